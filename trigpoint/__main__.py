@@ -1,0 +1,3 @@
+from trigpoint.cli.app import main
+
+main()

@@ -1,0 +1,148 @@
+"""The host half of an adapter.
+
+A check goes through three calls. `metrics` lets the plan's rules be checked. `prepare` reads and pins the inputs
+before the run is logged, and is the only place for bad input: it raises InputError, and nothing is recorded.
+`measure` runs the worker half and raises CheckFailed, which is recorded. The two may run on different machines, so
+what `prepare` returns must pickle, and must hold no secret.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from pydantic import JsonValue
+
+from trigpoint.adapters.locks import Lock
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Pins
+from trigpoint.core.settings import Settings
+from trigpoint.core.shape import digest
+
+S = TypeVar("S", bound=Settings)
+P = TypeVar("P")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file for the registry to keep."""
+
+    content: bytes = field(repr=False)
+    media_type: str = "application/octet-stream"
+    transcript: bool = False
+
+    def artifact(self) -> Artifact:
+        return Artifact(
+            sha256=digest(self.content), size=len(self.content), media_type=self.media_type, transcript=self.transcript
+        )
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """A metric that a check will report, as far as a rule on it can be checked beforehand.
+
+    `splits` lists each `by` that it has, `()` standing for the overall value; None when only the run can tell.
+    `signed` marks a difference that can be unfair in either direction, on which a one-sided bound is refused.
+    `across` marks a figure that is taken across groups and so has none of its own.
+    """
+
+    splits: frozenset[tuple[str, ...]] | None = None
+    signed: bool = False
+    across: bool = False
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a check stands. `baseline` is the same check of the baseline, unless there is none or it is refreshed."""
+
+    check: str
+    folder: Path
+    baseline: CheckRecord | None = None
+    baseline_artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[P]):
+    """A check's inputs, read and pinned. `payload` is the adapter's own.
+
+    `pins`, `fingerprint`, `outputs` and `files` together must change whenever the result could, since an interrupted
+    run's result is reused on them. `resumable` is false when they cannot tell, as with an unpinned branch.
+    """
+
+    payload: P
+    pins: Pins = field(default_factory=Pins)
+    fingerprint: Fingerprint | None = None
+    outputs: str | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+    resumable: bool = True
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A check's result, in the terms of `CheckRecord`. Its pins, fingerprint and outputs overlay those prepared."""
+
+    measurements: tuple[Measurement, ...]
+    outcomes: Outcomes = field(default_factory=dict)
+    warnings: tuple[CheckWarning, ...] = ()
+    pins: Pins = field(default_factory=Pins)
+    fingerprint: Fingerprint | None = None
+    outputs: str | None = None
+    grows: bool = False
+    frozen: Mapping[str, JsonValue] = field(default_factory=dict)
+    provides: tuple[str, ...] = ()
+    details: Mapping[str, JsonValue] = field(default_factory=dict)
+    attachments: Mapping[str, Attachment] = field(default_factory=dict)
+
+
+class Worker(Protocol):
+    """Runs scripts in the check's locked environment, within the check's deadline."""
+
+    scratch: Path
+    """The script's working directory, which lasts until `measure` returns."""
+    progress: Callable[[str], None]
+
+    def run(
+        self,
+        script: Path,
+        request: Mapping[str, Any],
+        *,
+        variables: Mapping[str, str] | None = None,
+        secrets: Mapping[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """Call the script's `work(request, progress)` and return its result, or raise CheckFailed.
+
+        `variables` and `secrets` join its environment; the secrets' values are blanked in all that comes back.
+        """
+
+
+class Adapter(ABC, Generic[S, P]):
+    """One tool. A package adds another under the entry-point group `trigpoint.adapters`."""
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    licence: ClassVar[str]
+    homepage: ClassVar[str]
+    settings: type[S]
+
+    @abstractmethod
+    def locks(self) -> tuple[Lock, ...]:
+        """Every environment that the tool can run in."""
+
+    def lock_for(self, settings: S) -> Lock:
+        return self.locks()[0]
+
+    @abstractmethod
+    def metrics(self, settings: S, context: Context) -> Mapping[str, MetricSpec] | None:
+        """What a check with these settings reports, or None when only the run can tell."""
+
+    @abstractmethod
+    def prepare(self, settings: S, context: Context) -> Prepared[P]: ...
+
+    def preview(self, settings: S, payload: P, context: Context) -> tuple[Measurement, ...]:
+        """What can be told without the tool, so that `validate` can say what each rule is able to detect."""
+        return ()
+
+    @abstractmethod
+    def measure(self, settings: S, payload: P, context: Context, worker: Worker) -> Measured: ...

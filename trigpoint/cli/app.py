@@ -1,0 +1,78 @@
+"""The `trigpoint` command: gathers the commands, and turns every error into one message and an exit code."""
+
+import importlib
+import os
+import pkgutil
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli import commands
+from trigpoint.cli.options import RegistryOption
+from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.version import __version__
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"trigpoint {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    registry: RegistryOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Measure a model, keep the numbers as signed evidence, and gate each release against a baseline.
+
+    New here? Try `trigpoint demo`, then `trigpoint init YOUR_PREDICTIONS.csv`.
+    """
+    from trigpoint.processes import stop_on_signals
+
+    stop_on_signals()
+    if registry is not None:
+        os.environ["TRIGPOINT_REGISTRY"] = str(registry)
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        name="trigpoint",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build()(prog_name="trigpoint")
+    except Exception as error:
+        # Python's own exit code for a crash is 1, which would read as a blocked release.
+        sys.exit(_report(error))
+
+
+def _report(error: Exception) -> int:
+    from trigpoint.reports.console import printable
+
+    if os.environ.get("TRIGPOINT_DEBUG"):
+        traceback.print_exc()
+    if isinstance(error, TrigpointError):
+        message = str(error)
+    elif isinstance(error, OSError):
+        message = (
+            f"{error.filename or 'A system call failed'}: {error.strerror or error}. Put that right and run again."
+        )
+    else:
+        message = f"Trigpoint failed: {type(error).__name__}: {error}. Set TRIGPOINT_DEBUG=1 to see where."
+    print(f"error: {printable(message)}", file=sys.stderr)
+    return 2 if isinstance(error, InputError) else 4

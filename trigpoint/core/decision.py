@@ -1,0 +1,139 @@
+"""What the gate's decision holds, and how its parts add up to it. `core.gate` judges the parts."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import Field
+
+from trigpoint.core.measurement import Group, Interval
+from trigpoint.core.policy import Action
+from trigpoint.core.shape import Shape
+
+Decision = Literal["block-release", "incomplete", "open-review", "investigate", "pass"]
+Verdict = Literal["pass", "breach", "inconclusive", "no-evidence", "waived"]
+
+STRONGEST_FIRST: tuple[Decision, ...] = ("block-release", "incomplete", "open-review", "investigate", "pass")
+EXIT_CODES: dict[Decision, int] = {"block-release": 1, "incomplete": 4, "open-review": 3, "investigate": 0, "pass": 0}
+
+
+def strongest(decisions: Iterable[Decision | None]) -> Decision:
+    return min((decision for decision in decisions if decision), key=STRONGEST_FIRST.index, default="pass")
+
+
+class Finding(Shape):
+    """One bound of a rule, judged on one measurement."""
+
+    group: Group = ()
+    """The group; empty for an overall or across-group figure."""
+    of: dict[str, str] = Field(default_factory=dict)
+    """The measurement's qualifiers."""
+    bound: Literal["floor", "ceiling", "max_regression"]
+    """Which bound was judged."""
+    verdict: Literal["pass", "breach", "inconclusive", "no-evidence", "not-judged"]
+    """not-judged is a group under the rule's min_n."""
+    raised: Action | None = None
+    """The action that this finding raises."""
+    value: float | None = None
+    """The measured value."""
+    n: int | None = None
+    """Its denominator."""
+    old: float | None = None
+    """For a regression, the baseline's value."""
+    delta: float | None = None
+    """For a regression, new minus old."""
+    ci: Interval | None = None
+    """The interval of the value, or for a regression of the delta."""
+    paired: bool = False
+    """Whether a regression was judged item by item."""
+    certain: bool | None = None
+    """For a breach, whether the interval confirms it."""
+    suspect: bool = False
+    """Whether an inconclusive result is bad enough to raise an action."""
+    needed_n: int | None = None
+    """For an inconclusive result, about how many samples would settle it."""
+    message: str
+    """The finding as one sentence, for a release manager."""
+
+
+class RuleResult(Shape):
+    """A rule, and how it came out."""
+
+    id: str
+    """Derived from the rule's content."""
+    check: str
+    metric: str
+    by: tuple[str, ...] = ()
+    group: Group = ()
+    of: dict[str, str] = Field(default_factory=dict)
+    floor: float | None = None
+    ceiling: float | None = None
+    max_regression: float | None = None
+    action: Action
+    """What a breach raises."""
+    origin: Literal["plan", "baseline"]
+    """baseline marks a rule that the plan no longer has."""
+    verdict: Verdict
+    """The worst of its findings."""
+    raised: Action | None = None
+    """The strongest action that its findings raise and that no waiver or review has lifted."""
+    approval: str | None = None
+    """The waiver or review that was applied, in words."""
+    findings: tuple[Finding, ...] = ()
+    """One per group and bound."""
+
+
+class Notice(Shape):
+    """An action raised by something other than a rule, such as changed data."""
+
+    id: str
+    """Derived from the code and the check; a review names it."""
+    code: str
+    """A stable name."""
+    check: str | None = None
+    """The check that it is about."""
+    raised: Action | None
+    """The action, or null once a review has lifted it."""
+    approval: str | None = None
+    """The review that was applied, in words."""
+    message: str
+    """The cause and the way out."""
+
+
+class Gate(Shape):
+    """The policy's decision on a record."""
+
+    decision: Decision
+    """The strongest of what the rules, the notices and the failed checks raise."""
+    rules: tuple[RuleResult, ...] = ()
+    """The baseline's rules and the plan's together."""
+    notices: tuple[Notice, ...] = ()
+    """What was raised outside the rules."""
+    failed: tuple[str, ...] = ()
+    """The checks that failed."""
+    skipped: tuple[str, ...] = ()
+    """The ids of the regression rules that a baseline run had nothing to compare with."""
+    undecided: int = 0
+    """How many findings are inconclusive."""
+
+    @classmethod
+    def of(
+        cls,
+        rules: Iterable[RuleResult],
+        notices: Iterable[Notice] = (),
+        failed: Iterable[str] = (),
+        skipped: Iterable[str] = (),
+    ) -> Self:
+        rules, notices, failed = tuple(rules), tuple(notices), tuple(failed)
+        raised: list[Decision | None] = [*(rule.raised for rule in rules), *(notice.raised for notice in notices)]
+        return cls(
+            decision=strongest([*raised, "incomplete" if failed else None]),
+            rules=rules,
+            notices=notices,
+            failed=failed,
+            skipped=tuple(skipped),
+            undecided=sum(finding.verdict == "inconclusive" for rule in rules for finding in rule.findings),
+        )
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.decision]

@@ -1,0 +1,106 @@
+"""The one measurement type that every tool reports in, so that nothing downstream knows a tool by name."""
+
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from trigpoint.core.shape import Shape
+
+Group = tuple[str | None, ...]
+Interval = tuple[float | None, float | None]
+Better = Literal["higher", "lower"] | float | None
+
+
+class Key(NamedTuple):
+    """What identifies a measurement within a record, and matches it to its twin in another."""
+
+    check: str
+    metric: str
+    by: tuple[str, ...]
+    group: Group
+    of: tuple[tuple[str, str], ...]
+
+
+class Subject(Shape):
+    """What a figure is about."""
+
+    check: str
+    """The check's name in the plan."""
+    metric: str
+    """The metric's name, which has one meaning whatever the tool."""
+    by: tuple[str, ...] = ()
+    """The attributes that split the items, in the plan's order; empty for an overall value."""
+    group: Group = ()
+    """One value per attribute, null where a row has none; empty for an overall or across-group figure."""
+    of: dict[str, str] = Field(default_factory=dict)
+    """Tells apart figures that would otherwise collide, such as a class or a filter."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.check, self.metric, self.by, self.group, tuple(sorted(self.of.items())))
+
+
+class Basis(Shape):
+    """How a rate or mean follows from the items' outcomes: for pairing, and to tell that two are one hypothesis."""
+
+    series: str
+    """The series of the check's outcomes. It is named even when the outcomes are not kept."""
+    hits: tuple[str, ...] = ()
+    """For a rate, the states counted in its numerator."""
+    among: tuple[str, ...] = ()
+    """For a rate, the states counted in its denominator."""
+
+
+class Formula(Shape):
+    """How a figure follows from other measurements of the same check, `by` and `of`."""
+
+    op: Literal["difference", "ratio", "ratio_to_highest", "gap", "min_ratio", "mean"]
+    """difference and ratio: this group against `reference`. ratio_to_highest: against the group with the highest
+    value. gap: largest minus smallest. min_ratio: smallest over largest. mean: of this group's `metrics`."""
+    metrics: tuple[str, ...]
+    """The operands. With several, a gap is the largest of their gaps, and a difference the mean of theirs."""
+    reference: Group = ()
+    """The group that a difference or ratio is taken against."""
+    complement: bool = False
+    """Whether each operand is taken as one minus its value."""
+
+
+class Measurement(Subject):
+    """One figure, with what a later comparison needs."""
+
+    value: float | None
+    """Null when undefined; never a stand-in."""
+    reason: str | None = None
+    """Why the value is undefined."""
+    n: int | None = None
+    """The metric's own denominator, in items."""
+    ci: Interval | None = None
+    """The 95% interval; an unbounded end is null."""
+    better: Better = None
+    """The direction of improvement, a target number, or null when there is none."""
+    kind: Literal["rate", "mean", "function", "count", "value"] = "value"
+    """rate: a share of `n`. mean: an estimate with a `variance`. function: see `formula`. count: a number of items.
+    value: a figure with no way to an interval."""
+    effective_n: float | None = None
+    """With sample weights, Kish's effective sample size; otherwise null, and `n` holds."""
+    weight: float | None = None
+    """With sample weights, their sum over the denominator."""
+    variance: float | None = None
+    """For a mean, the variance of the estimate: its standard error squared."""
+    basis: Basis | None = None
+    """How the figure follows from per-item outcomes."""
+    formula: Formula | None = None
+    """How the figure follows from other measurements."""
+    certain: bool | None = None
+    """For a disparity, whether its interval excludes parity."""
+
+    @model_validator(mode="after")
+    def _undefined_has_a_reason(self) -> Self:
+        if self.value is None and not self.reason:
+            raise ValueError(f"{self.metric} is undefined and gives no reason")
+        return self
+
+    @property
+    def size(self) -> float:
+        """The sample size that intervals and tests rest on."""
+        return self.effective_n if self.effective_n is not None else float(self.n or 0)

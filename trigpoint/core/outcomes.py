@@ -1,0 +1,100 @@
+"""Per-item outcomes, which let two records be compared item by item, and their stored form.
+
+Items are laid out stratum by stratum, so the strata's sizes place every item in its groups and a table needs one bit
+per row. A series with `keys` is paired on them. One without is paired by position, and so only when the two checks
+have the same fingerprint: the adapter must order strata and items by what the fingerprint covers and nothing else.
+
+Stored form: zlib of a 4-byte big-endian length, a JSON header of that length, then each series' arrays in the
+header's order: values (bits packed most significant first, or little-endian float64), then weights (float64) if any.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+PASS_FAIL = ("fail", "pass")
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """A run of consecutive items that share their groups. `states` names the outcomes 0 and 1 of a yes/no series."""
+
+    size: int
+    groups: Mapping[str, str | None] = field(default_factory=dict)
+    states: tuple[str, str] = PASS_FAIL
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One outcome per item: booleans under rates, floats under means."""
+
+    values: NDArray[Any]
+    strata: tuple[Stratum, ...]
+    keys: tuple[str, ...] | None = None
+    weights: NDArray[np.float64] | None = None
+
+    def __post_init__(self) -> None:
+        lengths = {len(part) for part in (self.values, self.keys, self.weights) if part is not None}
+        if lengths != {sum(stratum.size for stratum in self.strata)}:
+            raise ValueError("a series needs one value, key and weight for each item of its strata")
+        if self.keys is not None and len(set(self.keys)) != len(self.keys):
+            raise ValueError("the keys of a series must be unique")
+
+    def spans(self) -> Iterator[tuple[Stratum, slice]]:
+        start = 0
+        for stratum in self.strata:
+            yield stratum, slice(start, start + stratum.size)
+            start += stratum.size
+
+
+Outcomes = Mapping[str, Series]
+"""A check's series, by the name that each measurement's `basis` gives."""
+
+
+def encode_outcomes(outcomes: Outcomes) -> bytes:
+    header, arrays = [], []
+    for name, series in sorted(outcomes.items()):
+        bits = series.values.dtype == np.bool_
+        header.append(
+            {
+                "name": name,
+                "type": "bit" if bits else "float64",
+                "strata": [asdict(stratum) for stratum in series.strata],
+                "keys": series.keys,
+                "weighted": series.weights is not None,
+            }
+        )
+        arrays.append(np.packbits(series.values) if bits else series.values.astype("<f8"))
+        if series.weights is not None:
+            arrays.append(series.weights.astype("<f8"))
+    text = json.dumps({"format": 1, "series": header}, separators=(",", ":"), sort_keys=True).encode()
+    return zlib.compress(b"".join([len(text).to_bytes(4, "big"), text, *(array.tobytes() for array in arrays)]), 1)
+
+
+def decode_outcomes(stored: bytes) -> dict[str, Series]:
+    content = zlib.decompress(stored)
+    offset = 4 + int.from_bytes(content[:4], "big")
+    header = json.loads(content[4:offset])
+
+    def take(dtype: str, count: int) -> NDArray[Any]:
+        nonlocal offset
+        array = np.frombuffer(content, dtype, count, offset)
+        offset += array.nbytes
+        return array
+
+    outcomes = {}
+    for entry in header["series"]:
+        strata = tuple(Stratum(s["size"], s["groups"], tuple(s["states"])) for s in entry["strata"])
+        size = sum(stratum.size for stratum in strata)
+        if entry["type"] == "bit":
+            values = np.unpackbits(take("u1", (size + 7) // 8), count=size).view(np.bool_)
+        else:
+            values = take("<f8", size)
+        keys = None if entry["keys"] is None else tuple(entry["keys"])
+        outcomes[entry["name"]] = Series(values, strata, keys, take("<f8", size) if entry["weighted"] else None)
+    return outcomes

@@ -1,0 +1,62 @@
+"""The rules that a record is judged by."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from trigpoint.core.shape import Planned, Text, digest_of
+
+Action = Literal["block-release", "open-review", "investigate"]
+
+
+class Rule(Planned):
+    """A bound on one metric, and what to do when it is breached."""
+
+    check: Text
+    """The check whose metric is judged."""
+    metric: Text
+    """The metric's name."""
+    by: tuple[Text, ...] = ()
+    """Judge the across-group figure over these attributes, or else every group. Left out: the overall value."""
+    group: tuple[Text | None, ...] = ()
+    """Judge this group alone: one value for each attribute of `by`."""
+    of: dict[str, Text] = Field(default_factory=dict)
+    """Judge only the measurements with these qualifiers, such as a class."""
+    floor: float | None = None
+    """The lowest acceptable value."""
+    ceiling: float | None = None
+    """The highest acceptable value."""
+    max_regression: float | None = Field(default=None, ge=0)
+    """The largest acceptable worsening since the baseline, in the metric's own units."""
+    action: Action
+    """What a breach raises."""
+    decide: Literal["value", "interval"] = "value"
+    """With interval, a floor or ceiling is decided only when the whole interval is on one side of it."""
+    on_inconclusive: Action | None = None
+    """What an undecided result raises; by default, nothing."""
+    min_n: int | None = Field(default=None, ge=1)
+    """Groups with a smaller denominator are listed as not judged."""
+
+    @model_validator(mode="after")
+    def _is_decidable(self) -> Self:
+        if self.floor is None and self.ceiling is None and self.max_regression is None:
+            raise ValueError("this rule has no bound. Give it a floor, a ceiling or a max_regression.")
+        if self.floor is not None and self.ceiling is not None and self.floor > self.ceiling:
+            raise ValueError(f"the floor {self.floor:g} is above the ceiling {self.ceiling:g}. Swap them.")
+        if self.group and len(self.group) != len(self.by):
+            raise ValueError("group needs one value for each attribute of by, such as by: [race], group: [Asian].")
+        return self
+
+    @property
+    def id(self) -> str:
+        """Derived from the content. Defaults are left out, so a key added in a later version moves no id."""
+        return digest_of(self.model_dump(mode="json", exclude_defaults=True))[:12]
+
+
+class Statistics(Planned):
+    """How often a false alarm is tolerated."""
+
+    alpha: float = Field(default=0.05, gt=0, le=0.5)
+    """The chance of any false alarm."""
+    windows: int = Field(default=1, ge=1, le=10_000)
+    """The number of windows, against one baseline, over which that chance is held."""

@@ -1,0 +1,231 @@
+"""The record: all that one run of a plan measured, with the pins that make the numbers mean something."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from trigpoint.core.comparison import Diff
+from trigpoint.core.decision import Gate
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.policy import Rule, Statistics
+from trigpoint.core.shape import Shape
+
+
+class Model(Shape):
+    """The model that was measured."""
+
+    id: str
+    """The name under which its history is kept."""
+    revision: str
+    """The release that was measured."""
+
+
+class Artifact(Shape):
+    """A content-addressed file in the registry."""
+
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    """The digest of its bytes."""
+    size: int
+    """Its length in bytes."""
+    media_type: str = "application/octet-stream"
+    """What it holds."""
+    transcript: bool = False
+    """Whether it holds prompts, replies or images, which a bundle takes only on request."""
+
+
+class Fingerprint(Shape):
+    """Identifies the items that were measured, whatever their order or file format."""
+
+    method: str
+    """Named and versioned; digests of different methods say nothing about each other."""
+    digest: str
+    """SHA-256, in hexadecimal."""
+
+
+class Pins(Shape):
+    """What a check's numbers depend on, by role. Only data and instrument decide whether two checks compare."""
+
+    model: dict[str, JsonValue] = Field(default_factory=dict)
+    """What was measured: weights, endpoints, thresholds."""
+    data: dict[str, JsonValue] = Field(default_factory=dict)
+    """What it was measured on, apart from the fingerprint. These must hold even when the rows roll."""
+    instrument: dict[str, JsonValue] = Field(default_factory=dict)
+    """What it was measured with: judge, attack, prompts, batch size."""
+
+
+class CheckWarning(Shape):
+    """Something that a reader of a check's numbers should know."""
+
+    code: str
+    """A stable name."""
+    message: str
+    """The warning in words."""
+
+
+class CheckRecord(Shape):
+    """One tool run on one dataset with one set of settings."""
+
+    tool: str
+    """The adapter's name."""
+    version: str
+    """The tool's version, from its lock."""
+    lock: str
+    """The lock's name; its text is the artifact `lock`."""
+    python: str | None = None
+    """The version of Python that ran the tool."""
+    status: Literal["ok", "failed"]
+    """A failed check has no measurements, and satisfies no rule or control."""
+    error: str | None = None
+    """Why it failed."""
+    warnings: tuple[CheckWarning, ...] = ()
+    """What a reader of its numbers should know."""
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    """The settings that the plan gave."""
+    rationale: str | None = None
+    """Why these metrics were chosen."""
+    rolling: bool = False
+    """Whether each window is expected to bring new items."""
+    grows: bool = False
+    """Whether items may be added between windows: it stays comparable while every older key is still there."""
+    pins: Pins = Field(default_factory=Pins)
+    """What the numbers depend on."""
+    fingerprint: Fingerprint | None = None
+    """Identifies the items."""
+    outputs: str | None = None
+    """A digest of the model's outputs on those items."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each input file, by its path in the plan."""
+    frozen: dict[str, JsonValue] = Field(default_factory=dict)
+    """What later windows reuse once this record is the baseline: reference groups, bin edges, dataset revisions."""
+    provides: tuple[str, ...] = ()
+    """The kinds of evidence that it gives, in the words of the standards packs."""
+    details: dict[str, JsonValue] = Field(default_factory=dict)
+    """What else the tool reports: row counts, score histograms, calls and tokens."""
+    artifacts: dict[str, Artifact] = Field(default_factory=dict)
+    """Its files by name: `lock`, `outcomes` where items can be paired, and the tool's own."""
+    prepared_by: tuple[str, ...] = ()
+    """The command that made its data."""
+    resumed_from: str | None = None
+    """The id of the interrupted run whose result was reused."""
+    seconds: float | None = None
+    """How long it took to measure."""
+
+
+class EvidenceRef(Shape):
+    """A standard that the plan names."""
+
+    standard: str
+    """The pack's id."""
+    edition: str
+    """The standard's edition."""
+    level: int | None = None
+    """The level aimed at."""
+    digest: str
+    """The SHA-256 of the pack."""
+
+
+class Trigger(Shape):
+    """Who or what started a run."""
+
+    actor: str
+    """The person or account."""
+    via: Literal["command", "python", "schedule", "trigger", "watch"] = "command"
+    """How it was started."""
+    engine: Literal["direct", "prefect"] = "direct"
+    """What ran the steps."""
+    flow_run: str | None = None
+    """Prefect's id of the flow run."""
+
+
+class Period(Shape):
+    """The dates that a window's data cover."""
+
+    start: str
+    """The first day."""
+    end: str
+    """The last day, included."""
+
+
+class Supersedes(Shape):
+    """The record that this one corrects."""
+
+    record: str
+    """Its id."""
+    reason: str
+    """Why it is corrected."""
+
+
+class RunStart(Shape):
+    """What is logged before anything is measured, so that an abandoned run leaves a trace."""
+
+    id: str = Field(pattern="^[0-9a-f]{32}$")
+    """The id of the run, and of its record."""
+    model: Model
+    """The model and its revision."""
+    window: str
+    """The run's label."""
+    started_at: str
+    """When it began, in UTC, as RFC 3339."""
+    trigger: Trigger
+    """Who or what started it."""
+    candidate: bool = False
+    """A candidate is gated and logged, but is never the latest."""
+
+
+class Record(RunStart):
+    """All that one run of a plan measured."""
+
+    format: Literal[1] = 1
+    """The version of this format."""
+    trigpoint: str
+    """The version of Trigpoint that wrote it."""
+    created_at: str
+    """When it was finished, in UTC, as RFC 3339."""
+    period: Period | None = None
+    """The dates that its data cover."""
+    supersedes: Supersedes | None = None
+    """The record that it corrects."""
+    as_baseline: bool = False
+    """Whether it was run to become the baseline, and so judged by its own plan alone."""
+    tools: dict[str, str]
+    """Each tool's version."""
+    checks: dict[str, CheckRecord]
+    """Each check, by name."""
+    measurements: tuple[Measurement, ...]
+    """Every figure of every check that finished."""
+    policy: tuple[Rule, ...] = ()
+    """The plan's rules."""
+    statistics: Statistics = Field(default_factory=Statistics)
+    """The plan's error rate."""
+    evidence_ref: tuple[EvidenceRef, ...] = ()
+    """The standards that the plan names."""
+    declared: dict[str, str] = Field(default_factory=dict)
+    """Conditions that the plan declares and no record can show."""
+    artifacts: dict[str, Artifact] = Field(default_factory=dict)
+    """The run's own files by name: `plan`, and `pack:ID` for a user's pack."""
+    plan_path: str | None = None
+    """Where the plan was, relative to the registry; a replay looks for the inputs beside it."""
+    diff: Diff | None = None
+    """The comparison with the baseline; null without one."""
+    challenge: Diff | None = None
+    """For a candidate on rolling data, the comparison with the latest record that has the same items."""
+    gate: Gate
+    """The decision, as it was taken then."""
+
+    def all_artifacts(self) -> Iterator[Artifact]:
+        yield from self.artifacts.values()
+        for check in self.checks.values():
+            yield from check.artifacts.values()
+
+
+class EarlierCheck(Shape):
+    """What the gate needs of a model's earlier checks, to notice repeated rows and stale outputs."""
+
+    record: str
+    window: str
+    revision: str
+    candidate: bool
+    check: str
+    fingerprint: Fingerprint | None
+    outputs: str | None

@@ -1,0 +1,70 @@
+"""What every check of a plan has, and the role of each setting."""
+
+from enum import Enum
+from typing import Any
+
+from pydantic import Field
+
+from trigpoint.core.record import Pins
+from trigpoint.core.shape import Planned, Text
+
+
+class Role(Enum):
+    """Annotate a setting with its role: `Annotated[int, Role.INSTRUMENT]`.
+
+    A setting with no role counts as instrument, so that forgetting one can cost a review but never earn a pass.
+    """
+
+    MODEL = "model"
+    DATA = "data"
+    INSTRUMENT = "instrument"
+    OPERATIONAL = "operational"
+
+
+class Expands:
+    """Annotate a path or operational setting with this to have `{revision}` and `{window}` filled in.
+
+    Model settings expand without it. Anything else that is text, such as a prompt, stays as typed.
+    """
+
+
+class Settings(Planned):
+    """The settings that every check has. Each adapter adds its own in a subclass."""
+
+    tool: str
+    """The tool that measures."""
+    rationale: Text | None = None
+    """Why these metrics were chosen. The record keeps it."""
+    rolling: bool = False
+    """Whether each window brings new items."""
+    timeout: float = Field(default=21_600, gt=0, le=30 * 86_400)
+    """The seconds after which the check, or its prepare command, is stopped."""
+    prepare: tuple[Text, ...] = ()
+    """A command that makes this check's data, as a list of arguments. It runs with no shell."""
+    requirements: tuple[str, ...] = ()
+    """Packages that your own code needs beside the tool's. They cannot move the lock's pins."""
+
+    @classmethod
+    def role(cls, name: str) -> Role:
+        if name in Settings.model_fields:
+            return Role.OPERATIONAL
+        return next((mark for mark in cls.model_fields[name].metadata if isinstance(mark, Role)), Role.INSTRUMENT)
+
+    @classmethod
+    def expands(cls, name: str) -> bool:
+        return cls.role(name) is Role.MODEL or Expands in cls.model_fields[name].metadata
+
+    def given(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, so that a key added in a later version moves no pin."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    def pins(self, resolved: Pins) -> Pins:
+        """The given settings by role, overlaid with what the adapter resolved (a commit for a branch, say)."""
+        given = self.model_dump(mode="json", exclude_defaults=True)
+        return Pins(
+            **{
+                role.value: {name: value for name, value in given.items() if self.role(name) is role}
+                | getattr(resolved, role.value)
+                for role in (Role.MODEL, Role.DATA, Role.INSTRUMENT)
+            }
+        )

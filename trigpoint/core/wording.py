@@ -1,0 +1,66 @@
+"""The words for metrics, groups and numbers that every message and page shares."""
+
+from collections.abc import Mapping, Sequence
+
+from trigpoint.core.measurement import Interval
+
+_METRICS = {
+    "tpr": "true positive rate",
+    "fpr": "false positive rate",
+    "fnr": "false negative rate",
+    "tnr": "true negative rate",
+    "ppv": "positive predictive value",
+    "npv": "negative predictive value",
+    "fdr": "false discovery rate",
+    "for": "false omission rate",
+    "ppr": "share of all positive decisions",
+    "auc": "AUC",
+    "ks": "KS statistic",
+    "f1": "F1",
+    "mae": "mean absolute error",
+    "rmse": "root mean squared error",
+    "psi": "population stability index",
+    "acc": "accuracy",
+}
+_SUFFIXES = {"_min_ratio": "lowest-to-highest ratio", "_difference": "difference", "_ratio": "ratio", "_gap": "gap"}
+
+
+def metric_words(metric: str) -> str:
+    for suffix, words in _SUFFIXES.items():
+        if metric.endswith(suffix):
+            return f"{metric_words(metric.removesuffix(suffix))} {words}"
+    return _METRICS.get(metric, metric.replace("_", " "))
+
+
+def group_words(group: Sequence[str | None]) -> str:
+    return ", ".join("(no value)" if value is None else value for value in group)
+
+
+def subject_words(metric: str, by: Sequence[str], group: Sequence[str | None], of: Mapping[str, str]) -> str:
+    """Such as "true positive rate for race = Asian" or "accuracy gap by race and sex"."""
+    words = metric_words(metric)
+    if group:
+        words += " for " + ", ".join(f"{name} = {group_words([value])}" for name, value in zip(by, group, strict=True))
+    elif by:
+        words += " by " + " and ".join(by)
+    return words + "".join(f" ({name} {value})" for name, value in of.items())
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    if value is None:
+        return "undefined"
+    sign = "+" if signed else ""
+    if abs(value) >= 1000 or (value == int(value) and abs(value) > 1):
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.1e}" if 0 < abs(value) < 0.00005 else f"{value:{sign}.{4 if 0 < abs(value) < 0.001 else 3}f}"
+
+
+def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
+    if ci is None:
+        return "no interval"
+    low, high = ("unbounded" if end is None else number(end, signed=signed) for end in ci)
+    return f"{low} to {high}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

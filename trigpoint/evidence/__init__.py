@@ -1,0 +1,1 @@
+"""Standards packs, the evidence matrix and the export formats."""

@@ -1,0 +1,3 @@
+"""The window as a Prefect flow."""
+
+import prefect  # noqa: F401

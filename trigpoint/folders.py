@@ -1,0 +1,16 @@
+"""Where Trigpoint keeps a user's things outside any registry."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    """Environments and downloads, all of which can be made again."""
+    return Path(os.environ.get("TRIGPOINT_CACHE") or platformdirs.user_cache_dir("trigpoint")).absolute()
+
+
+def config_folder() -> Path:
+    """Keys."""
+    return Path(os.environ.get("TRIGPOINT_CONFIG") or platformdirs.user_config_dir("trigpoint")).absolute()

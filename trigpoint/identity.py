@@ -1,0 +1,20 @@
+"""Who is acting, and when."""
+
+import getpass
+import os
+from datetime import UTC, datetime
+
+
+def actor() -> str:
+    """The name that goes on the log. It is a claim; the key that signs it is the proof."""
+    for variable in ("TRIGPOINT_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"):
+        if name := os.environ.get(variable):
+            return name
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,134 @@
+"""Child processes that never outlive their use: each has its own process group and a deadline."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+# The watchdog's standard input is a pipe that only we hold, so it ends the group even if we are killed outright.
+_WATCHDOG = 'read -r line || kill -s KILL -- "-$1"'
+_running: set[int] = set()
+_stopping = threading.Event()
+
+
+class Stopped(BaseException):
+    """The program is shutting down, so a child's result means nothing."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a child ended. `code` is None when it ran past its deadline."""
+
+    code: int | None
+    output: str
+
+    def describe(self, deadline: float) -> str:
+        if self.code is None:
+            return f"did not finish within {deadline:g} seconds"
+        if self.code < 0:
+            memory = " (often for lack of memory)" if -self.code == signal.SIGKILL else ""
+            return f"was ended by signal {-self.code}, {signal.strsignal(-self.code)}{memory}"
+        return f"exited with code {self.code}"
+
+    def last_words(self, lines: int = 3) -> str:
+        said = [line.strip() for line in self.output.splitlines() if line.strip()]
+        return " ".join(said[-lines:])[-600:]
+
+
+@contextlib.contextmanager
+def spawn(
+    command: Sequence[str | Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None, output: int
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a child, and end it with all of its descendants on the way out."""
+    if _stopping.is_set():
+        raise Stopped
+    child = subprocess.Popen(
+        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+    )
+    _running.add(child.pid)
+    watchdog = None
+    try:
+        watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "watchdog", str(child.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        yield child
+    finally:
+        _kill_tree(child.pid)
+        child.wait()
+        _running.discard(child.pid)
+        if watchdog:
+            watchdog.communicate(b"done\n")
+
+
+def execute(
+    command: Sequence[str | Path],
+    *,
+    deadline: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    on_line: Callable[[str], bool] = lambda line: False,
+) -> Exit:
+    """Run a child to its end, keeping the tail of its output less the lines that `on_line` claims."""
+    tail: deque[str] = deque(maxlen=200)
+    reading, writing = os.pipe()
+
+    def drain() -> None:
+        with os.fdopen(reading, encoding="utf-8", errors="replace") as stream:
+            while line := stream.readline(65_536):
+                if not on_line(line):
+                    tail.append(line)
+
+    reader = threading.Thread(target=drain, daemon=True)
+    reader.start()
+    code: int | None = None
+    try:
+        with spawn(command, cwd=cwd, env=env, output=writing) as child, contextlib.suppress(subprocess.TimeoutExpired):
+            code = child.wait(deadline)
+    finally:
+        os.close(writing)
+    if _stopping.is_set():
+        raise Stopped
+    reader.join(5)
+    return Exit(code, "".join(tail.copy()))
+
+
+def stop_all() -> None:
+    """End every child, whichever thread started it, and start no more."""
+    _stopping.set()
+    for pid in list(_running):
+        _kill_tree(pid)
+
+
+def stop_on_signals() -> None:
+    """Make Ctrl-C and SIGTERM end every child, then unwind the program with the shell's usual exit code."""
+
+    def stop(number: int, frame: object) -> None:
+        stop_all()
+        sys.exit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+
+
+def _kill_tree(pid: int) -> None:
+    # A descendant that made a group of its own is reached only through its parent, so list them first.
+    descendants: list[psutil.Process] = []
+    with contextlib.suppress(psutil.Error):
+        descendants = psutil.Process(pid).children(recursive=True)
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+    for descendant in descendants:
+        with contextlib.suppress(psutil.Error):
+            descendant.kill()

@@ -1,0 +1,1 @@
+"""The signed, append-only log, its artifacts and its query tables."""

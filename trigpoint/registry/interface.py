@@ -1,0 +1,75 @@
+"""What the reading commands need of stored evidence, whether it is a registry or a bundle."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from trigpoint.core.decision import Decision, Gate
+from trigpoint.core.outcomes import Outcomes, decode_outcomes
+from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
+from trigpoint.core.shape import Shape
+
+
+class Entry(RunStart):
+    """One record in a model's history."""
+
+    created_at: str
+    """When it was finished."""
+    decision: Decision
+    """The gate's decision, as it was taken then."""
+    baseline: bool = False
+    """Whether it is the model's baseline now."""
+    was_baseline: bool = False
+    """Whether it was ever accepted as one."""
+    imported: bool = False
+    """Whether it was measured elsewhere and taken in."""
+    superseded_by: str | None = None
+    """The id of the record that corrects it."""
+
+
+class Verification(Shape):
+    """What a verification found. The registry's own result adds to this."""
+
+    ok: bool
+    """Whether the evidence holds."""
+    problem: str | None = None
+    """The first thing that is wrong."""
+    events: int = 0
+    """How many events were checked."""
+    records: int = 0
+    """How many records were checked."""
+
+
+class Reader(Protocol):
+    """No call holds the database open after it returns."""
+
+    def models(self) -> list[str]: ...
+
+    def find(self, reference: str | None = None, model: str | None = None) -> Record:
+        """A record by id, unique prefix or MODEL@WINDOW; without a reference, the latest that is no candidate."""
+
+    def history(self, model: str | None = None) -> list[Entry]:
+        """One model's records, or every model's, oldest first."""
+
+    def records(self, model: str) -> Iterator[Record]:
+        """A model's records, oldest first, read a few at a time."""
+
+    def baseline(self, model: str) -> Record | None:
+        """The model's baseline, verified against the signed log; EvidenceError if it does not hold."""
+
+    def earlier(self, model: str) -> list[EarlierCheck]:
+        """Every finished check of the model's records, oldest first."""
+
+    def artifact(self, artifact: Artifact) -> bytes | None:
+        """The bytes, checked against the digest; None if withheld; EvidenceError if changed or missing."""
+
+    def approve(self, model: str, gate: Gate, record: str | None = None) -> Gate:
+        """The gate with today's waivers applied and, for a stored `record`, its reviews."""
+
+    def verify(self) -> Verification: ...
+
+
+def outcomes_of(reader: Reader, record: Record) -> dict[str, Outcomes]:
+    """The per-item outcomes of each check that kept them."""
+    kept = {name: check.artifacts.get("outcomes") for name, check in record.checks.items()}
+    stored = {name: reader.artifact(artifact) for name, artifact in kept.items() if artifact}
+    return {name: decode_outcomes(content) for name, content in stored.items() if content is not None}
