@@ -1,4 +1,4 @@
-"""Where Trigpoint keeps a user's things outside any registry."""
+"""Where Trigpoint keeps things."""
 
 import os
 from pathlib import Path
@@ -14,3 +14,7 @@ def cache_folder() -> Path:
 def config_folder() -> Path:
     """Keys."""
     return Path(os.environ.get("TRIGPOINT_CONFIG") or platformdirs.user_config_dir("trigpoint")).absolute()
+
+
+def registry_path(given: Path | None) -> Path:
+    return given or Path(os.environ.get("TRIGPOINT_REGISTRY") or "evidence")

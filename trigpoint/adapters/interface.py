@@ -17,6 +17,7 @@ from pydantic import JsonValue
 from trigpoint.adapters.locks import Lock
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.policy import Rule
 from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import digest
@@ -61,6 +62,8 @@ class Context:
     folder: Path
     baseline: CheckRecord | None = None
     baseline_artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    rules: tuple[Rule, ...] = ()
+    as_baseline: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The arguments and options that several commands share."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from trigpoint.folders import registry_path as registry_path
 
 MEASURE, READ, DECIDE, PROVE, OPERATE = "Measure", "Read", "Decide", "Prove", "Operate"
 """The panels of `--help`."""
@@ -19,8 +20,6 @@ RecordArgument = Annotated[
 ModelOption = Annotated[str | None, typer.Option("--model", help="Which model, when the registry has several.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 PlanArgument = Annotated[Path, typer.Argument(metavar="[PLAN]", help="The plan.")]
+WindowOption = Annotated[str | None, typer.Option("--window", help="The run's label; else today's UTC date.")]
+RevisionOption = Annotated[str | None, typer.Option("--revision", help="The model's revision; else the plan's.")]
 DEFAULT_PLAN = Path("trigpoint.yaml")
-
-
-def registry_path(given: Path | None) -> Path:
-    return given or Path(os.environ.get("TRIGPOINT_REGISTRY") or "evidence")

@@ -1,7 +1,7 @@
 """The record: all that one run of a plan measured, with the pins that make the numbers mean something."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
@@ -212,6 +212,11 @@ class Record(RunStart):
     """For a candidate on rolling data, the comparison with the latest record that has the same items."""
     gate: Gate
     """The decision, as it was taken then."""
+
+    def document(self) -> dict[str, Any]:
+        """What `run --json` and `show --json` print."""
+        record = self.to_json()
+        return {"record": record, "diff": record["diff"], "gate": record["gate"]}
 
     def all_artifacts(self) -> Iterator[Artifact]:
         yield from self.artifacts.values()

@@ -1,0 +1,118 @@
+"""Checks a part of a plan against its JSON Schema and then its model, and puts the first fault into words."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from jsonschema import Draft202012Validator
+from jsonschema import ValidationError as SchemaError
+from pydantic import BaseModel, ValidationError
+
+from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.plans.document import Document, Location
+
+M = TypeVar("M", bound=BaseModel)
+
+_KINDS = {
+    "string": "text",
+    "number": "a number, such as 0.8",
+    "integer": "a whole number",
+    "boolean": "true or false",
+    "array": "a list, such as [a, b]",
+    "object": "keys with values",
+}
+_LIMITS = {
+    "minimum": "at least {}",
+    "maximum": "at most {}",
+    "exclusiveMinimum": "more than {}",
+    "exclusiveMaximum": "less than {}",
+    "minItems": "a list of at least {}",
+    "maxItems": "a list of at most {}",
+    "minProperties": "given at least {} entry",
+    "minLength": "at least {} characters long",
+    "maxLength": "at most {} characters long",
+    "pattern": "text of the form {}",
+}
+_SECRET_KEYS = {"api_key", "apikey", "api-key", "key", "token", "secret", "password"}
+
+
+def check_schema(document: Document, location: Location, value: Any, schema: Mapping[str, Any]) -> None:
+    faults = [_explain(_closest(error), location) for error in Draft202012Validator(schema).iter_errors(value)]
+    if faults:
+        # A misspelt key also leaves the right one missing; the misspelling is the cause.
+        _, place, message = min(faults, key=lambda fault: (fault[0], document.lines.get(fault[1], 0)))
+        raise document.error(place, message)
+
+
+def build(document: Document, location: Location, validate: Callable[[Any], M], value: Any) -> M:
+    try:
+        return validate(value)
+    except SettingError as error:
+        raise document.error((*location, *error.path), str(error)) from None
+    except InputError as error:
+        raise document.error(location, str(error)) from None
+    except ValidationError as errors:
+        # Where a value may take several forms, a validator's own words beat "should be text".
+        fault = max(errors.errors(), key=lambda each: each["type"] == "value_error")
+        place = location
+        for part in fault["loc"]:
+            place = (*place, part) if (*place, part) in document.lines else place
+        own = fault["type"] == "value_error"
+        message = fault["msg"].removeprefix("Value error, ") if own else f"{_name(place)}: {fault['msg']}."
+        raise document.error(place, message) from None
+
+
+def _closest(error: SchemaError) -> SchemaError:
+    """Among the forms that a value may take, the fault in the one that it was evidently meant to be."""
+    while error.context:
+        mistyped = {fault.schema_path[0] for fault in error.context if fault.validator == "type" and not fault.path}
+        meant = [fault for fault in error.context if fault.schema_path[0] not in mistyped]
+        if not meant:
+            return error
+        branches = [fault.schema_path[0] for fault in meant]
+        error = min(meant, key=lambda fault: (branches.count(fault.schema_path[0]), fault.validator == "required"))
+    return error
+
+
+def _explain(error: Any, location: Location) -> tuple[bool, Location, str]:
+    place = (*location, *error.absolute_path)
+    name, expected = _name(place), error.validator_value
+    if error.validator == "additionalProperties":
+        known = error.schema.get("properties", {})
+        key = next(key for key in error.instance if key not in known)
+        if key.lower() in _SECRET_KEYS:
+            way_out = "Name its environment variable with api_key_env, or its file with api_key_file."
+            return False, (*place, key), f"a secret does not belong in a plan, which the registry keeps. {way_out}"
+        return False, (*place, key), f'{name} has no key "{key}". {suggest(key, known)}'
+    if error.validator == "required":
+        key = next(key for key in expected if key not in error.instance)
+        meaning = error.schema.get("properties", {}).get(key, {}).get("description", "").partition("\n")[0]
+        return True, place, f'{name} lacks "{key}". Add it. {meaning}'.strip()
+    shown = _shown(error.instance)
+    if error.validator in ("enum", "const"):
+        choices = map(str, expected if error.validator == "enum" else [expected])
+        return False, place, f"{name} cannot be {shown}. {suggest(str(error.instance), choices)}"
+    if error.validator in _LIMITS:
+        return False, place, f"{name} is {shown}; it must be {_LIMITS[error.validator].format(expected)}."
+    wanted = [fault.validator_value for fault in error.context or [error] if fault.validator == "type"]
+    kinds = dict.fromkeys(_KINDS.get(kind[0] if isinstance(kind, list) else kind) for kind in wanted)
+    if not any(kinds):
+        return False, place, f"{name} is not valid: {error.message}."
+    quotes = ' Put quotes around a placeholder, such as "{revision}".' if shown.startswith("{") else ""
+    return False, place, f"{name} is {shown}; it must be {', or '.join(filter(None, kinds))}.{quotes}"
+
+
+def _name(location: Location) -> str:
+    if location[:1] == ("policy",) and len(location) == 2:
+        return f"rule {int(location[1]) + 1}"
+    names = [part for part in location if isinstance(part, str)]
+    return f'"{names[-1]}"' if names else "the plan"
+
+
+def _shown(value: Any) -> str:
+    """A container's values are left out: one of them could be a secret."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(value)[:60] + "}" if value else "empty"
+    if isinstance(value, list):
+        return f"a list of {len(value)}"
+    return "empty" if value is None else json.dumps(value, ensure_ascii=False)[:80]

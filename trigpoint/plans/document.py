@@ -1,0 +1,207 @@
+"""A YAML file as a tree that remembers its lines, and as values typed by the schema that they must fit.
+
+YAML would read the group 007 as seven, the revision 1.10 as 1.1 and the country NO as false. So a scalar stays the
+text that was typed unless the schema asks for a number or a boolean in its place.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from trigpoint.core.errors import InputError
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+
+Location = tuple[str | int, ...]
+Schema = Mapping[str, Any]
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMBER = re.compile(r"[-+]?(\d[\d_]{0,17}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
+
+
+@dataclass
+class Document:
+    name: str
+    root: Node
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, name: str, content: bytes) -> "Document":
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{name} is over 1 MiB, the limit for a plan. Is it the data file? See `trigpoint init`.")
+        text = _decode(content)
+        yaml = YAML(typ="safe", pure=True)
+        try:
+            _check_depth(name, yaml.parse(text))
+            root = YAML(typ="safe", pure=True).compose(text)
+        except YAMLError as error:
+            raise InputError(_explain(name, text, error)) from None
+        if not isinstance(root, MappingNode):
+            raise InputError(f"{name} is not a plan, which has the keys model and checks. `trigpoint init` writes one.")
+        document = cls(name, root)
+        document._index(root, (), root.start_mark.line + 1)
+        return document
+
+    def error(self, location: Location, message: str) -> InputError:
+        known = next(location[:end] for end in range(len(location), -1, -1) if location[:end] in self.lines)
+        return InputError(f"{self.name} line {self.lines[known]}: {message}")
+
+    def read(self, schema: Schema, location: Location = ()) -> Any:
+        node = self.root
+        for key in location:
+            node = self._entries(node)[str(key)][1]
+        return self._value(node, [schema], schema.get("$defs", {}))
+
+    def _index(self, node: Node, location: Location, line: int) -> None:
+        self.lines[location] = line
+        # Aliases can make a short file unfold into a huge or endless one.
+        if len(location) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
+            limits = f"{MAX_DEPTH} levels and {MAX_VALUES:,} values"
+            raise self.error(location, f"the plan unfolds past its limits of {limits}. Check its anchors and aliases.")
+        if isinstance(node, MappingNode):
+            for name, (key, value) in self._entries(node).items():
+                self._index(value, (*location, name), key.start_mark.line + 1)
+        elif isinstance(node, SequenceNode):
+            for position, item in enumerate(node.value):
+                self._index(item, (*location, position), item.start_mark.line + 1)
+
+    def _entries(self, node: Node, merging: list[int] | None = None) -> dict[str, tuple[Node, Node]]:
+        merging = [] if merging is None else merging
+        merging.append(id(node))
+        own: dict[str, tuple[Node, Node]] = {}
+        merged: dict[str, tuple[Node, Node]] = {}
+        for key, value in node.value:
+            place = f"{self.name} line {key.start_mark.line + 1}"
+            if not isinstance(key, ScalarNode):
+                raise InputError(
+                    f'{place}: a key must be plain text. Put quotes around a value such as "{{revision}}".'
+                )
+            if key.value == "<<":
+                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                    if not isinstance(source, MappingNode) or len(merging) > MAX_DEPTH:
+                        raise InputError(f"{place}: << takes up to {MAX_DEPTH} aliases of other mappings.")
+                    merged = self._entries(source, merging) | merged
+            elif key.value in own:
+                first = own[key.value][0].start_mark.line + 1
+                raise InputError(f'{place}: "{key.value}" was already given on line {first}. Keep one of the two.')
+            else:
+                own[key.value] = (key, value)
+        return merged | own
+
+    def _value(self, node: Node, schemas: list[Any], definitions: Schema) -> Any:
+        options = [option for schema in schemas for option in _options(schema, definitions)]
+        types = {kind for option in options for kind in _types(option)}
+        if isinstance(node, MappingNode):
+            return self._mapping(node, [option for option in options if "object" in _types(option)], definitions)
+        if isinstance(node, SequenceNode) or (types - {"null"} == {"array"} and not _is_null(node)):
+            # One value where a list belongs, such as `by: race`, is a list of one.
+            items = node.value if isinstance(node, SequenceNode) else [node]
+            lists = [option for option in options if "array" in _types(option)]
+            return [
+                self._value(item, [_item(each, at) for each in lists], definitions) for at, item in enumerate(items)
+            ]
+        return _scalar(node, options, types)
+
+    def _mapping(self, node: Node, options: list[Schema], definitions: Schema) -> dict[str, Any]:
+        mapping = {}
+        for name, (_, value) in self._entries(node).items():
+            declared = [option["properties"][name] for option in options if name in option.get("properties", {})]
+            if declared and isinstance(value, ScalarNode) and value.value == "" and not value.style:
+                continue  # a key with nothing after it, as when every line under it is commented out
+            others = [option.get("additionalProperties", {}) for option in options]
+            others += [each for option in options for each in option.get("patternProperties", {}).values()]
+            mapping[name] = self._value(value, declared or others, definitions)
+        return mapping
+
+
+def _options(schema: Any, definitions: Schema) -> Iterator[Schema]:
+    """The alternatives that a schema allows, with references followed."""
+    if not isinstance(schema, Mapping):
+        return
+    if "$ref" in schema:
+        yield from _options(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    elif alternatives := schema.get("anyOf") or schema.get("oneOf"):
+        for alternative in alternatives:
+            yield from _options(alternative, definitions)
+    else:
+        yield schema
+
+
+def _types(schema: Schema) -> list[str]:
+    declared = schema.get("type", [])
+    # `Text` lists number and boolean only so that an editor accepts them; it is text.
+    return declared[:1] if isinstance(declared, list) else [declared]
+
+
+def _item(schema: Schema, position: int) -> Any:
+    fixed = schema.get("prefixItems", [])
+    return fixed[position] if position < len(fixed) else schema.get("items", {})
+
+
+def _is_null(node: Node) -> bool:
+    return not node.style and node.value in ("", "~", "null")
+
+
+def _scalar(node: Node, options: list[Schema], types: set[str]) -> Any:
+    text: str = node.value
+    free = not options or any("type" not in option for option in options)
+    if _is_null(node) and (free or "null" in types or "string" not in types):
+        return None
+    if node.style and (free or "string" in types):
+        return text
+    word = text.strip().lower()
+    if ("boolean" in types and word in _BOOLEANS) or (free and word in ("true", "false")):
+        return _BOOLEANS[word]
+    if (free or types & {"number", "integer"}) and _NUMBER.fullmatch(word):
+        digits = word.replace("_", "")
+        return int(digits) if digits.lstrip("+-").isdigit() and len(digits) < 16 else float(digits)
+    return text
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16", errors="replace")
+    elif b"\0" in content[:2]:
+        text = content.decode("utf-16-be" if content[0] == 0 else "utf-16-le", errors="replace")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252", errors="replace")
+    # A plan pasted from a web page is often indented with no-break spaces.
+    return re.sub("\r\n?", "\n", text).replace("\u00a0", " ").rstrip("\x1a\0")
+
+
+def _check_depth(name: str, events: Iterator[Any]) -> None:
+    """Composing recurses, so the depth is checked on the flat stream of events first."""
+    depth = 0
+    for event in events:
+        kind = type(event).__name__
+        depth += kind in ("MappingStartEvent", "SequenceStartEvent")
+        depth -= kind in ("MappingEndEvent", "SequenceEndEvent")
+        if depth > MAX_DEPTH:
+            line = event.start_mark.line + 1
+            raise InputError(
+                f"{name} line {line}: nested deeper than {MAX_DEPTH} levels, the limit. Check the brackets."
+            )
+
+
+def _explain(name: str, text: str, error: YAMLError) -> str:
+    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
+        return f"{name} holds characters that are not text, so it is not a plan. `trigpoint init` writes one."
+    number = error.problem_mark.line + 1
+    line = [*text.split("\n"), ""][number - 1]
+    if "\t" in line:
+        way_out = "YAML does not allow tabs here: use spaces."
+    elif re.search(r"\{(revision|window|out|period_\w+)\}", line):
+        way_out = 'Put quotes around a value with a placeholder, such as "{revision}.csv".'
+    else:
+        way_out = "Check the indentation and brackets there and just above, and quote any text that holds a colon."
+    return f"{name} line {number}: not valid YAML: {error.problem}. {way_out}"
