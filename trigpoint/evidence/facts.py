@@ -1,0 +1,180 @@
+"""Whether one check shows each fact that a control may ask for: a sentence if it does, a step to take if not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.evidence.controls import Fact, Need
+from trigpoint.evidence.past import Past
+from trigpoint.evidence.rows import Step
+from trigpoint.evidence.wording import rule_words
+
+LATER_WINDOW = Step(kind="window", words="Accept a baseline, then run a later window against it.")
+NEW_REVISION = Step(kind="window", words="Run a window on a new revision of the model.")
+_RULES: dict[Fact, tuple[str, Callable[[RuleResult], bool]]] = {
+    "rule": ("a rule", lambda rule: True),
+    "floor": ("a floor", lambda rule: rule.floor is not None),
+    "blocking_rule": ("a block-release rule", lambda rule: rule.action == "block-release"),
+    "regression_rule": ("a max_regression rule", lambda rule: rule.max_regression is not None),
+}
+
+
+def bears_on(need: Need, metric: str, by: Sequence[str]) -> bool:
+    named = not need.metrics or any(fnmatchcase(metric.lower(), pattern.lower()) for pattern in need.metrics)
+    return named and (bool(by) or not need.by_group)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A finished check, with only the measurements and rules that bear on a need."""
+
+    name: str
+    need: Need
+    record: Record
+    past: Past
+    measurements: Sequence[Measurement]
+    rules: Sequence[RuleResult]
+
+    @property
+    def check(self) -> CheckRecord:
+        return self.record.checks[self.name]
+
+    def testify(self) -> list[str | Step]:
+        answers = [_ANSWERS[fact](self) for fact in self.need.shows if fact in _ANSWERS]
+        return answers + [self._rule(words, fits) for words, fits in _rules_asked(self.need)]
+
+    def _change(self, words: str) -> Step:
+        return Step(kind="setting", check=self.name, words=words)
+
+    def _rule(self, words: str, fits: Callable[[RuleResult], bool]) -> str | Step:
+        fitting = [rule for rule in self.rules if fits(rule)]
+        # A breached rule is still a rule; that it counts against the control is told among its problems.
+        if decided := [rule for rule in fitting if rule.verdict != "inconclusive"]:
+            rule = min(decided, key=lambda rule: rule.verdict != "pass")
+            return f'"{self.name}" has the rule {rule_words(rule)}' + (
+                ", and met it." if rule.verdict == "pass" else "."
+            )
+        if fitting:
+            return self._change(f'Give "{self.name}" enough data to decide its rule {rule_words(fitting[0])}.')
+        return _rule_step(self.need, words, self.name)
+
+    def pins(self) -> str | Step:
+        check = self.check
+        if check.version != "unknown" and (check.fingerprint or check.files or check.pins.data):
+            return f'The tool and the data of "{self.name}" are pinned.'
+        return self._change(f'Pin the tool and the data of "{self.name}" to a version and a digest.')
+
+    def rationale(self) -> str | Step:
+        if (self.check.rationale or "").strip():
+            return f'The record keeps why the metrics of "{self.name}" were chosen.'
+        return self._change(f'Give "{self.name}" a rationale.')
+
+    def all_defined(self) -> str | Step:
+        defined = [each.metric for each in self.measurements if each.value is not None]
+        if all(any(fnmatchcase(metric, pattern) for metric in defined) for pattern in self.need.metrics):
+            return f'"{self.name}" reports {" and ".join(self.need.metrics) or "its metrics"} together.'
+        return self._change(f'Have "{self.name}" report each of {", ".join(self.need.metrics)}.')
+
+    def per_class(self) -> str | Step:
+        if any("class" in each.of for each in self.measurements):
+            return f'"{self.name}" reports each class by itself.'
+        return self._change(f'If the model assigns classes, have "{self.name}" measure each of them.')
+
+    def compared(self) -> str | Step:
+        diff = self.record.diff
+        if diff is None:
+            return LATER_WINDOW
+        changes = (each for each in diff.metrics if each.check == self.name and each.delta is not None)
+        if self.name not in diff.incomparable and any(bears_on(self.need, each.metric, each.by) for each in changes):
+            return f'"{self.name}" was compared with the baseline {diff.baseline[:12]}.'
+        return Step(kind="window", check=self.name, words=f'Accept a baseline that "{self.name}" can be compared with.')
+
+    def earlier_rule(self) -> str | Step:
+        decided = [rule for rule in self.rules if rule.verdict != "inconclusive"]
+        if not decided:
+            return self._rule(*_RULES["rule"])
+        baseline = self.past.baseline
+        if baseline and {rule.id for rule in decided} & {rule.id for rule in baseline.policy}:
+            return f'A rule on "{self.name}" was on the log, in the baseline {baseline.id[:12]}, before this run.'
+        return LATER_WINDOW
+
+    def windows(self) -> str | Step:
+        earlier = self._previous()
+        return f'"{self.name}" also ran in the window {earlier.window}.' if earlier else LATER_WINDOW
+
+    def yearly(self) -> str | Step:
+        earlier = self._previous()
+        if earlier is None:
+            return LATER_WINDOW
+        then, now = (datetime.fromisoformat(each.created_at) for each in (earlier, self.record))
+        if now - then > timedelta(days=365):
+            return Step(kind="window", check=self.name, words=f'Run "{self.name}" again within a year.')
+        return f'"{self.name}" ran on {then.date()} and again, within a year, on {now.date()}.'
+
+    def new_revision(self) -> str | Step:
+        earlier = self._previous()
+        if earlier and earlier.model.revision != self.record.model.revision:
+            return f'"{self.name}" ran again when {earlier.model.revision} became {self.record.model.revision}.'
+        return NEW_REVISION if earlier else LATER_WINDOW
+
+    def _previous(self) -> Record | None:
+        """The previous window, if the check was the same kind then and measured what the need is about."""
+        earlier = self.past.previous_window(self.name)
+        if earlier is None or not options_met(self.need, earlier.checks[self.name].provides):
+            return None
+        defined = (each for each in earlier.measurements if each.check == self.name and each.value is not None)
+        return earlier if any(bears_on(self.need, each.metric, each.by) for each in defined) else None
+
+
+_ANSWERS: dict[Fact, Callable[[Witness], str | Step]] = {
+    "pins": Witness.pins,
+    "rationale": Witness.rationale,
+    "all_defined": Witness.all_defined,
+    "per_class": Witness.per_class,
+    "compared": Witness.compared,
+    "earlier_rule": Witness.earlier_rule,
+    "windows": Witness.windows,
+    "yearly": Witness.yearly,
+    "new_revision": Witness.new_revision,
+}
+
+
+def options_met(need: Need, provides: Sequence[str]) -> list[tuple[str, ...]]:
+    return [option for option in need.options if set(option) <= set(provides)]
+
+
+def steps_for_a_new_check(need: Need) -> list[Step]:
+    """What a check that is not there yet would need besides."""
+    steps = [_rule_step(need, words, None) for words, _ in _rules_asked(need)]
+    later = {"compared", "earlier_rule", "windows", "yearly", "new_revision"} & set(need.shows)
+    return steps + ([LATER_WINDOW] if later else [])
+
+
+def _rules_asked(need: Need) -> list[tuple[str, Callable[[RuleResult], bool]]]:
+    asked = [_RULES[fact] for fact in need.shows if fact in _RULES]
+    if (floor := need.floor) is not None:
+        asked.append((f"a floor of {floor:g} or more", lambda rule: _whole(rule) and _at_least(rule.floor, floor)))
+    if (top := need.ceiling) is not None:
+        asked.append((f"a ceiling of {top:g} or less", lambda rule: _whole(rule) and _at_least(top, rule.ceiling)))
+    return asked
+
+
+def _whole(rule: RuleResult) -> bool:
+    """A bound on one group says nothing of the others."""
+    return not rule.group
+
+
+def _at_least(high: float | None, low: float | None) -> bool:
+    return high is not None and low is not None and high >= low
+
+
+def _rule_step(need: Need, words: str, check: str | None) -> Step:
+    scope = f" on {' or '.join(need.metrics)}" if need.metrics else ""
+    scope += " by group" if need.by_group else ""
+    target = f'"{check}"' if check else "that check"
+    narrow = (*need.metrics, *(["by group"] if need.by_group else []))
+    return Step(kind="rule", check=check, metrics=narrow, words=f"Give {target} {words}{scope}.")

@@ -1,0 +1,142 @@
+"""The evidence matrix: every control of a standard against one record, claiming no more than the record shows.
+
+1. A control starts at its support: evidenced for full, partial for partial.
+2. With no check of the kind that it needs, or without a declaration that it requires, it is not covered.
+3. With the check but not all that it must show, it goes one step down.
+4. A doubt (an undecided rule, a notice, an undeclared assumption) holds it at partial.
+5. If it is still covered, a failed check or a breached or waived rule that bears on it makes it failing.
+
+The gate is taken as it was decided then, and only the history before the record counts.
+"""
+
+from collections import Counter
+from pathlib import Path
+
+from trigpoint.core.errors import InputError
+from trigpoint.core.record import EvidenceRef, Record
+from trigpoint.evidence.controls import Control, Pack
+from trigpoint.evidence.needs import Standing, stand
+from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
+from trigpoint.evidence.past import Past
+from trigpoint.evidence.rows import STATUSES, Matrix, Row, Status, Step
+from trigpoint.registry.interface import Reader
+
+__all__ = ["Matrix", "Row", "matrices"]
+
+NO_CLAIM = "This is evidence for an auditor to weigh: no record establishes compliance or a level."
+MODEL_LABELLED = "The mapping is model-labelled, and no standards body endorses it."
+_DECLARES_NOTHING = {"", "false", "no", "n", "off", "0", "none", "null", "~", "n/a"}
+
+
+def matrices(reader: Reader, record: Record, standard: str | None = None, level: int | None = None) -> list[Matrix]:
+    """The matrix for `standard`, or else one for each standard that the record names.
+
+    Without `level`, a standard is taken at the level that the record names for it, or else whole.
+    """
+    past = Past(reader, record)
+    names = [reference.standard for reference in record.evidence_ref] if standard is None else [standard]
+    packs = [_pack(reader, record, name) for name in dict.fromkeys(names)]
+    # One --level over several standards is meant for those that have levels.
+    for found in [found for found in packs if found.pack.levels] or packs:
+        found.check_level(level)
+    return [_matrix(found, level if found.pack.levels else None, record, past) for found in packs]
+
+
+def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
+    kept = record.artifacts.get(f"pack:{standard}")
+    if kept is None:
+        return find_pack(standard, Path(), [reference.standard for reference in record.evidence_ref])
+    content = reader.artifact(kept)
+    if content is None:
+        raise InputError(f"the record's copy of the pack {standard} is withheld. Give its file with --standard.")
+    return own_pack(f"the pack {standard}", content)
+
+
+def _matrix(found: FoundPack, level: int | None, record: Record, past: Past) -> Matrix:
+    pack = found.pack
+    named = [reference for reference in record.evidence_ref if reference.standard == pack.id]
+    if level is None and named and all(reference.level for reference in named):
+        level = max(reference.level or 0 for reference in named)
+    asked = [control for control in pack.controls if level is None or (control.level or 0) <= level]
+    rows = tuple(_row(pack, control, record, past) for control in asked)
+    tally = Counter(row.status for row in rows)
+    counts = {status: tally[status] for status in STATUSES}
+    summary = f"Evidence for {counts['evidenced']} of {len(rows)} {pack.noun}{'' if len(rows) == 1 else 's'}; "
+    summary += f"{counts['partial']} partial, {counts['failing']} failing, {counts['not-covered']} not covered."
+    return Matrix(
+        standard=pack.id,
+        name=pack.name,
+        edition=pack.edition,
+        level=level,
+        digest=found.digest,
+        record=record.id,
+        model=record.model,
+        window=record.window,
+        counts=counts,
+        summary=summary,
+        notes=_notes(found, named, record),
+        disclaimer=f"{NO_CLAIM} {'The mapping is that of your own pack.' if found.own else MODEL_LABELLED}",
+        controls=rows,
+    )
+
+
+def _notes(found: FoundPack, named: list[EvidenceRef], record: Record) -> tuple[str, ...]:
+    failed = sorted(name for name, check in record.checks.items() if check.status == "failed")
+    notes = [f'The check "{name}" failed, and is evidence of nothing.' for name in failed]
+    if record.candidate:
+        notes.append("This record is a candidate run, not a released window.")
+    if named and named[0].digest != found.digest:
+        notes.append(f"The pack has changed since the run, which used the one with digest {named[0].digest[:12]}.")
+    return (*notes, *filter(None, [found.pack.note]))
+
+
+def _row(pack: Pack, control: Control, record: Record, past: Past) -> Row:
+    standings = [stand(need, record, past) for need in control.needs]
+    conditions = (*control.only_if, *control.assumes)
+    declared = {name: record.declared[name] for name in conditions if _declares(record.declared.get(name, ""))}
+    undeclared = {name: pack.declarations[name] for name in conditions if name not in declared}
+    missing = list(dict.fromkeys(step for standing in standings for step in standing.missing))
+
+    status: Status = "evidenced" if control.reach == "full" else "partial"
+    if control.reach == "none" or undeclared.keys() & control.only_if or not all(each.sources for each in standings):
+        status = "not-covered"
+    elif missing:
+        status = "partial" if control.reach == "full" else "not-covered"
+    if control.signed_log and status != "not-covered":
+        standings.append(_log(past))
+    failures = [failure for standing in standings for failure in standing.failures]
+    doubts = [doubt for standing in standings for doubt in standing.doubts]
+    if status != "not-covered" and failures:
+        status = "failing"
+    elif status == "evidenced" and (doubts or undeclared):
+        status = "partial"
+
+    needed = [name for name in undeclared if name in control.only_if or (control.reach == "full" and not missing)]
+    missing += [Step(kind="declaration", words=f"If it holds, declare {name}: {undeclared[name]}") for name in needed]
+    covered = status != "not-covered"
+    return Row(
+        id=control.id,
+        oscal_id=pack.token(control),
+        title=control.title,
+        level=control.level,
+        section=control.section,
+        status=status,
+        support=control.reach,
+        sources=tuple(source for standing in standings for source in standing.sources if covered),
+        shown=tuple(dict.fromkeys(fact for standing in standings for fact in standing.shown if covered)),
+        problems=tuple(dict.fromkeys([*failures, *doubts])) if covered else (),
+        declared=declared,
+        undeclared=undeclared,
+        missing=tuple(missing),
+        not_shown=control.not_shown,
+    )
+
+
+def _declares(words: str) -> bool:
+    return words.strip().rstrip(".").lower() not in _DECLARES_NOTHING
+
+
+def _log(past: Past) -> Standing:
+    if past.verification.ok:
+        return Standing(shown=["The record is on a signed, append-only log, which verifies."])
+    return Standing(failures=[f"The log does not verify: {past.verification.problem}"])

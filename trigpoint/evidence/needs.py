@@ -1,0 +1,135 @@
+"""Holds a record's checks against one need of a control.
+
+All that a need asks must hold for one and the same check: a floor on a fairness check says nothing of an attack.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import Record
+from trigpoint.core.wording import plural
+from trigpoint.evidence.controls import Need, check_words, kind_words
+from trigpoint.evidence.facts import Witness, bears_on, options_met, steps_for_a_new_check
+from trigpoint.evidence.past import Past
+from trigpoint.evidence.rows import Figure, Source, Step
+from trigpoint.evidence.wording import VERDICTS, rule_words
+
+FIGURES = 8
+
+
+@dataclass
+class Standing:
+    """`failures` make a control failing; `doubts` only keep it from being evidenced."""
+
+    sources: list[Source] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    missing: list[Step] = field(default_factory=list)
+
+
+def stand(need: Need, record: Record, past: Past) -> Standing:
+    tried = [standing for name in sorted(record.checks) if (standing := _try(need, name, record, past))]
+    found = [standing for standing in tried if standing.sources]
+    best = min(found, key=lambda standing: len(standing.missing), default=None)
+    kept = found if need.every else [each for each in found if not each.missing] or ([best] if best else [])
+    return Standing(
+        sources=[source for each in kept for source in each.sources],
+        shown=[fact for each in kept for fact in each.shown],
+        # One check that does well never hides another of its kind that does not.
+        failures=[failure for each in tried for failure in each.failures],
+        doubts=[doubt for each in tried for doubt in each.doubts],
+        missing=[step for each in kept for step in each.missing] if kept else _absent(need, record),
+    )
+
+
+def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
+    check = record.checks[name]
+    if check.status == "failed":
+        return _failed(need, name, record, past)
+    options = options_met(need, check.provides)
+    measured = [each for each in record.measurements if each.check == name and bears_on(need, each.metric, each.by)]
+    if not options or not measured:
+        return None
+    rules = [rule for rule in record.gate.rules if rule.check == name]
+    bearing = [rule for rule in rules if bears_on(need, rule.metric, rule.by)]
+    standing = Standing()
+    for rule in rules:
+        _weigh(rule, standing, decisive=rule in bearing and not need.about_process)
+    standing.doubts += [notice.message for notice in record.gate.notices if notice.check == name]
+    figures = [each for each in measured if each.value is not None and each.kind != "count"]
+    if not figures:
+        standing.doubts.append(f'"{name}" has no defined measurement for this.')
+        return standing
+    answers = Witness(name, need, record, past, measured, bearing).testify()
+    standing.shown = [answer for answer in answers if isinstance(answer, str)]
+    standing.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
+    source = Source(
+        check=name,
+        tool=check.tool,
+        version=check.version,
+        measurements=_most_telling(figures, bearing),
+        measured=len(figures),
+        rules={rule.id: rule.verdict for rule in bearing},
+        cases=_cases(options, check.details.get("topics")),
+    )
+    standing.sources.append(source)
+    return standing
+
+
+def _failed(need: Need, name: str, record: Record, past: Past) -> Standing | None:
+    check = record.checks[name]
+    problem = f'The check "{name}" failed: {check.error or "no cause was recorded"}'
+    if need.about_process:
+        return Standing(doubts=[problem])
+    earlier = past.last_finished(name)
+    if not options_met(need, (*check.provides, *(earlier.provides if earlier else ()))):
+        return None
+    return Standing(sources=[Source(check=name, tool=check.tool, version=check.version)], failures=[problem])
+
+
+def _weigh(rule: RuleResult, standing: Standing, *, decisive: bool) -> None:
+    subject = f'The rule {rule_words(rule)} on "{rule.check}"'
+    if rule.verdict != "pass":
+        against = standing.failures if decisive and rule.verdict != "inconclusive" else standing.doubts
+        against.append(f"{subject} is {VERDICTS[rule.verdict]}.")
+    elif spared := sum(finding.verdict == "not-judged" for finding in rule.findings):
+        standing.doubts.append(f"{subject} did not judge {plural(spared, 'small group')}.")
+
+
+def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResult]) -> tuple[Figure, ...]:
+    """What a rule did not pass, then what one judged, then the overall and across-group figures."""
+    verdicts: dict[tuple[object, ...], int] = {}
+    for rule in rules:
+        for finding in rule.findings:
+            key = (rule.metric, rule.by, finding.group, tuple(sorted(finding.of.items())))
+            rank = {"breach": 0, "pass": 2}.get(finding.verdict, 1)
+            verdicts[key] = min(rank, verdicts.get(key, rank))
+    ranked = sorted(measurements, key=lambda each: (verdicts.get(each.key[1:], 3), bool(each.group)))
+    return tuple(Figure(**each.model_dump(include=set(Figure.model_fields))) for each in ranked[:FIGURES])
+
+
+def _cases(options: Sequence[tuple[str, ...]], counts: object) -> dict[str, int]:
+    topics = [kind.removeprefix("topic:") for option in options for kind in option if kind.startswith("topic:")]
+    return {topic: counts[topic] for topic in topics if topic in counts} if isinstance(counts, dict) else {}
+
+
+def _absent(need: Need, record: Record) -> list[Step]:
+    """A check of the right kind that lacks only a qualifier is a smaller step than a new check."""
+    scope = f" that reports {' or '.join(need.metrics)}" if need.metrics and not need.provides else ""
+    for kind, *qualifiers in filter(None, need.options):
+        for name, check in sorted(record.checks.items()):
+            if kind in check.provides:
+                lacking = [kind_words(each) for each in qualifiers if each not in check.provides]
+                figures = f"figures{' by group' if need.by_group else ''} for {' or '.join(need.metrics) or 'a metric'}"
+                step = Step(kind="setting", check=name, words=f'Give "{name}" {" and ".join(lacking) or figures}.')
+                return [step, *steps_for_a_new_check(need)]
+    # Of two ways to the same kind of check, the first is enough to name.
+    firsts = [next(group) for _, group in groupby(filter(None, need.options), key=lambda option: option[0])]
+    wanted = [check_words(option[0], option[1:]) for option in firsts]
+    kinds = tuple("+".join(option) for option in firsts)
+    step = Step(kind="check", provides=kinds, words=f"Add {', or '.join(wanted) or 'a check that finishes'}{scope}.")
+    return [step, *steps_for_a_new_check(need)]

@@ -1,0 +1,137 @@
+"""What an evidence matrix holds. `evidence.matrix` computes it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from trigpoint.core.decision import Verdict
+from trigpoint.core.measurement import Interval, Subject
+from trigpoint.core.record import Model
+from trigpoint.core.shape import Shape
+from trigpoint.core.wording import interval_words, number, subject_words
+from trigpoint.evidence.controls import Support
+
+Status = Literal["evidenced", "partial", "failing", "not-covered"]
+STATUSES: tuple[Status, ...] = ("evidenced", "partial", "failing", "not-covered")
+
+
+class Figure(Subject):
+    """A measurement that a control rests on."""
+
+    value: float | None
+    n: int | None = None
+    ci: Interval | None = None
+
+    @property
+    def words(self) -> str:
+        aside = [interval_words(self.ci)] if self.ci else []
+        aside += [f"n = {self.n:,}"] if self.n is not None else []
+        name = subject_words(self.metric, self.by, self.group, self.of)
+        return f"{name}: {number(self.value)}" + (f" ({', '.join(aside)})" if aside else "")
+
+
+class Source(Shape):
+    """A check that a control rests on."""
+
+    check: str
+    """Its name in the plan."""
+    tool: str
+    version: str
+    measurements: tuple[Figure, ...] = ()
+    """The most telling of its measurements that bear on the control."""
+    measured: int = 0
+    """How many bear on it in all."""
+    rules: dict[str, Verdict] = Field(default_factory=dict)
+    """The verdict of each rule on those measurements, by the rule's id."""
+    cases: dict[str, int] = Field(default_factory=dict)
+    """How many cases ran on each topic that the control asks for."""
+
+
+class Step(Shape):
+    """Something to add, for a control to be covered."""
+
+    kind: Literal["check", "setting", "rule", "window", "declaration"]
+    words: str
+    """What to do, as one sentence."""
+    provides: tuple[str, ...] = ()
+    """For a new check, the kinds of which any one would do; `a+b` is both."""
+    check: str | None = None
+    """The check to change."""
+    metrics: tuple[str, ...] = ()
+    """For a rule, the metrics that it must be on, if not just any."""
+
+
+class Row(Shape):
+    """One control, against one record."""
+
+    id: str
+    """The standard's own id."""
+    oscal_id: str
+    title: str
+    level: int | None = None
+    section: str | None = None
+    status: Status
+    support: Support
+    """The most that any record could do for it."""
+    sources: tuple[Source, ...] = ()
+    """The checks behind it."""
+    shown: tuple[str, ...] = ()
+    """What else the record and the history before it show."""
+    problems: tuple[str, ...] = ()
+    """The failed checks, and the breached, waived or undecided rules, that count against it."""
+    declared: dict[str, str] = Field(default_factory=dict)
+    """The conditions that it takes on the plan's word, in the plan's words."""
+    undeclared: dict[str, str] = Field(default_factory=dict)
+    """The conditions that no record can show and that the plan does not declare, with their meanings."""
+    missing: tuple[Step, ...] = ()
+    """What would cover it, or raise it from partial to evidenced."""
+    not_shown: str | None = None
+    """What stays unproven whatever the status."""
+
+    def account(self, figures: int = 3) -> list[tuple[str, str]]:
+        """All that there is to say of it, as labels and sentences."""
+        lines = [("Against", problem) for problem in self.problems]
+        for source in self.sources:
+            facts = [f"{count:,} on {topic}" for topic, count in source.cases.items()]
+            facts = [f"cases run: {', '.join(facts)}"] if facts else []
+            facts += [figure.words for figure in source.measurements[:figures]]
+            more = source.measured - len(source.measurements[:figures])
+            facts += [f"{more:,} more"] if more and figures else []
+            name = f"{source.check} ({source.tool} {source.version})"
+            lines.append(("Check", f"{name}: {'; '.join(facts)}" if facts else name))
+        lines += [("Shown", fact) for fact in self.shown]
+        lines += [("Declared", f"{name}: {words}") for name, words in self.declared.items()]
+        lines += [("Undeclared", f"{name}: {meaning}") for name, meaning in self.undeclared.items()]
+        lines += [("Needs", step.words) for step in self.missing if step.kind != "declaration"]
+        return lines + ([("Unproven", self.not_shown)] if self.not_shown else [])
+
+
+class Matrix(Shape):
+    """Every control of a standard, up to a level, against one record."""
+
+    standard: str
+    """The pack's id."""
+    name: str
+    edition: str
+    level: int | None = None
+    """The level asked for, which takes in those below it; null for every control."""
+    digest: str
+    """The SHA-256 of the pack that was applied."""
+    record: str
+    """The record's id."""
+    model: Model
+    window: str
+    counts: dict[Status, int]
+    """How many controls have each status."""
+    summary: str
+    """The counts as one sentence."""
+    notes: tuple[str, ...] = ()
+    """What else a reader should know."""
+    disclaimer: str
+    """Who made the mapping, and what the matrix does not say."""
+    controls: tuple[Row, ...]
+
+    @property
+    def title(self) -> str:
+        edition = self.edition if self.edition[:1].isdigit() and " " not in self.edition else f"({self.edition})"
+        return f"{self.name} {edition}" + (f", level {self.level}" if self.level else "")
