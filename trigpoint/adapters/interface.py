@@ -56,7 +56,11 @@ class MetricSpec:
 
 @dataclass(frozen=True)
 class Context:
-    """Where a check stands. `baseline` is the same check of the baseline, unless there is none or it is refreshed."""
+    """Where a check stands.
+
+    `baseline` is the same check of the baseline, unless there is none or it is refreshed. `replaying` is the recorded
+    check that a replay repeats: where a setting names something that moves, such as a branch, its pins say which to take.
+    """
 
     check: str
     folder: Path
@@ -64,6 +68,7 @@ class Context:
     baseline_artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     rules: tuple[Rule, ...] = ()
     as_baseline: bool = False
+    replaying: CheckRecord | None = None
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def _name(location: Location) -> str:
     if location[:1] == ("policy",) and len(location) == 2:
         return f"rule {int(location[1]) + 1}"
     names = [part for part in location if isinstance(part, str)]
-    return f'"{names[-1]}"' if names else "the plan"
+    return f'"{names[-1]}"' if names else "the file"
 
 
 def _shown(value: Any) -> str:

@@ -30,22 +30,26 @@ _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,17}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 class Document:
     name: str
     root: Node
+    what: str = "plan"
     lines: dict[Location, int] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, name: str, content: bytes) -> "Document":
+    def parse(cls, name: str, content: bytes, what: str = "plan") -> "Document":
+        start = "`trigpoint init` writes one." if what == "plan" else f"Name the {what}'s YAML file."
         if len(content) > MAX_BYTES:
-            raise InputError(f"{name} is over 1 MiB, the limit for a plan. Is it the data file? See `trigpoint init`.")
+            raise InputError(f"{name} is over 1 MiB, the limit for a {what}. {start}")
         text = _decode(content)
         yaml = YAML(typ="safe", pure=True)
         try:
             _check_depth(name, yaml.parse(text))
             root = YAML(typ="safe", pure=True).compose(text)
-        except YAMLError as error:
+        except MarkedYAMLError as error:
             raise InputError(_explain(name, text, error)) from None
+        except YAMLError:
+            root = None
         if not isinstance(root, MappingNode):
-            raise InputError(f"{name} is not a plan, which has the keys model and checks. `trigpoint init` writes one.")
-        document = cls(name, root)
+            raise InputError(f"{name} is not a {what}, which is YAML text of keys and values. {start}")
+        document = cls(name, root, what)
         document._index(root, (), root.start_mark.line + 1)
         return document
 
@@ -64,7 +68,7 @@ class Document:
         # Aliases can make a short file unfold into a huge or endless one.
         if len(location) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
             limits = f"{MAX_DEPTH} levels and {MAX_VALUES:,} values"
-            raise self.error(location, f"the plan unfolds past its limits of {limits}. Check its anchors and aliases.")
+            raise self.error(location, f"it unfolds past its limits of {limits}. Check its anchors and aliases.")
         if isinstance(node, MappingNode):
             for name, (key, value) in self._entries(node).items():
                 self._index(value, (*location, name), key.start_mark.line + 1)
@@ -193,9 +197,7 @@ def _check_depth(name: str, events: Iterator[Any]) -> None:
             )
 
 
-def _explain(name: str, text: str, error: YAMLError) -> str:
-    if not isinstance(error, MarkedYAMLError) or error.problem_mark is None:
-        return f"{name} holds characters that are not text, so it is not a plan. `trigpoint init` writes one."
+def _explain(name: str, text: str, error: MarkedYAMLError) -> str:
     number = error.problem_mark.line + 1
     line = [*text.split("\n"), ""][number - 1]
     if "\t" in line:
