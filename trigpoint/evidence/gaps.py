@@ -64,14 +64,15 @@ def gaps_of(matrix: Matrix) -> Gaps:
 
 def _ways(step: Step) -> dict[_Key, list[str]]:
     """Each thing that would do for a step, under a key that like steps of other controls share."""
-    if step.kind == "check" and step.provides:
-        options = [option.split("+") for option in step.provides]
-        return {("check", kind): qualifiers for kind, *qualifiers in options}
+    options = [option.split("+") for option in step.provides]
+    checks = {("check", kind): qualifiers for kind, *qualifiers in options}
+    if step.kind == "check" and checks:
+        return checks
     if step.kind == "rule" and step.check is None:
         return {}  # the rule of a check that is not there yet: that check comes first
     if step.kind == "rule" and step.check and not step.metrics:
         return {("rule", step.check): [step.words]}
-    return {(step.kind, step.words): []}
+    return checks | {(step.kind, step.words): []}
 
 
 def _words(key: _Key, tally: _Tally) -> str:

@@ -119,17 +119,19 @@ def _cases(options: Sequence[tuple[str, ...]], counts: object) -> dict[str, int]
 
 def _absent(need: Need, record: Record) -> list[Step]:
     """A check of the right kind that lacks only a qualifier is a smaller step than a new check."""
-    scope = f" that reports {' or '.join(need.metrics)}" if need.metrics and not need.provides else ""
-    for kind, *qualifiers in filter(None, need.options):
-        for name, check in sorted(record.checks.items()):
-            if kind in check.provides:
-                lacking = [kind_words(each) for each in qualifiers if each not in check.provides]
-                figures = f"figures{' by group' if need.by_group else ''} for {' or '.join(need.metrics) or 'a metric'}"
-                step = Step(kind="setting", check=name, words=f'Give "{name}" {" and ".join(lacking) or figures}.')
-                return [step, *steps_for_a_new_check(need)]
     # Of two ways to the same kind of check, the first is enough to name.
-    firsts = [next(group) for _, group in groupby(filter(None, need.options), key=lambda option: option[0])]
-    wanted = [check_words(option[0], option[1:]) for option in firsts]
-    kinds = tuple("+".join(option) for option in firsts)
-    step = Step(kind="check", provides=kinds, words=f"Add {', or '.join(wanted) or 'a check that finishes'}{scope}.")
+    options = [next(group) for _, group in groupby(filter(None, need.options), key=lambda option: option[0])]
+    having = {kind: name for name, check in sorted(record.checks.items(), reverse=True) for kind in check.provides}
+    new = [option for option in options if option[0] not in having]
+    kinds = tuple("+".join(option) for option in new)
+    if near := next((option for option in options if option[0] in having), None):
+        name = having[near[0]]
+        lacking = [kind_words(each) for each in near if each not in record.checks[name].provides]
+        figures = f"figures{' by group' if need.by_group else ''} for {' or '.join(need.metrics) or 'a metric'}"
+        words = f'Give "{name}" {" and ".join(lacking) or figures}.'
+        step = Step(kind="setting", check=name, provides=kinds, words=words)
+    else:
+        wanted = ", or ".join(check_words(option[0], option[1:]) for option in new)
+        anything = f"a check that reports {' or '.join(need.metrics) or 'a measurement'}"
+        step = Step(kind="check", provides=kinds, words=f"Add {wanted or anything}.")
     return [step, *steps_for_a_new_check(need)]

@@ -106,7 +106,7 @@ def own_pack(name: str, content: bytes) -> FoundPack:
     from trigpoint.plans.checking import build, check_schema
     from trigpoint.plans.document import Document
 
-    document = Document.parse(name, content)
+    document = Document.parse(name, content, what="pack")
     schema = Pack.model_json_schema()
     given = document.read(schema)
     check_schema(document, (), given, schema)

@@ -54,7 +54,7 @@ class Step(Shape):
     words: str
     """What to do, as one sentence."""
     provides: tuple[str, ...] = ()
-    """For a new check, the kinds of which any one would do; `a+b` is both."""
+    """The kinds of new check of which any one would do; `a+b` is both."""
     check: str | None = None
     """The check to change."""
     metrics: tuple[str, ...] = ()

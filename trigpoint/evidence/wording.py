@@ -1,9 +1,10 @@
 """The words for a rule that the matrix and the exports share."""
 
 from trigpoint.core.decision import Finding, RuleResult
+from trigpoint.core.policy import Rule
 from trigpoint.core.wording import subject_words
 
-_WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
+WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
 VERDICTS = {
     "pass": "passed",
     "breach": "breached",
@@ -13,15 +14,15 @@ VERDICTS = {
 }
 
 
-def bound_words(rule: RuleResult) -> str:
+def _bound_words(rule: Rule | RuleResult) -> str:
     bounds = (("at least", rule.floor), ("at most", rule.ceiling), ("worse by at most", rule.max_regression))
     return " and ".join(f"{words} {bound:.12g}" for words, bound in bounds if bound is not None)
 
 
-def rule_words(rule: RuleResult) -> str:
+def rule_words(rule: Rule | RuleResult) -> str:
     """Such as "true positive rate by race worse by at most 0.03"."""
-    return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} {bound_words(rule)}"
+    return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} {_bound_words(rule)}"
 
 
 def worst_first(rule: RuleResult) -> list[Finding]:
-    return sorted(rule.findings, key=lambda finding: (_WORST_FIRST.index(finding.verdict), finding.raised is None))
+    return sorted(rule.findings, key=lambda finding: (WORST_FIRST.index(finding.verdict), finding.raised is None))

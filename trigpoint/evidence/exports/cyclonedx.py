@@ -1,0 +1,134 @@
+"""A CycloneDX 1.7 ML-BOM: the model with its card's figures, the evaluation data and the pinned tools."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from trigpoint.adapters.locks import Lock
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.wording import subject_words
+from trigpoint.evidence.exports.text import json_bytes, slice_label
+from trigpoint.evidence.wording import VERDICTS, rule_words
+from trigpoint.registry.interface import Reader
+
+_SCOPE = "This lists how the model was evaluated. It says nothing of its training data, weights or licences."
+
+
+def cyclonedx(reader: Reader, record: Record) -> bytes:
+    checks = dict(sorted(record.checks.items()))
+    datasets = [_dataset(name, check) for name, check in checks.items() if check.status == "ok"]
+    model = {
+        "type": "machine-learning-model",
+        "bom-ref": "model",
+        "name": record.model.id,
+        "version": record.model.revision,
+        "modelCard": _card(record, [dataset["bom-ref"] for dataset in datasets]),
+        "properties": [each for name, check in checks.items() for each in _properties(check.pins.model, f"{name}:")],
+    }
+    trigpoint = {"type": "application", "bom-ref": "trigpoint", "name": "trigpoint", "version": record.trigpoint}
+    about: dict[str, Any] = {"record": record.id, "window": record.window, "decision": record.gate.decision}
+    about |= {"baseline": record.diff.baseline} if record.diff else {}
+    about |= {f"standard:{each.standard}": each.to_json() for each in record.evidence_ref}
+    return json_bytes(
+        {
+            "$schema": "http://cyclonedx.org/schema/bom-1.7.schema.json",
+            "bomFormat": "CycloneDX",
+            "specVersion": "1.7",
+            "serialNumber": uuid.uuid5(uuid.UUID(record.id), "cyclonedx").urn,
+            "version": 1,
+            "metadata": {
+                "timestamp": record.created_at,
+                "tools": {"components": [trigpoint, *_tools(reader, checks)]},
+                "component": model,
+                "properties": _properties(about),
+            },
+            "components": datasets,
+        }
+    )
+
+
+def _properties(pairs: Mapping[str, Any], prefix: str = "") -> list[dict[str, str]]:
+    return [
+        {
+            "name": f"trigpoint:{prefix}{name}",
+            "value": value if isinstance(value, str) else json.dumps(value, sort_keys=True),
+        }
+        for name, value in sorted(pairs.items())
+    ]
+
+
+def _tools(reader: Reader, checks: Mapping[str, CheckRecord]) -> list[dict[str, Any]]:
+    tools: dict[str, dict[str, Any]] = {}
+    for name, check in checks.items():
+        reference = f"tool:{check.tool}@{check.version}"
+        tool = {"type": "library", "bom-ref": reference, "name": check.tool, "version": check.version, "properties": []}
+        tool = tools.setdefault(reference, tool)
+        pins = {f"instrument:{key}": value for key, value in check.pins.instrument.items()}
+        if lock := check.artifacts.get("lock"):
+            pins["lock-sha256"] = lock.sha256
+            # An adapter's name need not be a package's, and a wrong purl would point at a stranger's.
+            if (check.tool, check.version) in Lock((reader.artifact(lock) or b"").decode(errors="replace")).pins:
+                tool["purl"] = f"pkg:pypi/{check.tool}@{check.version.replace('+', '%2B')}"
+        tools[reference]["properties"] += _properties({"status": check.status, **pins}, f"{name}:")
+    return list(tools.values())
+
+
+def _dataset(name: str, check: CheckRecord) -> dict[str, Any]:
+    pins = {f"pin:{key}": value for key, value in check.pins.data.items()}
+    if check.fingerprint:
+        pins[f"fingerprint:{check.fingerprint.method}"] = check.fingerprint.digest
+    files = [
+        {"type": "file", "name": path, "hashes": [{"alg": "SHA-256", "content": sha256}]}
+        for path, sha256 in sorted(check.files.items())
+    ]
+    return {
+        "type": "data",
+        "bom-ref": f"data:{name}",
+        "name": name,
+        "scope": "excluded",  # it was used to test the model, and is no part of it
+        "data": [{"type": "dataset", "name": name, "description": f"What {check.tool} evaluated the model on."}],
+        "properties": _properties(pins),
+        "components": files,
+    }
+
+
+def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
+    owners: dict[str, set[str]] = {}
+    for each in record.measurements:
+        owners.setdefault(each.metric, set()).add(each.check)
+    metrics = [_metric(each, shared=len(owners[each.metric]) > 1) for each in record.measurements]
+    limits = [_SCOPE]
+    for name, check in sorted(record.checks.items()):
+        limits += [f'The check "{name}" failed: {check.error}'] if check.status == "failed" else []
+        limits += [f"{name}: {warning.message}" for warning in check.warnings]
+    limits += [
+        f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)} is undefined: {each.reason}"
+        for each in record.measurements
+        if each.value is None
+    ]
+    reasons = {f"{name}:rationale": check.rationale for name, check in record.checks.items() if check.rationale}
+    rules = {
+        f"{rule.check}:rule:{rule.id}": f"{rule_words(rule)}, else {rule.action}: {VERDICTS[rule.verdict]}"
+        for rule in record.gate.rules
+    }
+    return {
+        "modelParameters": {"datasets": [{"ref": reference} for reference in datasets]},
+        "quantitativeAnalysis": {"performanceMetrics": metrics},
+        "considerations": {"technicalLimitations": limits},
+        "properties": _properties(reasons | rules),
+    }
+
+
+def _metric(measurement: Measurement, *, shared: bool) -> dict[str, Any]:
+    """An undefined figure has no value here; its reason is among the card's limitations."""
+    metric: dict[str, Any] = {"type": f"{measurement.check}/{measurement.metric}" if shared else measurement.metric}
+    if measurement.value is not None:
+        metric["value"] = repr(measurement.value)
+    if label := slice_label(measurement):
+        metric["slice"] = label
+    ends = zip(("lowerBound", "upperBound"), measurement.ci or (), strict=False)
+    if bounds := {name: repr(end) for name, end in ends if end is not None}:
+        metric["confidenceInterval"] = bounds
+    return metric

@@ -1,0 +1,66 @@
+"""CSV: one row for each measurement, and one for each check that failed."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from trigpoint.core.measurement import Key
+from trigpoint.core.record import Record
+from trigpoint.evidence.exports.text import group_label, of_label, one_line
+from trigpoint.evidence.wording import WORST_FIRST
+
+COLUMNS = (
+    *("record", "model", "revision", "window", "check", "tool", "tool_version", "status"),
+    *("metric", "by", "group", "of", "value", "n", "ci_low", "ci_high", "reason"),
+    *("baseline_value", "delta", "change", "verdict"),
+)
+_Cells = dict[str, str | float | None]
+
+
+def table(record: Record) -> bytes:
+    stream = io.StringIO()
+    # All text is quoted, so that a spreadsheet set to semicolons finds no second cell inside one.
+    writer = csv.DictWriter(stream, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    for row in _rows(record):
+        writer.writerow({name: _as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+    return stream.getvalue().encode()
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes first."""
+    text = one_line(cell)
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(("=", "+", "-", "@", "'", "\uff1d", "\uff0b", "\uff0d", "\uff20"))
+        else text
+    )
+
+
+def _rows(record: Record) -> Iterator[_Cells]:
+    changes = {change.key: change for change in record.diff.metrics} if record.diff else {}
+    verdicts = _verdicts(record)
+    for name, check in sorted(record.checks.items()):
+        about: _Cells = {"record": record.id, "model": record.model.id, "revision": record.model.revision}
+        about |= {"window": record.window, "check": name, "tool": check.tool, "tool_version": check.version}
+        about["status"] = check.status
+        if check.status == "failed":
+            yield about | {"reason": check.error}
+        for each in (each for each in record.measurements if each.check == name):
+            low, high = each.ci or (None, None)
+            row = about | {"metric": each.metric, "by": group_label(each.by), "group": group_label(each.group)}
+            row |= {"of": of_label(each.of), "value": each.value, "n": each.n, "ci_low": low, "ci_high": high}
+            row |= {"reason": each.reason, "verdict": verdicts.get(each.key)}
+            if change := changes.get(each.key):
+                row |= {"baseline_value": change.old, "delta": change.delta, "change": change.change}
+            yield row
+
+
+def _verdicts(record: Record) -> dict[Key, str]:
+    """The worst finding on each measurement. A waiver lifts the action, not the breach."""
+    found = [(rule, finding) for rule in record.gate.rules for finding in rule.findings]
+    found.sort(key=lambda pair: WORST_FIRST.index(pair[1].verdict), reverse=True)
+    return {
+        Key(rule.check, rule.metric, rule.by, finding.group, tuple(sorted(finding.of.items()))): finding.verdict
+        for rule, finding in found
+    }

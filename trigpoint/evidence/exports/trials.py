@@ -1,0 +1,57 @@
+"""The gate as a list of tests, which is how JUnit and in-toto see it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.policy import Action
+from trigpoint.core.record import Record
+from trigpoint.evidence.wording import VERDICTS, rule_words, worst_first
+
+Result = Literal["passed", "failed", "error", "unsettled"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`unsettled` is neither a pass nor an alarm: undecided, waived, reviewed or with no baseline to compare with."""
+
+    check: str | None
+    name: str
+    result: Result
+    message: str = ""
+    details: tuple[str, ...] = ()
+    raised: Action | None = None
+
+
+def trials_of(record: Record) -> list[Trial]:
+    trials = []
+    for name, check in sorted(record.checks.items()):
+        warnings = tuple(warning.message for warning in check.warnings)
+        result: Result = "passed" if check.status == "ok" else "error"
+        trials.append(Trial(name, f"{check.tool} ran", result, check.error or "", warnings))
+    trials += [_rule(rule, record) for rule in record.gate.rules]
+    for rule in record.policy:
+        if rule.id in record.gate.skipped:
+            trials.append(
+                Trial(rule.check, f"{rule_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
+            )
+    for notice in record.gate.notices:
+        result = "failed" if notice.raised else "unsettled"
+        trials.append(Trial(notice.check, f"{notice.code} [{notice.id}]", result, notice.message, (), notice.raised))
+    return trials
+
+
+def _rule(rule: RuleResult, record: Record) -> Trial:
+    findings = worst_first(rule)
+    result: Result = "unsettled"
+    if rule.check in record.gate.failed:
+        result = "error"
+    elif rule.raised or (rule.verdict in ("breach", "no-evidence") and not rule.approval):
+        result = "failed"
+    elif rule.verdict == "pass":
+        result = "passed"
+    said = [f"{VERDICTS[rule.verdict].capitalize()}.", rule.approval, findings[0].message if findings else None]
+    details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
+    return Trial(
+        rule.check, f"{rule_words(rule)} [{rule.id}]", result, " ".join(filter(None, said)), details, rule.raised
+    )
