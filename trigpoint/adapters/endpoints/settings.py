@@ -1,0 +1,126 @@
+"""How a plan names a server. The plan goes on record as typed, so whatever looks like a secret is refused here."""
+
+import re
+from typing import Self
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from trigpoint.core.shape import Planned, Text
+
+_SECRET_NAME = re.compile(
+    r"(^|[-_.])(key|sig|auth|code|jwt|pwd)($|[-_.])|token(?!s)|secret|passw|api.?key|authoriz|cookie|credential|signature",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(r"^(bearer|basic) \S{8,}$|\b(sk-|hf_|gsk_|ghp_|AIza|eyJ)[\w-]{20,}", re.IGNORECASE)
+# Lower case is allowed, but a long run of mixed case and digits is a key pasted where its variable's name belongs.
+_VARIABLE = re.compile(r"(?!.*(?=[^_]*[a-z])(?=[^_]*\d)[^_]{20})[A-Za-z_][A-Za-z0-9_]*")
+_HEADER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+KEPT = "a secret does not belong in a plan, which the registry keeps."
+
+
+def looks_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+def url_fault(url: str) -> str | None:
+    """The URL itself is never quoted, since it may hold a secret."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if usable and url.isprintable() and " " not in url:
+        return None
+    return "is not an http or https URL. Give one such as http://127.0.0.1:8000/v1."
+
+
+class Connection(Planned):
+    """How to reach a server."""
+
+    url: str | None = None
+    """The server's address. For an OpenAI-compatible endpoint, its base, such as http://127.0.0.1:8000/v1."""
+    url_env: str | None = None
+    """The environment variable that holds the address, in place of `url`."""
+    api_key_env: str | None = None
+    """The environment variable that holds the key."""
+    api_key_file: str | None = None
+    """The file that holds the key. With neither, api-keys/HOST in your config folder is used if it exists."""
+    api_key_header: str | None = None
+    """The header that carries the bare key, such as api-key. By default: Authorization, as a bearer token."""
+    headers: dict[str, Text] = Field(default_factory=dict)
+    """Headers to send that are no secret."""
+    headers_env: dict[str, str] = Field(default_factory=dict)
+    """Headers to send, each with the environment variable that holds its value."""
+    concurrency: int = Field(default=4, ge=1, le=256)
+    """The most calls under way at once."""
+    timeout: float = Field(default=120, gt=0, le=86_400)
+    """The seconds that one call may take."""
+    retries: int = Field(default=4, ge=0, le=20)
+    """How often a call is tried again after a time-out, a lost connection, a 429 or a 5xx."""
+    max_calls: int | None = Field(default=None, ge=1)
+    """The most calls that the check may make, retries included. One more fails the check."""
+
+    @field_validator("url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if fault := url_fault(url):
+            raise ValueError(f'"url" {fault}' + (" To read it from a variable, use url_env." if "$" in url else ""))
+        parts = urlsplit(url)
+        if "@" in parts.netloc or any(looks_secret(*pair) for pair in [("", parts.path), *parse_qsl(parts.query)]):
+            raise ValueError(f"{KEPT} Put this URL in an environment variable, and name that with url_env.")
+        return url
+
+    @field_validator("url_env", "api_key_env", "headers_env")
+    @classmethod
+    def _variable_names(cls, given: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        for name in given.values() if isinstance(given, dict) else [] if given is None else [given]:
+            if not _VARIABLE.fullmatch(name) or looks_secret("", name):
+                raise ValueError("give the name of an environment variable here, such as MY_KEY, and not its value.")
+        return given
+
+    @field_validator("api_key_file")
+    @classmethod
+    def _file_name(cls, name: str | None) -> str | None:
+        if name and looks_secret("", name):
+            raise ValueError(f"{KEPT} Save the key in a file, and give that file's path here.")
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _plain_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if looks_secret(name, value):
+                raise ValueError(f'{KEPT} Move "{name}" to headers_env, with the name of a variable that holds it.')
+            if not (value.isascii() and value.isprintable()):
+                raise ValueError(f'the header "{name}" holds a character that HTTP cannot carry. Use plain ASCII.')
+        return headers
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        for first, second in (("url", "url_env"), ("api_key_env", "api_key_file")):
+            if getattr(self, first) and getattr(self, second):
+                raise ValueError(f"both {first} and {second} are given. Keep one.")
+        names = [*self.headers, *self.headers_env, *filter(None, [self.api_key_header])]
+        if not all(map(_HEADER.fullmatch, names)):
+            raise ValueError("a header's name holds only letters, digits and hyphens, such as X-Team. Rename it.")
+        return self
+
+
+class Endpoint(Connection):
+    """A model behind an OpenAI-compatible endpoint."""
+
+    model: Text = Field(min_length=1)
+    """The model's name on the server."""
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if not (self.url or self.url_env):
+            raise ValueError("no server is named. Add url, such as https://api.openai.com/v1, or url_env.")
+        return self
+
+    def pin(self, served: tuple[str, ...] = ()) -> dict[str, JsonValue]:
+        """What identifies the model, given the names that the server reported. Where and how it is called does not."""
+        return {"model": self.model, "served": list(served)}
