@@ -1,0 +1,77 @@
+"""Runs the tabular adapters on small tables."""
+
+import csv
+import json
+import runpy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from trigpoint.adapters import bootstrap
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Context
+from trigpoint.core.record import CheckRecord
+
+
+def write(path, **columns):
+    """Each column is a list, or text with commas between the values."""
+    values = [column.split(",") if isinstance(column, str) else column for column in columns.values()]
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows([list(columns), *zip(*values, strict=True)])
+    return path
+
+
+@cache
+def _work(script):
+    return runpy.run_path(str(script))["work"]
+
+
+@dataclass
+class InProcess:
+    """Runs a worker with the development environment's fairlearn, which saves a second for each table."""
+
+    scratch: Path
+
+    def progress(self, message):
+        pass
+
+    def run(self, script, request):
+        return json.loads(json.dumps(bootstrap._plain(_work(script)(json.loads(json.dumps(request)), self.progress))))
+
+
+class Run:
+    """A check, prepared. With a `worker`, the tool confirms the figures too."""
+
+    def __init__(self, path, /, *, baseline=None, worker=None, rules=(), as_baseline=False, **settings):
+        settings = {"tool": "fairlearn", "data": path.name, "rationale": "For a test."} | settings
+        self.adapter = adapter_for(settings["tool"])
+        self.settings = self.adapter.settings.model_validate(settings)
+        self.context = Context("c", path.parent, baseline and baseline.record, rules=rules, as_baseline=as_baseline)
+        self.prepared = self.adapter.prepare(self.settings, self.context)
+        payload = self.prepared.payload
+        self.measured = (
+            self.adapter.measure(self.settings, payload, self.context, worker) if worker else payload.counted
+        )
+        self.figures = {figure.key: figure for figure in self.measured.measurements}
+        assert len(self.figures) == len(self.measured.measurements)
+        self.warnings = {warning.code: warning.message for warning in self.measured.warnings}
+        self.rows = self.measured.details["rows"]
+
+    def get(self, metric, *group, by=None, of=None):
+        """`by` defaults to the first attributes, one for each value of the group."""
+        by = self.prepared.payload.settings.sensitive[: len(group)] if by is None else tuple(by.split())
+        return self.figures["c", metric, by, group, (("class", of),) if of else ()]
+
+    def __call__(self, *arguments, **options):
+        return self.get(*arguments, **options).value
+
+    @property
+    def identity(self):
+        """All that decides whether two checks are the same."""
+        prepared = self.prepared
+        return prepared.fingerprint, prepared.outputs, prepared.pins, self.measured.measurements
+
+    @property
+    def record(self):
+        kept = json.loads(json.dumps({"frozen": self.measured.frozen, "details": self.measured.details}))
+        return CheckRecord(tool="fairlearn", version="0", lock="fairlearn", status="ok", **kept)

@@ -1,0 +1,1 @@
+"""Fairlearn's MetricFrame, on weighted cells."""

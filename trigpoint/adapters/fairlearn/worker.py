@@ -1,0 +1,76 @@
+"""The worker half: MetricFrame on weighted cells, or on the rows of a regression."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sklearn
+from fairlearn import metrics as fair
+from sklearn import metrics as learn
+
+Metric = Callable[..., Any]
+
+
+def _share(y_true: Any, y_pred: Any, sample_weight: Any) -> Any:
+    # selection_rate and mean_prediction fail on a single row, which a cell often is, so each row is halved.
+    return fair.mean_prediction(np.tile(y_true, 2), np.tile(y_pred, 2), sample_weight=np.tile(sample_weight, 2))
+
+
+_RATES: dict[str, Metric] = {
+    "selection_rate": _share,
+    "base_rate": lambda y_true, y_pred, sample_weight: _share(y_true, y_true, sample_weight),
+    "accuracy": learn.accuracy_score,
+    "tpr": partial(fair.true_positive_rate, pos_label=1),
+    "fpr": partial(fair.false_positive_rate, pos_label=1),
+    # A predictive value is the same rate with the labels and decisions swapped, and far quicker than precision_score.
+    "ppv": lambda y_true, y_pred, sample_weight: fair.true_positive_rate(y_pred, y_true, sample_weight, 1),
+    "for": lambda y_true, y_pred, sample_weight: fair.false_positive_rate(y_pred, y_true, sample_weight, 1),
+}
+_COMPLEMENTS = {"fnr": "tpr", "tnr": "fpr", "fdr": "ppv", "npv": "for"}
+_ERRORS: dict[str, Metric] = {
+    "mean_error": lambda y_true, y_pred, sample_weight: _share(y_true, y_pred - y_true, sample_weight),
+    "mae": learn.mean_absolute_error,
+    "rmse": learn.root_mean_squared_error,
+}
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    with sklearn.config_context(skip_parameter_validation=True), warnings.catch_warnings(action="ignore"):
+        if "rows" in request:
+            rows = dict(np.load(request["rows"]))
+            return {"frames": [_regression(rows, np.array(member)[rows["stratum"]]) for member in request["splits"]]}
+        return {"frames": [_rates(frame) for frame in request["frames"]]}
+
+
+def _rates(frame: dict[str, Any]) -> dict[str, dict[str, float]]:
+    metrics = {name: _RATES[name] for name in frame["metrics"] if name in _RATES}
+    found = _by_group(metrics, *(np.array(frame[part]) for part in ("label", "decision", "group", "weight")))
+    opposed = {name: other for name, other in _COMPLEMENTS.items() if other in found}
+    return found | {name: {group: 1 - rate for group, rate in found[other].items()} for name, other in opposed.items()}
+
+
+def _regression(rows: dict[str, Any], groups: Any) -> dict[str, dict[str, float]]:
+    estimate = rows["estimate"]
+    label, weight = rows.get("label", np.full(len(groups), np.nan)), rows.get("weight", np.ones(len(groups)))
+    counted = weight > 0
+    found = _by_group({"mean_prediction": _share}, *(part[counted] for part in (estimate, estimate, groups, weight)))
+    return found | _by_group(_ERRORS, *(part[counted & ~np.isnan(label)] for part in (label, estimate, groups, weight)))
+
+
+def _by_group(
+    metrics: Mapping[str, Metric], label: Any, output: Any, groups: Any, weight: Any
+) -> dict[str, dict[str, float]]:
+    if not len(groups):
+        return {}
+    # MetricFrame fails on a table of one row.
+    copies = 2 if len(groups) == 1 else 1
+    frame = fair.MetricFrame(
+        metrics=dict(metrics),
+        y_true=np.tile(label, copies),
+        y_pred=np.tile(output, copies),
+        sensitive_features={"group": np.tile(groups, copies)},
+        sample_params={name: {"sample_weight": np.tile(weight, copies)} for name in metrics},
+    )
+    return {name: {str(group): value for group, value in frame.by_group[name].items()} for name in metrics}

@@ -1,0 +1,130 @@
+"""The host half that fairlearn and aif360 share.
+
+`prepare` reduces the table and works out every figure from the counts. `measure` hands the cells to the tool, and
+records the figures only if the tool arrives at the same ones.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trigpoint.adapters import locks
+from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
+from trigpoint.adapters.tabular import catalogue
+from trigpoint.adapters.tabular.catalogue import Disparity
+from trigpoint.adapters.tabular.disparities import compare_groups
+from trigpoint.adapters.tabular.means import regression_figures
+from trigpoint.adapters.tabular.opening import opened, opened_and_hashed, path_of
+from trigpoint.adapters.tabular.outcomes import row_outcomes
+from trigpoint.adapters.tabular.pinning import Frozen, asked_quantiles, resolved_pins
+from trigpoint.adapters.tabular.rates import Rates
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.adapters.tabular.splits import Split, choose_references, make_splits
+from trigpoint.adapters.tabular.tallies import Tallies, tally
+from trigpoint.core.measurement import Group, Measurement
+from trigpoint.datasets.reduce import read_table
+from trigpoint.datasets.table import Table
+from trigpoint.datasets.values import folded
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A table, reduced to what its measurement needs. `rows` is kept only where the tool has to see them."""
+
+    settings: FairnessSettings
+    tallies: tuple[Tallies, ...]
+    splits: tuple[Split, ...]
+    references: Mapping[str, Group]
+    positive_is_favourable: bool
+    counted: Measured
+    rows: Table | None
+
+
+class TabularAdapter(Adapter[FairnessSettings, Reduced]):
+    settings = FairnessSettings
+
+    def locks(self) -> tuple[locks.Lock, ...]:
+        return (locks.bundled(self.name),)
+
+    def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[Disparity]:
+        return catalogue.disparities(catalogue.group_metrics(settings), positive_is_favourable)
+
+    @abstractmethod
+    def consult(self, reduced: Reduced, context: Context, worker: Worker) -> Iterable[Measurement]:
+        """Run the tool on the cells and confirm the counted figures. Returns the figures that only the tool has."""
+
+    def metrics(self, settings: FairnessSettings, context: Context) -> Mapping[str, MetricSpec] | None:
+        if settings.names_no_column:
+            if settings.prepare:
+                return None
+            with opened(settings, path_of(settings, context.folder)) as file:
+                settings = file.settings
+        settings.check()
+        return self.specs(settings)
+
+    def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:
+        everywhere, grouped = frozenset(settings.splits), frozenset(settings.splits[1:])
+        specs = dict.fromkeys(catalogue.group_metrics(settings), MetricSpec(everywhere))
+        for each in self.disparities(settings, True) if grouped else ():
+            specs[each.name] = MetricSpec(grouped, signed=each.op == "difference", across=each.across)
+        return specs
+
+    def prepare(self, settings: FairnessSettings, context: Context) -> Prepared[Reduced]:
+        return self.prepare_table(path_of(settings, context.folder), settings, context)
+
+    def prepare_table(self, data: object, settings: FairnessSettings, context: Context) -> Prepared[Reduced]:
+        """`prepare`, for a path or a data frame."""
+        earlier = Frozen.of(context.baseline)
+        with opened_and_hashed(settings, data) as file:
+            settings = file.settings
+            table = read_table(file.source, settings, earlier.settled(settings))
+        splits = make_splits(table, settings)
+        references = choose_references(table, settings, splits, earlier.reference)
+        tallies = () if settings.task == "regression" else tuple(tally(table, settings.task, splits))
+        favourable = table.classes.positive_is_favourable
+
+        rates = Rates(context.check, settings)
+        figures = [] if settings.task == "binary" else list(rates.for_all_classes(table, splits))
+        figures += [figure for each in tallies for figure in rates.of(each)]
+        if settings.task == "regression":
+            figures += regression_figures(context.check, table, splits)
+        figures += compare_groups(tuple(figures), self.disparities(settings, favourable), references)
+
+        base_rate = next((each for each in figures if each.key[1:] == ("base_rate", (), (), ())), None)
+        frozen = Frozen(
+            reference=references,
+            bins={folded(name): edges for name, edges in table.edges.items()},
+            quantiles=asked_quantiles(settings),
+            positive=table.classes.positive,
+            base_rate=None if base_rate is None or base_rate.value is None else (base_rate.value, base_rate.size),
+        )
+        details: dict[str, Any] = {"rows": table.rows.to_json()}
+        counted = Measured(
+            tuple(figures),
+            outcomes=row_outcomes(table, settings.task),
+            warnings=table.warnings,
+            frozen=frozen.model_dump(mode="json", exclude_defaults=True),
+            provides=_provides(settings, figures),
+            details=details,
+        )
+        rows = table if settings.task == "regression" else None
+        reduced = Reduced(settings, tallies, tuple(splits), references, favourable, counted, rows)
+        return Prepared(reduced, resolved_pins(settings, table, splits, references), *table.digests(), file.files)
+
+    def preview(self, settings: FairnessSettings, payload: Reduced, context: Context) -> tuple[Measurement, ...]:
+        return payload.counted.measurements
+
+    def measure(self, settings: FairnessSettings, payload: Reduced, context: Context, worker: Worker) -> Measured:
+        own = self.consult(payload, context, worker)
+        return replace(payload.counted, measurements=(*payload.counted.measurements, *own))
+
+
+def _provides(settings: FairnessSettings, figures: Iterable[Measurement]) -> tuple[str, ...]:
+    """Evidence of fairness takes two groups that could be compared."""
+    compared = {each.metric for each in figures if each.by and not each.group and each.value is not None}
+    kinds = {
+        "fairness_metrics": {"selection_rate_gap", "mean_prediction_gap", "mean_score_gap"},
+        "dataset_bias": {"base_rate_gap"},
+    }
+    return tuple(kind for kind, metrics in kinds.items() if metrics & compared)

@@ -1,0 +1,122 @@
+"""The figures that follow from counts of decisions and labels."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trigpoint.adapters.tabular.catalogue import LABELLED, POSITIVE, RATES, STATES, UNLABELLED, group_metrics
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.adapters.tabular.splits import Split
+from trigpoint.adapters.tabular.tallies import Amount, Tallies, Tally, amounts
+from trigpoint.core import estimates
+from trigpoint.core.formulas import derive
+from trigpoint.core.measurement import Basis, Better, Formula, Measurement, Subject
+from trigpoint.datasets.classes import NONE
+from trigpoint.datasets.table import Table
+
+_NEED_BOTH_DECISIONS = ("base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "f1")
+_FOR_ALL_CLASSES = ("count", "label_coverage", "accuracy")
+_SHARE = Basis(series="positive decisions", hits=("in the group",), among=("in the group", "elsewhere"))
+CORRECT = Basis(series="correct", hits=("pass",), among=("fail", "pass"))
+
+
+@dataclass(frozen=True)
+class Rates:
+    check: str
+    settings: FairnessSettings
+
+    def of(self, tallies: Tallies) -> Iterator[Measurement]:
+        """Everything for one class and split. What is the same for every class is left to `for_all_classes`."""
+        metrics = [name for name in group_metrics(self.settings) if not (tallies.of and name in _FOR_ALL_CLASSES)]
+        positives = Tally(sum((tally.sums for tally in tallies.groups.values()), np.zeros(1))).of(*POSITIVE)
+        for group, tally in tallies.groups.items():
+            found: dict[str, Measurement] = {}
+            for metric in metrics:
+                subject = Subject(check=self.check, metric=metric, by=tallies.by, group=group, of=tallies.of)
+                if metric == "count":
+                    found[metric] = estimates.count(subject, tally.of(*STATES).n)
+                elif metric in RATES:
+                    found[metric] = self._named_rate(subject, tally, tallies.series)
+                elif metric == "ppr":
+                    empty = "no row was predicted positive"
+                    found[metric] = self._rate(subject, tally.of(*POSITIVE).weight, positives, None, _SHARE, empty)
+                elif metric == "f1":
+                    found[metric] = self._f1(subject, tally)
+                elif metric == "balanced_accuracy":
+                    operands = {name: {group: found[name]} for name in ("tpr", "tnr")}
+                    found[metric] = derive(
+                        subject, Formula(op="mean", metrics=("tpr", "tnr")), operands, better="higher"
+                    )
+            yield from found.values()
+
+    def for_all_classes(self, table: Table, splits: Sequence[Split]) -> Iterator[Measurement]:
+        """With several classes or none: the count, the share with a label, and the share in the right class."""
+        cells = amounts(table)
+        labels = np.array([stratum.label for stratum in table.strata])
+        everything = cells.sum(axis=1)
+        labelled = everything * (labels != NONE)[:, None]
+        right = (cells[..., 1] * (labels[:, None] == np.arange(cells.shape[1]))).sum(axis=1)
+        metrics = [name for name in group_metrics(self.settings) if name in _FOR_ALL_CLASSES]
+        coverage = Basis(series="labelled", hits=("labelled",), among=("unlabelled", "labelled"))
+        for split in splits:
+            sums = (split.sums(part).tolist() for part in (everything, labelled, right))
+            for group, rows, known, hits in zip(split.groups, *sums, strict=True):
+                whole, judged = Amount(round(rows[0]), *rows[1:]), Amount(round(known[0]), *known[1:])
+                for metric in metrics:
+                    subject = Subject(check=self.check, metric=metric, by=split.by, group=group)
+                    if metric == "count":
+                        yield estimates.count(subject, whole.n)
+                    elif metric == "accuracy":
+                        yield self._rate(subject, hits, judged, "higher", CORRECT, "no row has a label")
+                    else:
+                        yield self._rate(subject, judged.weight, whole, "higher", coverage, "there are no rows")
+
+    def _states(self, states: tuple[str, ...]) -> tuple[str, ...]:
+        """Those that this check's rows can be in."""
+        if self.settings.label is None:
+            return tuple(state for state in states if state in UNLABELLED)
+        return states if self.settings.unlabelled == "keep" else tuple(state for state in states if state in LABELLED)
+
+    def _named_rate(self, subject: Subject, tally: Tally, series: str) -> Measurement:
+        rate = RATES[subject.metric]
+        basis = Basis(series=series, hits=self._states(rate.hits), among=self._states(rate.among))
+        if subject.metric in _NEED_BOTH_DECISIONS and (reason := tally.selective):
+            return estimates.rate(subject, 0, 0, better=rate.better, basis=basis, empty=reason)
+        return self._rate(subject, tally.of(*rate.hits).weight, tally.of(*rate.among), rate.better, basis, rate.empty)
+
+    def _rate(
+        self, subject: Subject, hits: float, among: Amount, better: Better, basis: Basis, empty: str
+    ) -> Measurement:
+        weighted = self.settings.weight is not None
+        return estimates.rate(
+            subject,
+            hits,
+            among.n,
+            better=better,
+            basis=basis,
+            weight=among.weight if weighted else None,
+            effective_n=among.effective_n if weighted else None,
+            empty="every weight is 0" if among.n else empty,
+        )
+
+    def _f1(self, subject: Subject, tally: Tally) -> Measurement:
+        """F1 is 2J / (1 + J), where J is the share of true positives among the rows that are not true negatives."""
+        among = tally.of("fp", "fn", "tp")
+        if tally.selective or not among.weight:
+            reason = tally.selective or "no row has a positive label or was predicted positive"
+            return estimates.undefined(subject, reason, better="higher")
+        share, size = tally.of("tp").weight / among.weight, among.effective_n
+        # Two successes and two failures are added, or a perfect score in a small group would have no variance.
+        smoothed = (share * size + 2) / (size + 4)
+        low, high = estimates.wilson(share, size)
+        return Measurement(
+            **dict(subject),
+            value=2 * share / (1 + share),
+            n=among.n,
+            ci=(2 * low / (1 + low), 2 * high / (1 + high)),
+            better="higher",
+            kind="mean",
+            variance=4 / (1 + smoothed) ** 4 * smoothed * (1 - smoothed) / (size + 4),
+            effective_n=None if self.settings.weight is None else size,
+        )

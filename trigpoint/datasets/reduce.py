@@ -1,0 +1,265 @@
+"""Reads a predictions table once: filters it, checks it, decides, and puts it in its canonical order."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.core.errors import InputError, SettingError
+from trigpoint.core.record import CheckWarning
+from trigpoint.core.wording import plural
+from trigpoint.datasets import decisions, groups
+from trigpoint.datasets.classes import NONE, Classes, find_classes, refuse_continuous
+from trigpoint.datasets.engine import connect
+from trigpoint.datasets.scan import MAX_CELLS, Cell, Scan, TooManyCells
+from trigpoint.datasets.settings import Quantiles, TableSettings
+from trigpoint.datasets.source import Source
+from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
+from trigpoint.datasets.values import absences, as_number, folded, outcome, plain
+
+_ROLES = ("id", "label", "prediction", "score", "weight")
+
+
+@dataclass(frozen=True)
+class Settled:
+    """What a baseline settled: the edges of quantile bins, by folded attribute, and a positive class that did occur."""
+
+    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    positive: str | None = None
+
+
+def wanted_columns(settings: TableSettings) -> list[str]:
+    return [*filter(None, (getattr(settings, key) for key in _ROLES)), *settings.sensitive, *settings.where]
+
+
+def filters(settings: TableSettings) -> dict[str, frozenset[str]]:
+    return {
+        name: frozenset(map(outcome, [values] if isinstance(values, str) else values))
+        for name, values in settings.where.items()
+    }
+
+
+def read_table(source: Source, settings: TableSettings, settled: Settled) -> Table:
+    with connect(source.scratch) as connection:
+        return _Reading(source, settings, settled, connection).table()
+
+
+def read_table_and_ids(source: Source, settings: TableSettings, settled: Settled) -> tuple[Table, list[str]]:
+    with connect(source.scratch) as connection:
+        reading = _Reading(source, settings, settled, connection)
+        table = reading.table()
+        return table, [] if table.entries.id is None else reading.scan.id_texts(table.entries.id)
+
+
+class _Reading:
+    """Until the last step, an entry's `stratum` is an index into `keys`, which may hold a stratum more than once."""
+
+    def __init__(self, source: Source, settings: TableSettings, settled: Settled, connection: Any) -> None:
+        self.settings, self.settled, self.name = settings, settled, source.name
+        self.columns = {key: source.column(name, key) for key in _ROLES if (name := getattr(settings, key)) is not None}
+        self.attributes = {name: source.column(name, "sensitive", at) for at, name in enumerate(settings.sensitive)}
+        self.bins = {settings.attribute(name): cut for name, cut in settings.bins.items()}
+        outcomes: list[str] = [key for key in ("label", "prediction") if key in self.columns]
+        self.classed = [] if settings.task == "regression" else outcomes
+        self.measures = [key for key in self.columns if key != "id" and key not in self.classed]
+        categories = [column for name, column in self.attributes.items() if name not in self.bins]
+        self.scan = Scan(
+            source,
+            connection,
+            categories=sorted({*categories, *(self.columns[key] for key in self.classed)}),
+            numeric=sorted({*(self.columns[key] for key in self.measures), *(self.attributes[a] for a in self.bins)}),
+            id=self.columns.get("id"),
+            where={source.column(name, "where", name): wanted for name, wanted in filters(settings).items()},
+            missing=absences(settings.missing),
+            decimal=settings.decimal,
+        )
+        self.warnings: list[CheckWarning] = []
+        self.dropped: dict[str, int] = {}
+        self.edges: dict[str, tuple[float, ...]] = {}
+
+    def table(self) -> Table:
+        cells = self._cells()
+        classes = self._classes(cells)
+        self.keys = self._keys(cells, classes)
+        self._enter(cells, classes)
+        self._drop_incomplete()
+        self._check_weights()
+        self._decide()
+        self._drop_unlabelled()
+        entries = self.entries
+        by_name = sorted(range(len(self.attributes)), key=lambda at: folded(self.settings.sensitive[at]))
+        strata = sorted(
+            {self.keys[index] for index in np.flatnonzero(np.bincount(entries.stratum)).tolist()},
+            key=lambda stratum: ([stratum.groups[at] or "" for at in by_name], stratum.label),
+        )
+        indices = {stratum: index for index, stratum in enumerate(strata)}
+        entries.stratum = np.array([indices.get(key, 0) for key in self.keys], dtype=np.int32)[entries.stratum]
+        entries.sort()
+        used = len(entries.stratum) if entries.count is None else int(entries.count.sum())
+        rows = RowCounts(used, self.scan.filtered, self.dropped)
+        return Table(self.settings.sensitive, classes, tuple(strata), entries, rows, self.edges, tuple(self.warnings))
+
+    def _cells(self) -> list[Cell]:
+        try:
+            cells = self.scan.cells()
+        except TooManyCells as many:
+            for key in self.classed:
+                distinct, some = many.columns[self.columns[key]]
+                if distinct > 2:
+                    refuse_continuous(self.scan, key, self.columns[key], some, distinct)
+            for name, column in self.attributes.items():
+                if name not in self.bins:
+                    groups.refuse_many_groups(name, self.name, many.columns[column][1], many.columns[column][0])
+            raise SettingError(
+                f"the attributes of {self.name} combine in over {MAX_CELLS:,} ways. Measure them in separate checks.",
+                "sensitive",
+            ) from None
+        if not cells and self.scan.filtered:
+            raise SettingError(f"no row of {self.name} meets every condition of where. Loosen one.", "where")
+        if not cells:
+            raise InputError(f"{self.name} has a header and no rows. Check the step that wrote it.")
+        return cells
+
+    def _classes(self, cells: list[Cell]) -> Classes:
+        if self.settings.task == "regression":
+            return Classes()
+        spellings = {key: (self.columns[key], _spellings(cells, self.columns[key])) for key in self.classed}
+        return find_classes(self.scan, self.settings, spellings, self.settled.positive)
+
+    def _keys(self, cells: list[Cell], classes: Classes) -> list[Stratum]:
+        parts: list[list[str | None]] = []
+        for name, column in self.attributes.items():
+            if name in self.bins:
+                parts.append([None] * len(cells))
+                continue
+            names, warnings = groups.name_groups(
+                name, self.name, _spellings(cells, column), self.scan.missing, self.settings.similar_groups
+            )
+            self.warnings += warnings
+            parts.append([names[cell.values[column]] for cell in cells])
+        labels = self._codes(cells, classes, "label") if "label" in self.classed else [NONE] * len(cells)
+        return [Stratum(tuple(part[at] for part in parts), label) for at, label in enumerate(labels)]
+
+    def _codes(self, cells: list[Cell], classes: Classes, key: str) -> list[int]:
+        return [(classes.codes or {})[cell.values[self.columns[key]]] for cell in cells]
+
+    def _enter(self, cells: list[Cell], classes: Classes) -> None:
+        numbers: dict[int, NDArray[np.float64]] = {}
+        if self.scan.numeric or self.scan.id is not None:
+            rows = self.scan.rows(cells)
+            numbers = rows.numbers
+            entries = Entries(rows.cell, id=rows.id)
+        else:
+            entries = Entries(np.arange(len(cells), dtype=np.int32), np.array([cell.count for cell in cells]))
+        measures = {key: numbers[self.columns[key]] for key in self.measures}
+        entries.weight, entries.target = measures.get("weight"), measures.get("label")
+        entries.output = measures.get("score", measures.get("prediction"))
+        if "prediction" in self.classed:
+            entries.decision = np.array(self._codes(cells, classes, "prediction"), dtype=np.int16)[entries.stratum]
+        self.entries = entries
+        if entries.target is not None:
+            self._split(np.isnan(entries.target), 2, lambda key, part: key._replace(label=NONE if part else 0))
+        for name in self.bins:
+            self._bin(name, numbers[self.attributes[name]])
+
+    def _bin(self, attribute: str, values: NDArray[np.float64]) -> None:
+        cut, at = self.bins[attribute], self.settings.sensitive.index(attribute)
+        if isinstance(cut, Quantiles):
+            cut = self.settled.edges.get(folded(attribute)) or groups.quantile_edges(values, cut.quantiles)
+        self.edges[attribute] = cut
+        names = [*groups.bin_names(cut), None]
+        parts = np.searchsorted(cut, values, side="right")
+        parts[np.isnan(values)] = len(names) - 1
+        self._split(
+            parts,
+            len(names),
+            lambda key, part: key._replace(groups=(*key.groups[:at], names[part], *key.groups[at + 1 :])),
+        )
+
+    def _split(self, parts: NDArray[Any], count: int, refined: Any) -> None:
+        """Divide each key's entries by `parts`, giving each division the key `refined(key, part)`."""
+        combined = self.entries.stratum.astype(np.int64) * count + parts
+        present = np.flatnonzero(np.bincount(combined))
+        self.keys = [refined(self.keys[index // count], index % count) for index in present.tolist()]
+        self.entries.stratum = np.searchsorted(present, combined).astype(np.int32)
+
+    def _drop_incomplete(self) -> None:
+        entries = self.entries
+        for key in ("id", "prediction", "score", "weight"):
+            if key not in self.columns:
+                continue
+            if key == "id":
+                absent = np.asarray(entries.id == 0)
+            elif key in self.classed:
+                absent = np.asarray(entries.decision == NONE)
+            else:
+                absent = np.isnan(getattr(entries, "weight" if key == "weight" else "output"))
+            self._drop(key, absent, self.settings.incomplete, "set incomplete: drop to leave such rows out")
+        if entries.id is not None:
+            ordered = np.sort(entries.id)
+            if (ordered[1:] == ordered[:-1]).any():
+                self.scan.refuse_repeated_id()
+
+    def _drop(self, key: str, absent: NDArray[np.bool_], policy: str, way_out: str) -> None:
+        if not (count := self.entries.rows(absent)):
+            return
+        if policy == "refuse":
+            why = f"so {plural(count, 'row')} in all {'has' if count == 1 else 'have'} no {key}"
+            self.scan.refuse(
+                self.columns[key], lambda text: plain(text) in self.scan.missing, f"{why}. Fill it in, or {way_out}."
+            )
+        if absent.all():
+            raise InputError(f"no row of {self.name} has a {key}, so nothing is left to measure. Check the column.")
+        self.dropped[key] = count
+        self.entries.take(~absent)
+
+    def _check_weights(self) -> None:
+        if (weights := self.entries.weight) is None:
+            return
+        if (weights < 0).any():
+            self.scan.refuse(
+                self.columns["weight"],
+                lambda text: plain(text) not in self.scan.missing and (as_number(text) or 0) < 0,
+                "and a weight cannot be negative. Fix the row.",
+            )
+        if not weights.any():
+            raise SettingError(f"every weight in {self.name} is 0. Name another column, or leave out weight.", "weight")
+
+    def _decide(self) -> None:
+        settings, entries = self.settings, self.entries
+        if not settings.cuts or entries.output is None:
+            return
+        if settings.thresholds:
+            at = settings.sensitive.index(settings.attribute(next(iter(settings.thresholds))))
+            thresholds = decisions.group_thresholds(settings, [key.groups[at] for key in self.keys])
+            selected = entries.output >= thresholds[entries.stratum]
+        elif settings.threshold is not None:
+            selected = entries.output >= settings.threshold
+        else:
+            selected, warnings = decisions.top(settings, entries.output)
+            self.warnings += warnings
+        entries.decision = selected.astype(np.int16)
+
+    def _drop_unlabelled(self) -> None:
+        if "label" not in self.columns or self.settings.unlabelled == "keep":
+            return
+        entries = self.entries
+        absent = np.array([key.label == NONE for key in self.keys])[entries.stratum]
+        drops = self.settings.unlabelled == "drop" and self.settings.task == "binary" and not absent.all()
+        if drops and (decided := entries.decision) is not None and len(np.setdiff1d(decided[absent], decided[~absent])):
+            raise SettingError(
+                f"in {self.name}, one decision has no labelled row at all, so dropping the unlabelled rows would "
+                "make the error rates look perfect. Set unlabelled: keep.",
+                "unlabelled",
+            )
+        self._drop("label", absent, self.settings.unlabelled, "set unlabelled to keep or drop")
+
+
+def _spellings(cells: list[Cell], column: int) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        counts[cell.values[column]] += cell.count
+    return counts

@@ -1,0 +1,34 @@
+"""The rows of a user's table, one by one, as text."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from trigpoint.core.errors import InputError
+from trigpoint.datasets.source import open_source
+from trigpoint.datasets.values import quoted
+
+
+def read_rows(
+    path: Path,
+    *,
+    name: str | None = None,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    sheet: str | None = None,
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row after its line number, from any format that a check reads.
+
+    The columns in `required` and `optional` are found whatever their case and spaces, and come back under the names
+    given here; the others under the file's own. No value is "", and a nested JSON value is JSON text. `name` is the
+    file's name in messages, and `columns` names the columns of a file with no header. Raises InputError.
+    """
+    name = name or path.name
+    with open_source(path, name, wanted=[*required, *optional], columns=columns, sheet=sheet) as source:
+        asked = [*required, *filter(source.find, optional)]
+        titles = dict(enumerate(source.header)) | {source.column(column): column for column in asked}
+        kept = {title: index for index, title in titles.items() if title}
+        if repeated := next((title for index, title in titles.items() if title and kept[title] != index), None):
+            raise InputError(f"{name} has two columns named {quoted(repeated)}. Rename one.")
+        for line, fields in source.lines():
+            yield line, {title: fields[index] for title, index in kept.items()}

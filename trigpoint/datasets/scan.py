@@ -1,0 +1,244 @@
+"""DuckDB's passes over a table.
+
+The first counts the rows of each combination of the columns that hold categories, so that Python checks each spelling
+once and not once a row. Only where there are ids or numbers does a second fetch them, with their combination's index.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.datasets import numbers
+from trigpoint.datasets.engine import first_line, literal
+from trigpoint.datasets.source import Source
+from trigpoint.datasets.values import BLANKS, as_number, outcome, plain, quoted
+
+MAX_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The rows that spell every category alike. `values` is by column."""
+
+    values: Mapping[int, str]
+    count: int
+    key: int
+
+
+@dataclass(frozen=True)
+class Rows:
+    """For each row: its cell, its numbers by column (NaN for none), and its id's key (0 for none)."""
+
+    cell: NDArray[np.int32]
+    numbers: dict[int, NDArray[np.float64]]
+    id: NDArray[np.uint64] | None
+
+
+class TooManyCells(Exception):
+    """Carries each category column's number of distinct values, and some of them."""
+
+    def __init__(self, columns: Mapping[int, tuple[int, list[str]]]) -> None:
+        self.columns = columns
+
+
+@dataclass
+class Scan:
+    source: Source
+    connection: duckdb.DuckDBPyConnection
+    categories: Sequence[int]
+    numeric: Sequence[int]
+    id: int | None
+    where: Mapping[int, frozenset[str]]
+    missing: frozenset[str]
+    decimal: str | None
+    filtered: int = field(init=False, default=0)
+
+    def __post_init__(self) -> None:
+        self.used = sorted({*self.categories, *self.numeric, *self.where, *([] if self.id is None else [self.id])})
+        self.relation = self.source.direct or self.source.copied(self.used)
+        self.names = [f"c{index}" for index in self.categories]
+        self.key = f"hash({', '.join(self.names or ['0'])})"
+        self.kept = "true"
+
+    def cells(self) -> list[Cell]:
+        try:
+            found = self._cells()
+        except duckdb.Error as error:
+            if self.relation.checked:
+                cause = first_line(error).replace(str(self.source.scratch / "table"), self.source.name)
+                raise InputError(f"{self.source.name} cannot be read ({cause}). Export it again.") from None
+            found = None
+        if found is None:
+            self.relation = self.source.copied(self.used)
+            return self.cells()
+        return found
+
+    def _cells(self) -> list[Cell] | None:
+        """None when the file holds something that only Python's reading can judge."""
+        self.kept = self._filter()
+        # A row with nothing in the used columns may be an empty row, or a case with everything missing.
+        empty = " AND ".join(f"c{index} <= ' '" for index in self.used)
+        odd = "false" if self.relation.checked else f"{self.relation.uneven} OR ({empty})"
+        keys = ", ".join([*self.names, "kept", "odd"])
+        shown = [f"CASE WHEN {self.kept} THEN {name} ELSE '' END AS {name}" for name in self.names]
+        picked = ", ".join([*(shown if self.where else self.names), f"{self.kept} AS kept", f"{odd} AS odd"])
+        found = self._fetch(
+            f"SELECT {keys}, count(*), {self.key} FROM (SELECT {picked} FROM {self.relation.sql}) "
+            f"GROUP BY {keys} LIMIT {MAX_CELLS + 1}"
+        )
+        if any(row[-3] is not False or None in row for row in found):
+            return None
+        if len(found) > MAX_CELLS:
+            raise TooManyCells({index: self._distinct(index) for index in self.categories})
+        cells = [Cell(dict(zip(self.categories, row, strict=False)), row[-2], row[-1]) for row in found if row[-4]]
+        # DuckDB keeps the quotes of a value that follows more than one space.
+        if not self.relation.checked and any(re.match(' +"', text) for cell in cells for text in cell.values.values()):
+            return None
+        self.filtered = sum(row[-2] for row in found if not row[-4])
+        return cells
+
+    def _filter(self) -> str:
+        conditions = ["true"]
+        for index, wanted in self.where.items():
+            seen = [text or "" for (text,) in self._fetch(f"SELECT DISTINCT c{index} FROM {self.relation.sql}")]
+            spellings = [text for text in seen if self._wanted(text, wanted)]
+            if not spellings and seen:
+                title, value = self.source.header[index], min(wanted)
+                raise SettingError(
+                    f"no row of {self.source.name} has {quoted(value)} under {quoted(title)}. "
+                    + suggest(value, sorted(map(plain, seen[:1000]))),
+                    "where",
+                )
+            conditions.append(f"c{index} IN ({', '.join(map(literal, spellings or ['']))})")
+        return " AND ".join(conditions)
+
+    def _wanted(self, text: str, wanted: frozenset[str]) -> bool:
+        return ("" if plain(text) in self.missing else outcome(text)) in wanted
+
+    def _distinct(self, index: int) -> tuple[int, list[str]]:
+        values = f"(SELECT DISTINCT c{index} AS value FROM {self.relation.sql} WHERE {self.kept})"
+        count, some = self._fetch(f"SELECT count(*), min(value, 50) FROM {values}")[0]
+        return count, some
+
+    def rows(self, cells: Sequence[Cell]) -> Rows:
+        self.connection.execute(
+            "CREATE TEMP TABLE cells AS SELECT unnest(?::UBIGINT[]) AS key, unnest(range(?))::INTEGER AS cell",
+            [[cell.key for cell in cells], len(cells)],
+        )
+        # Where semicolons part the fields, 1.234 may well be a thousand and more.
+        doubtful = self.decimal == "comma" or self.source.separator == ";"
+        styles = {index: self._style(index) if doubtful else None for index in self.numeric}
+        found = self._arrays(styles)
+        if odd := [index for index in self.numeric if np.isinf(found[f"n{index}"]).any()]:
+            del found
+            found = self._arrays(styles | {index: self._style(index) for index in odd})
+        if len(found["cell"]) != sum(cell.count for cell in cells):
+            raise InputError(f"{self.source.name} changed while it was read. Run again once it is written.")
+        sentinels = [value for value in map(as_number, self.missing) if value is not None]
+        for index in self.numeric:
+            values = found[f"n{index}"]
+            values[np.isin(values, sentinels)] = np.nan
+            if np.abs(values[~np.isnan(values)]).max(initial=0) > 1e100:
+                self.refuse(index, lambda text: abs(as_number(text) or 1e101) > 1e100, "which is too large. Fix it.")
+            values += 0.0  # -0.0 and 0.0 differ in their bytes
+        return Rows(found["cell"], {index: found[f"n{index}"] for index in self.numeric}, found.get("id"))
+
+    def _arrays(self, styles: Mapping[int, str | None]) -> dict[str, NDArray[Any]]:
+        picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]
+        if self.id is not None:
+            picked.append(f"{self._id_key()} AS id")
+        rows = f"(SELECT {self.key} AS key, {', '.join(picked)} FROM {self.relation.sql} WHERE {self.kept})"
+        found = self.connection.execute(f"SELECT * EXCLUDE (key) FROM {rows} JOIN cells USING (key)").fetchnumpy()
+        return {name: np.asarray(values) for name, values in found.items()}
+
+    def _id_text(self) -> str:
+        column = f"c{self.id}"
+        tidy = f"regexp_replace({numbers.bare(column)}, '^(-?[0-9]+)[.,]0{{1,2}}$', '\\1')"
+        return f"CASE WHEN TRY_CAST({column} AS UBIGINT)::VARCHAR = {column} THEN {column} ELSE {tidy} END"
+
+    def _id_key(self) -> str:
+        """A whole number is its own key, and any other id the last 8 bytes of its MD5, so that numpy can sort them."""
+        text = self._id_text()
+        number = f"TRY_CAST(c{self.id} AS UINTEGER)"
+        general = (
+            f"CASE WHEN {numbers.absent(text, self.missing, trim=False)} THEN 0::UBIGINT "
+            f"WHEN TRY_CAST({text} AS UINTEGER)::VARCHAR = {text} THEN TRY_CAST({text} AS UINTEGER)::UBIGINT + 1 "
+            f"ELSE md5_number_lower({text}) END"
+        )
+        usual = f"NOT {numbers.absent(f'c{self.id}', self.missing, trim=False)}"
+        return (
+            f"CASE WHEN {usual} AND {number}::VARCHAR = c{self.id} THEN {number}::UBIGINT + 1 "
+            f"WHEN {usual} AND regexp_full_match(c{self.id}, '[!-+/-~-]+') THEN md5_number_lower(c{self.id}) "
+            f"ELSE {general} END"
+        )
+
+    def id_texts(self, keys: NDArray[np.uint64]) -> list[str]:
+        """The ids that have these keys."""
+        query = f"SELECT {self._id_key()}, {self._id_text()} FROM {self.relation.sql} WHERE {self.kept}"
+        texts = dict(self._fetch(query))
+        return [texts[key] for key in keys.tolist()]
+
+    def refuse_repeated_id(self) -> None:
+        """Two keys are equal. Unless they are of two ids whose hashes collide, name the id and its lines."""
+        assert self.id is not None
+        ids = f"(SELECT {self._id_text()} AS id FROM {self.relation.sql} WHERE {self.kept})"
+        absent = numbers.absent("id", self.missing, trim=False)
+        query = (
+            f"SELECT min(id), count(*) FROM (SELECT id FROM {ids} WHERE NOT {absent} GROUP BY id HAVING count(*) > 1)"
+        )
+        first, count = self._fetch(query)[0]
+        if count:
+            found = self._matching(self.id, lambda text: plain(text) == plain(first), 2)
+            lines = " and ".join(str(line) for line, _ in found)
+            others = f", and {count - 1:,} more ids repeat" if count > 1 else ""
+            raise InputError(
+                f"{self.source.name} {self.source.unit}s {lines}: the id {quoted(first)} appears "
+                f"twice under {quoted(self.source.header[self.id])}{others}. Remove the repeats, or leave out id."
+            )
+
+    def _style(self, index: int) -> str:
+        """The one decimal mark under which every value of the column is a number."""
+        column = f"c{index}"
+        misfits = [f"count(*) FILTER (NOT {numbers.fits(column, style)})" for style in ("point", "comma")]
+        marked = f"min({column}) FILTER (regexp_matches({column}, '[.,]'))"
+        present = f"{self.kept} AND NOT {numbers.absent(column, self.missing)}"
+        point, comma, example = self._fetch(
+            f"SELECT {', '.join(misfits)}, {marked} FROM {self.relation.sql} WHERE {present}"
+        )[0]
+        style = self.decimal or ("comma" if comma < point else "point")
+        if comma if style == "comma" else point:
+            pattern = re.compile(numbers.pattern(style))
+            self.refuse(
+                index,
+                lambda text: plain(text) not in self.missing and not pattern.fullmatch(text.strip(BLANKS)),
+                f"which is not a number with a decimal {style}. Fix the row, or list the value under missing.",
+            )
+        if self.decimal is None and point == comma and example:
+            way_out = "where the mark may be a decimal one or part the thousands. Set decimal to point or comma."
+            self.refuse(index, lambda text: text.strip() == example.strip(), way_out)
+        return style
+
+    def _matching(self, index: int, is_it: Callable[[str], bool], limit: int) -> list[tuple[int, str]]:
+        found = []
+        for line, fields in self.source.lines():
+            if is_it(fields[index]) and all(self._wanted(fields[at], wanted) for at, wanted in self.where.items()):
+                found.append((line, fields[index].strip(BLANKS)))
+                if len(found) == limit:
+                    break
+        return found
+
+    def refuse(self, index: int, is_bad: Callable[[str], bool], why: str) -> NoReturn:
+        """Name the first row whose value in this column is bad. DuckDB's scan knows no line, so the file is reread."""
+        place, value = self.source.name, "a value"
+        for line, text in self._matching(index, is_bad, 1):
+            place, value = f"{place} {self.source.unit} {line}", quoted(text) if text else "empty"
+        raise InputError(f"{place}: {quoted(self.source.header[index])} is {value}, {why}")
+
+    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()

@@ -1,0 +1,145 @@
+"""The plan keys that say which table to read, and how."""
+
+from itertools import pairwise
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from trigpoint.core.errors import SettingError, suggest
+from trigpoint.core.settings import Expands, Role, Settings
+from trigpoint.core.shape import Planned, Text
+from trigpoint.datasets.values import folded, quoted
+
+MAX_ATTRIBUTES = 20
+MAX_BINS = 100
+
+
+class PinnedFile(Planned):
+    """A file that must have a given digest."""
+
+    path: Text
+    """Its path, relative to the plan."""
+    sha256: Text | None = None
+    """The SHA-256 that its bytes must have."""
+
+
+class Quantiles(Planned):
+    """Bins of about equal size. The baseline freezes their edges."""
+
+    quantiles: int = Field(ge=2, le=MAX_BINS)
+    """How many bins."""
+
+
+class TableSettings(Settings):
+    """A table of a model's outputs, one row for each person or case."""
+
+    data: Annotated[Text | PinnedFile, Role.OPERATIONAL, Expands]
+    """The file, relative to the plan: CSV, TSV, Parquet, JSON Lines or xlsx, gzipped or not."""
+    columns: Annotated[tuple[Text, ...], Role.OPERATIONAL] = ()
+    """The names of the columns, for a file with no header."""
+    sheet: Annotated[Text | None, Role.OPERATIONAL] = None
+    """The sheet of a workbook that has several tables."""
+    decimal: Annotated[Literal["point", "comma"] | None, Role.OPERATIONAL] = None
+    """The decimal mark, where the numbers leave it open, as 1,234 does."""
+    missing: Annotated[tuple[Text, ...], Role.DATA] = ()
+    """The spellings of no value, beside an empty field."""
+    where: Annotated[dict[Text, Text | tuple[Text, ...]], Role.DATA] = Field(default_factory=dict)
+    """Keep only the rows with this value, or one of these values, in each of these columns."""
+    task: Annotated[Literal["binary", "multiclass", "regression"], Role.DATA] = "binary"
+    """What the model predicts: one of two classes, one of several, or a number."""
+    id: Annotated[Text | None, Role.DATA] = None
+    """The column that identifies a row, which lets windows be compared row by row."""
+    label: Annotated[Text | None, Role.DATA] = None
+    """The column of true outcomes. Without it, only selection is measured."""
+    prediction: Annotated[Text | None, Role.MODEL] = None
+    """The column of the model's decisions."""
+    score: Annotated[Text | None, Role.MODEL] = None
+    """The column of the model's scores, which are higher for the positive class."""
+    threshold: Annotated[float | None, Role.MODEL] = None
+    """A row is positive when its score is at least this."""
+    thresholds: Annotated[dict[Text, dict[Text, float]], Role.MODEL] = Field(default_factory=dict, max_length=1)
+    """A threshold for each group of one sensitive attribute. Other rows take `threshold`."""
+    top_k: Annotated[int | None, Role.MODEL] = Field(default=None, ge=1)
+    """The rows with the k highest scores are positive."""
+    top_percent: Annotated[float | None, Role.MODEL] = Field(default=None, gt=0, le=100)
+    """This percentage of the rows, rounded down, is positive, from the highest score."""
+    ties: Annotated[Literal["include", "exclude"], Role.MODEL] = "include"
+    """When equal scores straddle the cut of top_k or top_percent, all of them are positive, or none."""
+    positive: Annotated[Text | None, Role.DATA] = None
+    """The positive class; needed unless the values are 0 and 1, true and false, or yes and no."""
+    favourable: Annotated[Text | None, Role.DATA] = None
+    """The outcome that a person wants; by default the positive class."""
+    weight: Annotated[Text | None, Role.DATA] = None
+    """The column of sample weights."""
+    sensitive: Annotated[tuple[Text, ...], Role.DATA] = Field(default=(), max_length=MAX_ATTRIBUTES)
+    """The columns whose groups are compared."""
+    bins: Annotated[dict[Text, tuple[float, ...] | Quantiles], Role.DATA] = Field(default_factory=dict)
+    """Cuts a numeric attribute into groups: at these edges, each of which starts a bin, or at quantiles."""
+    similar_groups: Annotated[Literal["refuse", "merge", "keep"], Role.DATA] = "refuse"
+    """What to do with groups whose names differ only by case or spaces."""
+    unlabelled: Annotated[Literal["refuse", "keep", "drop"], Role.DATA] = "refuse"
+    """What to do with rows that have no label. Those kept count in the selection metrics."""
+    incomplete: Annotated[Literal["refuse", "drop"], Role.DATA] = "refuse"
+    """What to do with rows that have no prediction, score, weight or id."""
+
+    @property
+    def path(self) -> str:
+        return self.data if isinstance(self.data, str) else self.data.path
+
+    @property
+    def cuts(self) -> list[str]:
+        """The keys given that turn scores into decisions."""
+        given = {"threshold": self.threshold is not None or bool(self.thresholds)}
+        return [key for key, set_ in (given | {"top_k": self.top_k, "top_percent": self.top_percent}).items() if set_]
+
+    @property
+    def decides(self) -> bool:
+        return self.prediction is not None or bool(self.cuts)
+
+    @property
+    def names_no_column(self) -> bool:
+        return self.label is None and self.prediction is None and self.score is None
+
+    def attribute(self, name: str, *key: str | int) -> str:
+        """The sensitive attribute of that name, as `sensitive` spells it."""
+        for attribute in self.sensitive:
+            if folded(attribute) == folded(name):
+                return attribute
+        way_out = suggest(name, self.sensitive) if self.sensitive else "List it under sensitive."
+        raise SettingError(f"{quoted(name)} is not a sensitive attribute of this check. {way_out}", *key)
+
+    def check(self) -> None:
+        """Refuse settings that contradict each other."""
+        self._check_outputs()
+        names = [folded(name) for name in self.sensitive]
+        if twice := next((name for name in self.sensitive if names.count(folded(name)) > 1), None):
+            raise SettingError(f"{quoted(twice)} is listed twice under sensitive. Remove one.", "sensitive")
+        for name in self.thresholds:
+            self.attribute(name, "thresholds", name)
+        for name, edges in self.bins.items():
+            self.attribute(name, "bins", name)
+            if isinstance(edges, tuple) and not (0 < len(edges) < MAX_BINS and all(a < b for a, b in pairwise(edges))):
+                raise SettingError(f"bins need 1 to {MAX_BINS - 1} rising edges, such as [25, 45].", "bins", name)
+        if empty := next((name for name, values in self.where.items() if values == ()), None):
+            raise SettingError(f"where keeps no value of {quoted(empty)}. List at least one.", "where", empty)
+        if self.label is not None and folded(self.label) in map(folded, filter(None, [self.score])):
+            raise SettingError("the label and the score are one column. Name the model's scores.", "score")
+
+    def _check_outputs(self) -> None:
+        cuts = self.cuts
+        if len(cuts) > 1:
+            raise SettingError(f"{' and '.join(cuts)} each decide who is positive. Keep one.", cuts[1])
+        if cuts and self.prediction is not None:
+            raise SettingError(
+                f"prediction and {cuts[0]} each decide who is positive. If {quoted(self.prediction)} holds scores, "
+                f"name it under score instead; otherwise remove {cuts[0]}.",
+                "prediction",
+            )
+        if cuts and self.score is None:
+            raise SettingError(f"{cuts[0]} needs scores. Name their column with score.", cuts[0])
+        if self.task == "binary":
+            return
+        if key := next((key for key in ("score", "positive", "favourable") if getattr(self, key) is not None), None):
+            raise SettingError(f"{key} is for two classes, and the task is {self.task}. Remove one of them.", key)
+        if self.task == "regression" and self.prediction is None:
+            raise SettingError("regression needs the model's estimates. Name their column with prediction.", "task")

@@ -1,0 +1,125 @@
+"""A checked table, in an order that depends on its content alone, and the digests that identify it."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.core.measurement import Group
+from trigpoint.core.record import CheckWarning, Fingerprint
+from trigpoint.core.shape import canonical
+from trigpoint.datasets.classes import NONE, Classes
+from trigpoint.datasets.values import folded
+
+METHOD = "table/1"
+
+
+class Stratum(NamedTuple):
+    """The rows that share every group and their label, which is a class's index, 0 for a number, or NONE."""
+
+    groups: Group
+    label: int
+
+
+@dataclass
+class Entries:
+    """Parallel arrays. An entry is one row, or with `count` that many rows which are alike in everything."""
+
+    stratum: NDArray[np.int32]
+    count: NDArray[np.int64] | None = None
+    id: NDArray[np.uint64] | None = None
+    weight: NDArray[np.float64] | None = None
+    target: NDArray[np.float64] | None = None
+    decision: NDArray[np.int16] | None = None
+    output: NDArray[np.float64] | None = None
+    """A score, or a regression's estimate of `target`."""
+
+    def take(self, index: NDArray[Any]) -> None:
+        """Keep these entries, in this order. One array at a time, so that memory does not double."""
+        for each in fields(self):
+            if (array := getattr(self, each.name)) is not None:
+                setattr(self, each.name, array[index])
+
+    def rows(self, chosen: NDArray[np.bool_]) -> int:
+        return int(chosen.sum() if self.count is None else self.count[chosen].sum())
+
+    def sort(self) -> None:
+        """By stratum, then by id. With no id, by what the fingerprint covers and then by the outputs."""
+        keys: list[NDArray[Any] | None] = [self.output, self.decision, self.target, self.weight]
+        present = [key for key in (keys if self.id is None else [self.id]) if key is not None]
+        order = np.argsort(present[0]) if present else np.arange(len(self.stratum))
+        # numpy's stable sort is a radix sort for 16 bits, and several times slower for more.
+        strata = self.stratum.astype(np.uint16) if self.stratum.max() < 1 << 16 else self.stratum
+        for key in [*present[1:], strata]:
+            order = order[np.argsort(key[order], kind="stable")]
+        del keys, present
+        self.take(order)
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """Every row read is used, filtered or dropped. `dropped` is by the plan key whose column had no value."""
+
+    used: int
+    filtered: int
+    dropped: Mapping[str, int]
+
+    def to_json(self) -> dict[str, Any]:
+        dropped = sum(self.dropped.values())
+        counts = {"read": self.used + self.filtered + dropped, "used": self.used, "filtered": self.filtered}
+        return counts | {"dropped": dropped, "dropped_for": dict(self.dropped)}
+
+
+@dataclass(frozen=True)
+class Table:
+    attributes: tuple[str, ...]
+    classes: Classes
+    strata: tuple[Stratum, ...]
+    entries: Entries
+    rows: RowCounts
+    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    warnings: tuple[CheckWarning, ...] = ()
+
+    def cells(self, amounts: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
+        """The rows, or the sum of `amounts`, for each stratum and decision. With no decisions there is one column."""
+        entries = self.entries
+        width = 1 if entries.decision is None else len(self.classes.names)
+        index = entries.stratum if entries.decision is None else entries.stratum * width + entries.decision
+        sums = np.bincount(index, entries.count if amounts is None else amounts, len(self.strata) * width)
+        return sums.reshape(-1, width).astype(np.float64)
+
+    def spans(self) -> Iterator[tuple[Stratum, slice]]:
+        bounds = np.searchsorted(self.entries.stratum, np.arange(len(self.strata) + 1)).tolist()
+        for index, stratum in enumerate(self.strata):
+            yield stratum, slice(bounds[index], bounds[index + 1])
+
+    def digests(self) -> tuple[Fingerprint, str | None]:
+        """The fingerprint covers ids, labels, weights and groups. The outputs' digest covers those and the outputs."""
+        entries, names = self.entries, self.classes.names or ("number",)
+        cells = self.cells().astype(np.int64)
+        strata = [
+            [
+                dict(zip(map(folded, self.attributes), stratum.groups, strict=True)),
+                None if stratum.label == NONE else names[stratum.label],
+                size,
+            ]
+            for stratum, size in zip(self.strata, cells.sum(axis=1).tolist(), strict=True)
+        ]
+        items = _digest(strata, id=entries.id, weight=entries.weight, target=entries.target)
+        fingerprint = Fingerprint(method=METHOD, digest=items)
+        if entries.decision is None and entries.output is None:
+            return fingerprint, None
+        by_row = any(array is not None for array in (entries.id, entries.weight, entries.output))
+        decision = entries.decision if by_row else None
+        return fingerprint, _digest([items, names], cells=cells, decision=decision, output=entries.output)
+
+
+def _digest(header: Any, **arrays: NDArray[Any] | None) -> str:
+    present = {name: array for name, array in arrays.items() if array is not None}
+    digest = hashlib.sha256(canonical([header, list(present)]))
+    for array in present.values():
+        digest.update(np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
