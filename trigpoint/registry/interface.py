@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from trigpoint.core.approvals import Approvals
 from trigpoint.core.decision import Decision, Gate
 from trigpoint.core.outcomes import Outcomes, decode_outcomes
 from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
@@ -64,6 +65,12 @@ class Reader(Protocol):
 
     def approve(self, model: str, gate: Gate, record: str | None = None) -> Gate:
         """The gate with today's waivers applied and, for a stored `record`, its reviews."""
+
+    def approvals(self, model: str) -> Approvals:
+        """The model's waivers and reviews, oldest first, whether or not they still hold."""
+
+    def unfinished(self, model: str | None = None) -> list[RunStart]:
+        """The runs that started and have no record."""
 
     def verify(self) -> Verification: ...
 

@@ -1,0 +1,66 @@
+"""Runs a user's SQL on the query tables. It cannot write, read other files or run for ever."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from trigpoint.core.errors import InputError
+from trigpoint.registry import database
+from trigpoint.registry.store import Registry
+from trigpoint.registry.tables import TABLES, Row
+
+SECONDS = 30.0
+MOST_ROWS = 1_000_000
+_MEMORY = "2GB"
+
+
+@dataclass(frozen=True)
+class Answer:
+    columns: list[str]
+    rows: list[Row]
+
+
+def run_query(path: Path, sql: str, seconds: float = SECONDS) -> Answer:
+    with _tables(path) as connection:
+        connection.execute(
+            "USE registry; SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+        )
+        timer = threading.Timer(seconds, connection.interrupt)
+        timer.start()
+        try:
+            return _answer(connection, sql)
+        except duckdb.InterruptException:
+            raise InputError(f"The query was stopped after {seconds:g} s. Narrow it, or raise --timeout.") from None
+        except duckdb.PermissionException:
+            raise InputError("A query can read the registry's tables and no other file.") from None
+        except duckdb.OutOfMemoryException:
+            raise InputError(f"The query needs more than {_MEMORY} of memory. Narrow it.") from None
+        except duckdb.CatalogException as error:
+            raise InputError(f"{str(error).splitlines()[0]} The tables are {', '.join(TABLES)}.") from None
+        except duckdb.Error as error:
+            raise InputError(f"The query failed. {error}") from None
+        finally:
+            timer.cancel()
+
+
+def _answer(connection: database.Connection, sql: str) -> Answer:
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+        raise InputError("A query is one SELECT statement; the registry cannot be changed with SQL.")
+    result = connection.execute(sql)
+    columns = [column[0] for column in result.description]
+    rows = result.fetchmany(MOST_ROWS + 1)
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"The answer has over {MOST_ROWS:,} rows. Add a WHERE, a GROUP BY or a LIMIT.")
+    return Answer(columns, rows)
+
+
+@contextmanager
+def _tables(path: Path) -> Iterator[database.Connection]:
+    Registry(path).require()
+    with database.reading(path, database.in_memory(_MEMORY, threads=None)) as connection:
+        yield connection

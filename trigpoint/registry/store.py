@@ -1,0 +1,210 @@
+"""The registry: a folder with the log, its artifacts and a readable copy of each window's record."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
+from trigpoint.core.record import Artifact, Record, RunStart
+from trigpoint.core.shape import Shape, digest
+from trigpoint.registry import database, intake, spool
+from trigpoint.registry.events import encoded
+from trigpoint.registry.files import artifact_path, keep_artifact
+from trigpoint.registry.interface import Verification
+from trigpoint.registry.keys import SigningKey, signing_key
+from trigpoint.registry.log import Log, create
+from trigpoint.registry.reading import Excerpt, Reading, Source, locate, of_kind, parsed, withheld_in
+from trigpoint.registry.trust import Checkpoint
+
+_BREACHES = "This baseline breaches a floor or ceiling of its own plan. The log marks that, and the rule still applies."
+_FIRST = (
+    "This is the registry's first baseline. Send your auditor the public key and a checkpoint, to keep elsewhere:\n"
+    "  trigpoint key show > trigpoint.pub\n"
+    "  trigpoint checkpoint > checkpoint.json\n"
+    "The key's fingerprint is {key}."
+)
+
+
+class Acceptance(Shape):
+    """A record has become its model's baseline."""
+
+    record: str
+    model: str
+    first: bool
+    """Whether it is the first baseline in the registry."""
+    breaches_floors: bool
+    """Whether it breaches a floor or a ceiling of its own plan."""
+    advice: str
+    """What to tell the admin; often nothing."""
+
+
+class Registry(Reading):
+    """Holds nothing open between calls, so threads and processes can share it. A missing folder reads as empty."""
+
+    def __init__(self, folder: Path | str) -> None:
+        self.path = self.folder = Path(folder)
+
+    @property
+    def exists(self) -> bool:
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file, and this needs a registry's folder. A bundle can only be read.")
+        return (self.folder / database.FILE).is_file()
+
+    def require(self) -> None:
+        if not self.exists:
+            raise InputError(
+                f"There is no registry in {self.folder}. Give --registry, or start one with `trigpoint run`."
+            )
+
+    @contextmanager
+    def source(self) -> Iterator[Source]:
+        if not self.exists:
+            yield Excerpt()
+            return
+        with self.reading() as log:
+            yield log
+
+    @contextmanager
+    def reading(self) -> Iterator[Log]:
+        self.require()
+        with self._pointing_to_verify(), database.reading(self.folder) as connection:
+            yield Log(self.folder, connection)
+
+    @contextmanager
+    def writing(self, *, admin: bool) -> Iterator[tuple[Log, SigningKey]]:
+        """The log of a registry that exists, with every spooled record taken in, and the key to sign with."""
+        self.require()
+        with self._opened_to_write() as log:
+            key = log.writer(admin=admin)
+            intake.take_in(log, key)
+            yield log, key
+
+    @contextmanager
+    def _opened_to_write(self) -> Iterator[Log]:
+        with self._pointing_to_verify(), database.explained(self.folder):
+            if not self.exists:
+                (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
+            with database.turn(self.folder, write=True):
+                if not self.exists:
+                    create(self.folder)
+                with database.attached(self.folder, database.in_memory("4GB"), write=True) as connection:
+                    yield Log(self.folder, connection)
+
+    @contextmanager
+    def _pointing_to_verify(self) -> Iterator[None]:
+        try:
+            yield
+        except EvidenceError as error:
+            raise EvidenceError(
+                f"The evidence in {self.folder} does not hold: {error} Run `trigpoint verify` for the way out."
+            ) from error
+
+    def artifact(self, artifact: Artifact) -> bytes | None:
+        path = artifact_path(self.folder, artifact.sha256)
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            with self.source() as source:
+                redactions = of_kind(source.events(None, ("redaction",)), "redaction")
+                models = {str(event.model) for event in redactions if event.body.get("sha256") == artifact.sha256}
+                if any(artifact.sha256 in withheld_in(source.proven(model, decisions=True)) for model in models):
+                    return None
+            raise EvidenceError(f"{path} is missing. Restore it from a backup.") from None
+        if digest(content) != artifact.sha256:
+            raise EvidenceError(f"{path} was changed: it no longer has its digest. Restore it from a backup.")
+        return content
+
+    def checkpoint(self) -> Checkpoint:
+        with self.reading() as log:
+            checkpoint = log.stored_checkpoint()[0]
+            log.state.keyring.check(checkpoint)
+            return checkpoint
+
+    def verify(self) -> Verification:
+        from trigpoint.registry.verification import verify_registry
+
+        return verify_registry(self.folder) if self.exists else Verification(ok=False, problem="there is no registry.")
+
+    def check_writer(self, *, admin: bool) -> None:
+        """Refuse a key that could not write, before anything is measured."""
+        if not self.exists:
+            signing_key()
+            return
+        with self.reading() as log:
+            log.writer(admin=admin)
+
+    def start_run(self, start: RunStart) -> None:
+        body = {"start": start.model_dump(mode="json", include=set(RunStart.model_fields))}
+        with self._opened_to_write() as log:
+            key = log.writer(admin=False)
+            intake.take_in(log, key)
+            if not log.where("record_id = ?", start.id):
+                with log.appending(key) as appender:
+                    appender.add("run-started", start.model.id, body, start.id)
+
+    def add_record(self, record: Record, contents: Mapping[str, bytes], *, imported: bool = False) -> bool:
+        """Log a record with its artifacts, given by SHA-256. False if that very record is already there."""
+        wanted = {artifact.sha256 for artifact in record.all_artifacts()}
+        files = _checked({sha256: content for sha256, content in contents.items() if sha256 in wanted})
+        with spool.holding(self.folder, record.id, encoded(record.to_json()), files, imported=imported) as path:
+            try:
+                with self._opened_to_write() as log:
+                    key = log.writer(admin=False)
+                    intake.take_in(log, key)
+                    return intake.take(log, key, path)
+            except TrigpointError as error:
+                if isinstance(error, intake.Refused) or (imported and isinstance(error, InputError)):
+                    path.unlink()
+                    raise
+                raise type(error)(
+                    f"{error} Record {record.id} is safe in {path.parent}; the next command that writes takes it in."
+                ) from error
+
+    def accept_baseline(self, record_id: str, reason: str) -> Acceptance:
+        reason = stated(reason)
+        with self.writing(admin=True) as (log, key):
+            event = locate(log, self.folder, record_id, None)
+            record = parsed(event, log.body(event))
+            if failed := [name for name, check in record.checks.items() if check.status == "failed"]:
+                raise InputError(
+                    f'Record {record.id[:12]} cannot be a baseline: its check "{failed[0]}" failed, so later windows '
+                    "would have nothing to be compared with. Put that right and run again."
+                )
+            findings = [finding for rule in record.gate.rules if rule.origin == "plan" for finding in rule.findings]
+            breaches = any(finding.verdict == "breach" and finding.bound != "max_regression" for finding in findings)
+            first = not log.events(None, ("baseline",))
+            with log.appending(key) as appender:
+                body = {"digest": event.body["digest"], "reason": reason, "breaches_floors": breaches}
+                appender.add("baseline", record.model.id, body, record.id)
+        advice = [_BREACHES] * breaches + [_FIRST.format(key=key.key_id)] * first
+        return Acceptance(
+            record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
+        )
+
+    def log_experiment(self, model: str, body: dict[str, Any], contents: Mapping[str, bytes]) -> None:
+        """Log an experiment, linked to the record that `body["record"]` names, with its files by SHA-256."""
+        files = {
+            sha256: Artifact(sha256=sha256, size=len(file)).to_json() for sha256, file in _checked(contents).items()
+        }
+        with self._opened_to_write() as log:
+            key = log.writer(admin=False)
+            intake.take_in(log, key)
+            linked = locate(log, self.folder, body["record"], model).record if body.get("record") else None
+            for sha256 in contents.keys() - withheld_in(log.proven(model, decisions=True)):
+                keep_artifact(self.folder, sha256, contents[sha256])
+            with log.appending(key) as appender:
+                appender.add("experiment", model, {"experiment": body, "artifacts": files}, linked)
+
+
+def stated(reason: str) -> str:
+    if not reason.strip():
+        raise InputError("The reason is empty. Say why, for whoever reads the log later.")
+    return reason.strip()
+
+
+def _checked(contents: Mapping[str, bytes]) -> Mapping[str, bytes]:
+    for sha256, content in contents.items():
+        if digest(content) != sha256:
+            raise InputError(f"The artifact {sha256} was changed: it does not have that digest. Make it again.")
+    return contents

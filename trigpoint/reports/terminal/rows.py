@@ -1,0 +1,71 @@
+"""A query's answer as a table, JSON or CSV."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from rich.console import RenderableType
+
+from trigpoint.core.wording import plural
+from trigpoint.reports.console import plain, printable, table
+
+_SHOWN = 200
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+Rows = Sequence[Sequence[Any]]
+
+
+def _jsonable(value: Any) -> Any:
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, datetime):
+        return (value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value).isoformat() + "Z"
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, dict):
+        return {str(name): _jsonable(item) for name, item in value.items()}
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _text(value: Any) -> str:
+    value = _jsonable(value)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def row_objects(columns: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
+    """A join can give two columns one name; the later ones are numbered, so that no value is lost."""
+    names: list[str] = []
+    for column in columns:
+        name, repeat = column, 0
+        while name in names or (repeat and name in columns):
+            repeat += 1
+            name = f"{column}_{repeat}"
+        names.append(name)
+    return [dict(zip(names, map(_jsonable, row), strict=True)) for row in rows]
+
+
+def write_csv(columns: Sequence[str], rows: Rows) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    writer = csv.writer(sys.stdout)
+    on_screen = sys.stdout.isatty()
+    for row in (columns, *rows):
+        cells = [
+            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else _text(value) for value in row
+        ]
+        writer.writerow(map(printable, cells) if on_screen else cells)
+
+
+def render_rows(columns: Sequence[str], rows: Rows) -> list[RenderableType]:
+    shown = rows[:_SHOWN]
+    numeric = [
+        name for index, name in enumerate(columns) if any(type(row[index]) in (int, float, Decimal) for row in shown)
+    ]
+    cells = [[f"{value:.6g}" if isinstance(value, float) else _text(value) for value in row] for row in shown]
+    more = f", of which the first {_SHOWN} are shown; --csv and --json give all" if len(rows) > _SHOWN else ""
+    return [table(columns, cells, right=numeric), plain(plural(len(rows), "row") + more, "dim")]
