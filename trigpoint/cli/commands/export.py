@@ -1,0 +1,41 @@
+"""`trigpoint export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.commands.evidence import LevelOption, StandardOption
+from trigpoint.cli.options import PROVE, ModelOption, RecordArgument, RegistryOption, registry_path
+
+_FORMATS = "oscal, cyclonedx, in-toto, junit, csv, markdown or summary."
+
+
+def register(app: typer.Typer) -> None:
+    app.command("export", rich_help_panel=PROVE)(export)
+
+
+def export(
+    format_name: Annotated[str, typer.Option("--format", metavar="F", help=_FORMATS)],
+    record: RecordArgument = None,
+    out: Annotated[Path, typer.Option("--out", metavar="PATH", help="The file to write; - is standard output.")] = Path(
+        "-"
+    ),
+    standard: StandardOption = None,
+    level: LevelOption = None,
+    model: ModelOption = None,
+    registry: RegistryOption = None,
+) -> None:
+    """Write a record in a format that other tools read."""
+    from trigpoint.evidence.exports import formats
+    from trigpoint.registry.opening import open_reader
+    from trigpoint.reports.console import progress
+
+    name, folder = format_name.lower(), registry_path(registry)
+    formats.check_request(name, about_standards=standard is not None or level is not None, about_bundles=False)
+    formats.check_destination(out, folder)
+    reader = open_reader(folder)
+    found = reader.find(record, model)
+    formats.deliver(formats.export(reader, found, name, standard, level), out)
+    if out != formats.STANDARD_OUTPUT:
+        progress(f"wrote {out}: {found.model.id} {found.model.revision}, record {found.id[:12]}, as {name}")

@@ -1,0 +1,71 @@
+"""An in-toto test-result attestation, signed in a DSSE envelope. Ed25519 signatures have no randomness."""
+
+import base64
+from typing import Any
+
+from trigpoint.core.record import Record
+from trigpoint.core.shape import canonical, digest, digest_of
+from trigpoint.evidence.exports.summary import summary_document
+from trigpoint.evidence.exports.text import json_bytes
+from trigpoint.evidence.exports.trials import Trial, trials_of
+from trigpoint.registry.keys import SigningKey
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
+
+def in_toto(record: Record, key: SigningKey) -> bytes:
+    payload = canonical(_statement(record))
+    # DSSE's pre-authentication encoding.
+    signed = b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
+    signature = {"keyid": key.key_id, "sig": base64.b64encode(key.sign(signed)).decode()}
+    return json_bytes(
+        {"payload": base64.b64encode(payload).decode(), "payloadType": PAYLOAD_TYPE, "signatures": [signature]}
+    )
+
+
+def record_digest(record: Record) -> str:
+    """The digest that the log holds. Fields added since the record was written are no part of it."""
+    return digest_of(record.model_dump(mode="json", by_alias=True, exclude_unset=True))
+
+
+def _statement(record: Record) -> dict[str, Any]:
+    tests: dict[str, list[str]] = {"passedTests": [], "warnedTests": [], "failedTests": []}
+    for trial in trials_of(record):
+        tests[_list_for(trial)].append(f"{trial.check or 'gate'}: {trial.name}")
+    result = (
+        "FAILED" if record.gate.exit_code or tests["failedTests"] else "WARNED" if tests["warnedTests"] else "PASSED"
+    )
+    return {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": _subjects(record),
+        "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
+        "predicate": {"result": result, "configuration": _configuration(record), **tests},
+    }
+
+
+def _list_for(trial: Trial) -> str:
+    if trial.result == "passed":
+        return "passedTests"
+    return "warnedTests" if trial.result == "unsettled" or trial.raised == "investigate" else "failedTests"
+
+
+def _resource(name: str, sha256: str, **more: Any) -> dict[str, Any]:
+    return {"name": name, "digest": {"sha256": sha256}, **more}
+
+
+def _subjects(record: Record) -> list[dict[str, Any]]:
+    """Subjects are matched by digest alone, and a hosted model has no bytes: so its name is hashed, then each file."""
+    model = f"{record.model.id}@{record.model.revision}"
+    files = sorted({file for check in record.checks.values() for file in check.files.items()})
+    return [_resource(model, digest(model.encode())), *(_resource(path, sha256) for path, sha256 in files)]
+
+
+def _configuration(record: Record) -> list[dict[str, Any]]:
+    # The predicate has no field for numbers, so they ride on the record's descriptor.
+    resources = [_resource(f"record:{record.id}", record_digest(record), annotations=summary_document(record))]
+    if plan := record.artifacts.get("plan"):
+        resources.append(_resource("plan", plan.sha256))
+    locks = {(check.lock, lock.sha256) for check in record.checks.values() if (lock := check.artifacts.get("lock"))}
+    resources += [_resource(f"lock:{name}", sha256) for name, sha256 in sorted(locks)]
+    packs = {(reference.standard, reference.digest) for reference in record.evidence_ref}
+    return resources + [_resource(f"pack:{name}", sha256) for name, sha256 in sorted(packs)]

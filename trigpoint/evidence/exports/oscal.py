@@ -1,0 +1,199 @@
+"""OSCAL 1.2.3 assessment results.
+
+A finding is satisfied or not, so only an evidenced or a failing control gets one; a partial control is an observation.
+OSCAL allows no empty list, and its titles and descriptions are Markdown.
+"""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.wording import interval_words, number, subject_words
+from trigpoint.evidence.exports.in_toto import record_digest
+from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
+from trigpoint.evidence.exports.trials import Trial, trials_of
+from trigpoint.evidence.rows import Matrix, Row
+
+NAMESPACE = "urn:trigpoint:oscal"
+_STATES = {
+    "evidenced": {"state": "satisfied", "reason": "pass"},
+    "failing": {"state": "not-satisfied", "reason": "fail"},
+}
+_Json = dict[str, Any]
+
+
+def oscal(record: Record, matrices: Sequence[Matrix]) -> bytes:
+    return json_bytes({"assessment-results": _without_empties(_Assessment(record, matrices).document())})
+
+
+def _without_empties(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_empties(each) for key, each in value.items() if each != []}
+    return [_without_empties(each) for each in value] if isinstance(value, list) else value
+
+
+def _props(pairs: Mapping[str, object]) -> list[_Json]:
+    texts = {name: one_line(str(value)).strip() for name, value in pairs.items() if value is not None}
+    return [{"name": name, "ns": NAMESPACE, "value": text} for name, text in texts.items() if text]
+
+
+def _listing(lines: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(f"- **{label}**: {markdown(words)}" for label, words in lines)
+
+
+@dataclass(frozen=True)
+class _Assessment:
+    record: Record
+    matrices: Sequence[Matrix]
+
+    def id(self, *parts: object) -> str:
+        return str(uuid.uuid5(uuid.UUID(self.record.id), ascii(("oscal", *parts))))
+
+    def document(self) -> _Json:
+        record = self.record
+        scope = [(matrix.digest, matrix.level) for matrix in self.matrices]
+        plan = record.artifacts.get("plan")
+        resources = [
+            {"uuid": self.id("plan"), "title": "The plan", "props": _props({"sha256": plan and plan.sha256})},
+            {
+                "uuid": self.id("record"),
+                "title": "The record",
+                "props": _props({"record": record.id, "sha256": record_digest(record)}),
+            },
+        ]
+        return {
+            "uuid": self.id("document", scope),
+            "metadata": {
+                "title": markdown(f"Evaluation of {record.model.id} {record.model.revision}, window {record.window}"),
+                "last-modified": record.created_at,
+                "version": record.id,
+                "oscal-version": "1.2.3",
+                "props": _props({"trigpoint": record.trigpoint}),
+            },
+            "import-ap": {"href": f"#{self.id('plan')}", "remarks": "The plan is Trigpoint's, not an OSCAL document."},
+            "results": [self.result(self.id("result", scope))],
+            "back-matter": {"resources": resources},
+        }
+
+    def result(self, identity: str) -> _Json:
+        record = self.record
+        covered = [(matrix, row) for matrix in self.matrices for row in matrix.controls if row.status != "not-covered"]
+        said = [f"The gate's decision is {record.gate.decision}."]
+        said += [f"For {matrix.title}: {matrix.summary} {' '.join(matrix.notes)}".strip() for matrix in self.matrices]
+        said += dict.fromkeys(matrix.disclaimer for matrix in self.matrices)
+        tools = sorted({(check.tool, check.version) for check in record.checks.values()})
+        components = [
+            self.component(
+                self.id("model"), f"Model {record.model.id}", record.model.revision, "The model under test."
+            ),
+            *(self.component(self.id("tool", *tool), *tool, "A tool that measured it.") for tool in tools),
+        ]
+        observations = [self.check(name, check) for name, check in sorted(record.checks.items())]
+        observations += [self.trial(trial) for trial in trials_of(record)[len(record.checks) :]]
+        return {
+            "uuid": identity,
+            "title": markdown(f"Window {record.window}"),
+            "description": "\n\n".join(map(markdown, said)),
+            "start": record.started_at,
+            "end": record.created_at,
+            "props": _props({"decision": record.gate.decision, "baseline": record.diff and record.diff.baseline}),
+            "local-definitions": {"components": components},
+            "reviewed-controls": {"control-selections": self.selections()},
+            "observations": observations + [self.control(matrix, row) for matrix, row in covered],
+            "findings": [self.finding(matrix, row) for matrix, row in covered if row.status in _STATES],
+        }
+
+    def selections(self) -> list[_Json]:
+        selections = [
+            {
+                "description": markdown(f"The controls of {matrix.title} that the record speaks to."),
+                "props": _props(
+                    {
+                        "standard": matrix.standard,
+                        "edition": matrix.edition,
+                        "level": matrix.level,
+                        "sha256": matrix.digest,
+                    }
+                ),
+                "include-controls": [{"control-id": control} for control in controls],
+            }
+            for matrix in self.matrices
+            if (controls := [row.oscal_id for row in matrix.controls if row.status != "not-covered"])
+        ]
+        # A selection is required, and include-all would claim a review of everything.
+        own = {
+            "description": "No standard's control: only the plan's own rules.",
+            "include-controls": [{"control-id": "trigpoint-policy"}],
+        }
+        return selections or [own]
+
+    def component(self, identity: str, name: str, version: str, description: str) -> _Json:
+        about = {"uuid": identity, "type": "software", "title": markdown(name), "description": description}
+        return about | {"props": _props({"version": version}), "status": {"state": "other"}}
+
+    def observation(
+        self, identity: str, title: str, description: str, checks: Sequence[str], props: list[_Json]
+    ) -> _Json:
+        tools = sorted({(check.tool, check.version) for name in checks if (check := self.record.checks.get(name))})
+        return {
+            "uuid": identity,
+            "title": markdown(title),
+            "description": description,
+            "props": props,
+            "methods": ["TEST" if checks else "EXAMINE"],
+            "origins": [{"actors": [{"type": "tool", "actor-uuid": self.id("tool", *tool)}]} for tool in tools],
+            "subjects": [{"subject-uuid": self.id("model"), "type": "component"}],
+            "relevant-evidence": [{"href": f"#{self.id('record')}", "description": "The signed record."}],
+            "collected": self.record.created_at,
+        }
+
+    def check(self, name: str, check: CheckRecord) -> _Json:
+        lines = [("Failed", check.error or "no cause was recorded")] if check.status == "failed" else []
+        lines += [("Rationale", check.rationale)] if check.rationale else []
+        lines += [("Warning", warning.message) for warning in check.warnings]
+        lock = check.artifacts.get("lock")
+        props = _props({"check": name, "status": check.status, "lock-sha256": lock and lock.sha256})
+        for each in (each for each in self.record.measurements if each.check == name):
+            label = f"{each.metric} [{part}]" if (part := slice_label(each)) else each.metric
+            (prop,) = _props({"measurement": f"{label} = {'undefined' if each.value is None else each.value}"})
+            size = "" if each.n is None else f", n = {each.n:,}"
+            remark = each.reason if each.value is None else f"{number(each.value)} ({interval_words(each.ci)}{size})"
+            props.append(
+                prop
+                | {"remarks": markdown(f"The {subject_words(each.metric, each.by, each.group, each.of)}: {remark}")}
+            )
+        description = _listing([("Tool", f"{check.tool} {check.version}"), *lines])
+        return self.observation(self.id("check", name), f"Check {name}", description, [name], props)
+
+    def trial(self, trial: Trial) -> _Json:
+        description = _listing([("Result", trial.message), *(("Finding", detail) for detail in trial.details)])
+        props = _props({"check": trial.check, "result": trial.result, "raised": trial.raised})
+        checks = [trial.check] if trial.check else []
+        return self.observation(
+            self.id("gate", trial.check, trial.name), f"Gate: {trial.name}", description, checks, props
+        )
+
+    def control(self, matrix: Matrix, row: Row) -> _Json:
+        description = _listing([("Status", row.status), *row.account(figures=8)])
+        props = _props({"standard": matrix.standard, "control-id": row.oscal_id, "status": row.status})
+        checks = [source.check for source in row.sources]
+        return self.observation(
+            self.id("control", matrix.standard, row.id), f"Control {row.id}: {row.title}", description, checks, props
+        )
+
+    def finding(self, matrix: Matrix, row: Row) -> _Json:
+        observed = [
+            self.id("control", matrix.standard, row.id),
+            *(self.id("check", each.check) for each in row.sources),
+        ]
+        caveats = [line for line in row.account() if line[0] in ("Against", "Declared", "Unproven")]
+        return {
+            "uuid": self.id("finding", matrix.standard, row.id),
+            "title": markdown(f"Control {row.id}: {row.title}"),
+            "description": _listing([("Status", row.status), *caveats]),
+            "target": {"type": "objective-id", "target-id": row.oscal_id, "status": _STATES[row.status]},
+            "related-observations": [{"observation-uuid": each} for each in dict.fromkeys(observed)],
+            "remarks": matrix.disclaimer,
+        }
