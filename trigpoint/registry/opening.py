@@ -1,19 +1,27 @@
-"""Opens stored evidence for reading, wherever it is kept."""
+"""Opens stored evidence, whether it is a registry's folder or a bundle."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from trigpoint.registry.examination import Examined, Expectation
-from trigpoint.registry.interface import Reader
+from trigpoint.core.errors import InputError
 from trigpoint.registry.keys import fingerprint
 from trigpoint.registry.store import Registry
 
+if TYPE_CHECKING:
+    from trigpoint.registry.bundle_reading import Bundle
+    from trigpoint.registry.examination import Examined, Expectation
 
-def open_reader(path: Path, key: Path | str | None = None) -> Reader:
-    """A registry's folder, or a bundle, which is verified first. With `key`, that key must vouch for it."""
+
+def open_reader(path: Path, key: Path | str | None = None) -> "Registry | Bundle":
+    """Either is an `interface.Reader`. A bundle is verified first. With `key`, that key must vouch for the log."""
+    key_id = None if key is None else fingerprint(key)
+    if path.is_file():
+        from trigpoint.registry.bundle_reading import Bundle
+
+        return Bundle(path, key_id)
     registry = Registry(path)
     registry.require()
-    if key is not None:
-        key_id = fingerprint(key)
+    if key_id is not None:
         with registry.reading() as log:
             keyring = log.state.keyring
             for logged in log.where("seq = (SELECT min(seq) FROM registry.main.events WHERE key_id = ?)", key_id):
@@ -23,12 +31,16 @@ def open_reader(path: Path, key: Path | str | None = None) -> Reader:
     return registry
 
 
-def verify_evidence(path: Path, expected: Expectation, *, rebuild: bool = False) -> Examined:
+def verify_evidence(path: Path, expected: "Expectation", *, rebuild: bool = False) -> "Examined":
+    from trigpoint.registry.bundle_reading import examine_bundle
     from trigpoint.registry.rebuilding import rebuild_derived
     from trigpoint.registry.verification import verify_registry
 
-    registry = Registry(path)
-    registry.require()
+    if path.is_file():
+        if rebuild:
+            raise InputError(f"{path} is a bundle, which has nothing to rebuild. Leave out --rebuild.")
+        return examine_bundle(path, expected)
+    Registry(path).require()
     if rebuild:
         if not (found := verify_registry(path, expected, derived=False)).ok:
             return found

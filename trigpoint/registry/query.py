@@ -11,7 +11,7 @@ import duckdb
 from trigpoint.core.errors import InputError
 from trigpoint.registry import database
 from trigpoint.registry.store import Registry
-from trigpoint.registry.tables import TABLES, Row
+from trigpoint.registry.tables import TABLES, Row, create_tables, derive
 
 SECONDS = 30.0
 MOST_ROWS = 1_000_000
@@ -61,6 +61,20 @@ def _answer(connection: database.Connection, sql: str) -> Answer:
 
 @contextmanager
 def _tables(path: Path) -> Iterator[database.Connection]:
+    if path.is_file():
+        with database.in_memory(_MEMORY, threads=None) as connection:
+            _fill_from_bundle(connection, path)
+            yield connection
+        return
     Registry(path).require()
     with database.reading(path, database.in_memory(_MEMORY, threads=None)) as connection:
         yield connection
+
+
+def _fill_from_bundle(connection: database.Connection, path: Path) -> None:
+    from trigpoint.registry.bundle_reading import Bundle
+
+    connection.execute("ATTACH ':memory:' AS registry")
+    create_tables(connection)
+    with Bundle(path).source() as source:
+        derive(connection, source.events(None), source.body)

@@ -110,9 +110,8 @@ def locate(source: Source, place: Path, reference: str | None, model: str | None
     if not matches:
         windows = [start["window"] for _, start in reversed(runs)]
         raise InputError(f'"{model}" has no window "{window}" in {place}. {suggest(str(window), windows)}')
-    for event, start in reversed(matches):
-        if not start["candidate"]:
-            return event
+    if released := [event for event, start in matches if not start["candidate"]]:
+        return released[-1]
     raise InputError(
         f'"{reference or model}" has only candidate runs, which are never the latest. '
         f"Name one by its id, such as {matches[-1][1]['id'][:12]}."
@@ -190,10 +189,13 @@ class Reading(ABC):
     def records(self, model: str) -> Iterator[Record]:
         with self.source() as source:
             events = of_kind(source.proven(model), "record")
+        return (parsed(event, body) for event, body in self.bodies(events))
+
+    def bodies(self, events: Sequence[Event]) -> Iterator[tuple[Event, bytes]]:
         for first in range(0, len(events), _RECORDS_AT_ONCE):
             with self.source() as source:
                 bodies = [(event, source.body(event)) for event in events[first : first + _RECORDS_AT_ONCE]]
-            yield from (parsed(event, body) for event, body in bodies)
+            yield from bodies
 
     def baseline(self, model: str) -> Record | None:
         with self.source() as source:

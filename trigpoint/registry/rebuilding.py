@@ -5,11 +5,11 @@ from pathlib import Path
 from pydantic_core import from_json
 
 from trigpoint.registry import database, tables
-from trigpoint.registry.events import Event, start_of
+from trigpoint.registry.events import start_of
 from trigpoint.registry.intake import write_copy
 from trigpoint.registry.log import Log
+from trigpoint.registry.reading import of_kind
 
-_EVENTS_AT_ONCE = 50
 _DERIVED = """
 SELECT DISTINCT CASE function_type WHEN 'table_macro' THEN 'MACRO TABLE' ELSE 'MACRO' END, schema_name, function_name
 FROM duckdb_functions() WHERE database_name = 'registry'
@@ -26,20 +26,14 @@ def rebuild_derived(folder: Path) -> None:
         database.attached(folder, database.in_memory("4GB"), write=True) as connection,
     ):
         log = Log(folder, connection)
-        latest: dict[tuple[str, str], Event] = {}
         connection.execute("BEGIN")
         for kind, *names in log.select(_DERIVED):
             quoted = ".".join('"' + name.replace('"', '""') + '"' for name in names)
             connection.execute(f"DROP {kind} registry.{quoted}")
         tables.create_tables(connection)
-        for first in range(0, log.state.frontier.size, _EVENTS_AT_ONCE):
-            rows: list[tuple[str, tables.Row]] = []
-            for logged in log.where("seq >= ? AND seq < ?", first, first + _EVENTS_AT_ONCE):
-                event = logged.event
-                rows += tables.rows_of(event, from_json(log.body(event)) if event.kind == "record" else None)
-                if event.kind == "record" and not (run := start_of(event)).candidate:
-                    latest[run.model.id, run.window] = event
-            tables.insert(connection, rows)
+        events = log.where("true")
+        tables.derive(connection, events, log.body)
         connection.execute("COMMIT")
-        for event in latest.values():
+        runs = [(start_of(event), event) for event in of_kind(events, "record")]
+        for event in {(run.model.id, run.window): event for run, event in runs if not run.candidate}.values():
             write_copy(folder, from_json(log.body(event)))

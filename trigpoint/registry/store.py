@@ -54,7 +54,7 @@ class Registry(Reading):
     def require(self) -> None:
         if not self.exists:
             raise InputError(
-                f"There is no registry in {self.folder}. Give --registry, or start one with `trigpoint run`."
+                f"There is no registry or bundle at {self.folder}. Give --registry, or begin with `trigpoint run`."
             )
 
     @contextmanager

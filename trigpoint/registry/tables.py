@@ -1,16 +1,17 @@
 """The query tables. Every row follows from one event, so `verify` can check them and they can be rebuilt."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from trigpoint.registry.database import Connection
-from trigpoint.registry.events import Event, named_artifacts
+from trigpoint.registry.events import Event, Logged, named_artifacts
 
 Row = tuple[Any, ...]
+_EVENTS_AT_ONCE = 50
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -60,6 +61,15 @@ def insert(connection: Connection, rows: Iterable[tuple[str, Row]]) -> None:
             f"FROM (SELECT unnest(from_json_strict(?, '{json.dumps([TABLES[table]])}')) AS entry)",
             [to_json(objects).decode()],
         )
+
+
+def derive(connection: Connection, events: Sequence[Logged], body: Callable[[Event], bytes]) -> None:
+    """Fill empty tables from the events."""
+    for first in range(0, len(events), _EVENTS_AT_ONCE):
+        rows: list[tuple[str, Row]] = []
+        for event in (logged.event for logged in events[first : first + _EVENTS_AT_ONCE]):
+            rows += rows_of(event, from_json(body(event)) if event.kind == "record" else None)
+        insert(connection, rows)
 
 
 def rows_of(event: Event, document: dict[str, Any] | None = None) -> Iterator[tuple[str, Row]]:

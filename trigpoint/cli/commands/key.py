@@ -1,0 +1,113 @@
+"""`trigpoint key`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trigpoint.cli.options import PROVE, JsonOption, RegistryOption, registry_path
+
+if TYPE_CHECKING:
+    from trigpoint.registry.keys import PublicKey
+
+Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the log.")]
+
+
+class Role(StrEnum):
+    RUN = "run"
+    ADMIN = "admin"
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, help="Show, admit, rotate and revoke the keys that sign the log.")
+    commands = {"show": show_key, "list": list_keys, "new": new, "admit": admit, "rotate": rotate, "revoke": revoke}
+    for name, command in commands.items():
+        group.command(name)(command)  # type: ignore[type-var]
+    app.add_typer(group, name="key", rich_help_panel=PROVE)
+
+
+def _print(key: "PublicKey", as_json: bool) -> None:
+    from trigpoint.reports.console import show, show_json
+
+    if as_json:
+        show_json({"fingerprint": key.key_id, "public_key": key.pem})
+    else:
+        show(key.pem.strip(), f"Fingerprint: {key.key_id}")
+
+
+def show_key(registry: RegistryOption = None, as_json: JsonOption = False) -> None:
+    """Print your public key and its fingerprint, for an auditor or an admin."""
+    from trigpoint.registry.admissions import own_key
+
+    _print(own_key(registry_path(registry)), as_json)
+
+
+def list_keys(registry: RegistryOption = None, as_json: JsonOption = False) -> None:
+    """List the keys that the registry has admitted."""
+    from trigpoint.registry.admissions import standings
+    from trigpoint.registry.opening import open_reader
+    from trigpoint.reports.console import show, show_json, table
+
+    found = standings(open_reader(registry_path(registry)))
+    if as_json:
+        show_json([key.to_json() for key in found])
+    else:
+        rows = [(key.fingerprint[:16], key.name, key.role, key.admitted, key.revoked or "") for key in found]
+        show(table(("fingerprint", "name", "role", "admitted", "revoked"), rows))
+
+
+def new(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the private key.")],
+    registry: RegistryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a key for another machine, such as a CI runner, and print its public half."""
+    from trigpoint.registry.admissions import new_key
+    from trigpoint.reports.console import progress
+
+    _print(new_key(out), as_json)
+    progress(f"The private key is in {out}. Give it to that machine as TRIGPOINT_SIGNING_KEY, and keep it secret.")
+
+
+def admit(
+    public: Annotated[str, typer.Argument(metavar="PUBLIC_KEY", help="A file with the output of `key show`.")],
+    name: Annotated[str, typer.Option("--name", help="Whose key it is.")],
+    role: Annotated[Role, typer.Option(help="run: log runs only. admin: also decide, and admit keys.")] = Role.RUN,
+    registry: RegistryOption = None,
+) -> None:
+    """Let another key write to the registry."""
+    from trigpoint.registry.admissions import admit_key
+    from trigpoint.registry.keys import public_key
+    from trigpoint.registry.store import Registry
+    from trigpoint.reports.console import show
+
+    key = public_key(public)
+    admit_key(Registry(registry_path(registry)), key, "admin" if role is Role.ADMIN else "run", name)
+    show(f"Key {key.key_id[:16]} ({name}) is admitted {'as an admin' if role is Role.ADMIN else 'to run'}.")
+
+
+def rotate(reason: Reason = "Routine rotation", registry: RegistryOption = None, as_json: JsonOption = False) -> None:
+    """Replace your admin key with a new one, and print its public half. Auditors can go on using the old one."""
+    from trigpoint.registry.admissions import rotate_key
+    from trigpoint.registry.keys import key_path
+    from trigpoint.registry.store import Registry
+    from trigpoint.reports.console import progress
+
+    key, path = rotate_key(Registry(registry_path(registry)), reason)
+    _print(key, as_json)
+    advice = "Back it up." if path == key_path() else "Put it in TRIGPOINT_SIGNING_KEY."
+    progress(f"The old key is revoked. The new private key is in {path}. {advice}")
+
+
+def revoke(
+    key: Annotated[str, typer.Argument(metavar="KEY", help="A fingerprint, its first characters, or a public key.")],
+    reason: Reason,
+    registry: RegistryOption = None,
+) -> None:
+    """Stop a key from writing. What it signed before stays valid."""
+    from trigpoint.registry.admissions import revoke_key
+    from trigpoint.registry.store import Registry
+    from trigpoint.reports.console import show
+
+    show(f"Key {revoke_key(Registry(registry_path(registry)), key, reason)[:16]} is revoked.")

@@ -1,0 +1,32 @@
+"""`trigpoint redact`."""
+
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import DECIDE, ModelOption, RegistryOption, registry_path
+
+
+def register(app: typer.Typer) -> None:
+    app.command("redact", rich_help_panel=DECIDE)(redact)
+
+
+def redact(
+    artifact: Annotated[str, typer.Argument(metavar="ARTIFACT", help="Its digest, or with --record its CHECK/NAME.")],
+    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. This stays on the log for ever.")],
+    record: Annotated[str | None, typer.Option("--record", metavar="RECORD", help="Whose artifact it is.")] = None,
+    model: ModelOption = None,
+    registry: RegistryOption = None,
+) -> None:
+    """Delete an artifact that holds personal data. The log keeps its digest, and `verify` lists it as withheld."""
+    from trigpoint.core.wording import plural
+    from trigpoint.registry.decisions import redact_artifact
+    from trigpoint.registry.store import Registry
+    from trigpoint.reports.console import show
+
+    done = redact_artifact(Registry(registry_path(registry)), artifact, record, model, reason)
+    show(
+        f"Artifact {done.sha256[:12]}, of {plural(len(done.records), 'record')}, is deleted. "
+        "Backups and bundles made earlier still hold it.",
+        *(f"The baseline of {name} used it. If later windows need it, make a new baseline." for name in done.baselines),
+    )

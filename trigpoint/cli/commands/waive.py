@@ -1,0 +1,47 @@
+"""`trigpoint waive`."""
+
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RegistryOption, registry_path
+from trigpoint.core.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command("waive", rich_help_panel=DECIDE)(waive)
+
+
+def waive(
+    rule: Annotated[str, typer.Argument(metavar="RULE", help="The rule's id, or its first characters.")],
+    reason: Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the log.")],
+    expires: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="The last day (UTC), a moment, or days from now, such as 30d.")
+    ] = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="End the rule's waiver now.")] = False,
+    model: ModelOption = None,
+    registry: RegistryOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Lift one rule for one model, until it expires. A rule with nothing to judge is never lifted."""
+    from trigpoint.registry.decisions import waive_rule
+    from trigpoint.registry.store import Registry
+    from trigpoint.reports.console import show, show_json
+
+    if withdraw and expires is not None:
+        raise InputError("--withdraw and --expires exclude each other. Give one.")
+    if not withdraw and expires is None:
+        raise InputError("A waiver must expire. Give --expires with a date, or a number of days such as 30d.")
+    waived = waive_rule(Registry(registry_path(registry)), rule, model, reason=reason, expires=expires)
+    name = f"Rule {waived.waiver.rule} ({waived.rule})"
+    if as_json:
+        show_json(waived.waiver.to_json())
+    elif withdraw:
+        show(f"{name} applies to {waived.waiver.model} again.")
+    else:
+        then = "`trigpoint gate` applies it to a stored record, and later runs apply it by themselves."
+        caveat = "The rule last had nothing to judge (no-evidence), and no waiver lifts that."
+        show(
+            f"{name} is waived for {waived.waiver.model} until {waived.waiver.expires}.",
+            caveat if waived.no_evidence else then,
+        )
