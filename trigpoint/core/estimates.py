@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean, variance
+from statistics import fmean, variance
 
+from trigpoint.core.bounds import Z95 as Z95
+from trigpoint.core.bounds import Level, student
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
 from trigpoint.core.outcomes import PASS_FAIL
-
-Z95 = NormalDist().inv_cdf(0.975)
 
 
 def wilson(value: float, size: float, z: float = Z95) -> tuple[float, float]:
@@ -61,15 +61,18 @@ def estimate(
     effective_n: float | None = None,
 ) -> Measurement:
     """A figure whose sampling variance is `spread`, with Student's interval; with no variance, a plain value."""
-    from scipy.special import stdtrit
-
     size = effective_n or n
-    half = None if spread is None or size < 2 else float(stdtrit(size - 1, 0.975)) * math.sqrt(spread)
+    half = None if spread is None or size < 2 else student(size - 1, Z95) * math.sqrt(spread)
+    ci = None if half is None else (value - half, value + half)
+    if half is not None and half <= 1e-12 * abs(value):
+        # Items that all agree do not make a figure certain. A mean of exactly 1 is taken for a score at its top.
+        low, high = Level(value, size, 0.0).bounds(Z95)
+        ci = (low, 1.0 if value == 1 else high)
     return Measurement(
         **dict(subject),
         value=value,
         n=n,
-        ci=None if half is None else (value - half, value + half),
+        ci=ci,
         better=better,
         kind="value" if half is None else "mean",
         variance=None if half is None else spread,

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from statistics import fmean
 
+from trigpoint.core.bounds import Z95, Bounds, Level, as_interval, difference_interval, ratio_interval
+from trigpoint.core.disparities import EXTREMES, Disparity, Party
 from trigpoint.core.measurement import Better, Formula, Group, Measurement, Subject
 
 Operands = Mapping[str, Mapping[Group, Measurement]]
@@ -10,32 +12,96 @@ Operands = Mapping[str, Mapping[Group, Measurement]]
 
 
 def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Better) -> Measurement:
-    """Evaluate a formula. Rows without a group are no party to a comparison between groups."""
-    values = [
-        {
-            group: 1 - measurement.value if formula.complement else measurement.value
-            for group, measurement in operands[metric].items()
-            if measurement.value is not None and (None not in group or formula.op == "mean")
-        }
-        for metric in formula.metrics
-    ]
-    results = [
-        _evaluate(formula, metric, subject.group, by_group)
-        for metric, by_group in zip(formula.metrics, values, strict=True)
-    ]
+    """Evaluate a formula, with its interval.
+
+    `n` is the denominator of the figure's own group, or across groups that of all the groups which take part.
+    """
+    parties = parties_of(formula, operands, subject.group)
+    values: dict[str, dict[Group, float]] = {metric: {} for metric in formula.metrics}
+    for (metric, group), party in parties.items():
+        if party.value is not None:
+            values[metric][group] = 1 - party.value if formula.complement else party.value
+    results = [_evaluate(formula, metric, subject.group, values[metric]) for metric in formula.metrics]
     reason = next((result for result in results if isinstance(result, str)), None)
     numbers = [result for result in results if not isinstance(result, str)]
     value = None if reason else {"gap": max, "min_ratio": min}.get(formula.op, fmean)(numbers)
-    parties = [
-        operands[metric][group]
-        for metric, by_group in zip(formula.metrics, values, strict=True)
-        for group in by_group
-        if group == subject.group or not subject.group
+    independent = count_different_items(formula, operands)
+    sizes = [
+        sum(
+            operands[metric][group].n or 0
+            for group in ([subject.group] if subject.group else values[metric])
+            if group in operands[metric]
+        )
+        for metric in formula.metrics
     ]
-    n = sum(party.n or 0 for party in parties)
+    bounds = None if value is None else _bounds(formula, parties, subject.group, independent=independent)
+    parity = 0.0 if formula.op in ("difference", "gap") else 1.0
     return Measurement(
-        **dict(subject), value=value, reason=reason, n=n, better=better, kind="function", formula=formula
+        check=subject.check,
+        metric=subject.metric,
+        by=subject.by,
+        group=subject.group,
+        of=subject.of,
+        value=value,
+        reason=reason,
+        n=sum(sizes) if independent else max(sizes),
+        ci=None if bounds is None else as_interval(bounds),
+        certain=None if bounds is None or formula.op == "mean" else not bounds[0] <= parity <= bounds[1],
+        better=better,
+        kind="function",
+        formula=formula,
     )
+
+
+def parties_of(formula: Formula, operands: Operands, only: Group | None = None) -> dict[Party, Measurement]:
+    """The defined operands of a formula's figures, or of the figure of the group `only`.
+
+    Rows without a group are no party to a comparison between groups.
+    """
+    narrow = only is not None and formula.op not in EXTREMES
+    return {
+        (metric, group): party
+        for metric in formula.metrics
+        for group in ((only or (), formula.reference) if narrow else operands.get(metric, ()))
+        if (party := operands.get(metric, {}).get(group)) is not None
+        and party.value is not None
+        and (formula.op == "mean" or (group and None not in group))
+    }
+
+
+def levels_of(formula: Formula, parties: Mapping[Party, Measurement]) -> dict[Party, Level] | None:
+    """None if an operand has no way to an interval."""
+    levels = {}
+    for name, party in parties.items():
+        if (level := Level.of(party, complement=formula.complement)) is None:
+            return None
+        levels[name] = level
+    return levels
+
+
+def count_different_items(formula: Formula, operands: Operands) -> bool:
+    """Whether no item is in the denominators of two of the formula's metrics."""
+    if len(formula.metrics) == 1:
+        return True
+    bases = [
+        next((each.basis for each in operands.get(name, {}).values() if each.basis), None) for name in formula.metrics
+    ]
+    states = [state for basis in bases if basis for state in basis.among]
+    same_series = len({basis.series if basis and basis.among else None for basis in bases}) == 1
+    return same_series and bool(states) and len(states) == len(set(states))
+
+
+def _bounds(
+    formula: Formula, parties: Mapping[Party, Measurement], group: Group, *, independent: bool
+) -> Bounds | None:
+    if (levels := levels_of(formula, parties)) is None:
+        return None
+    if formula.op in ("difference", "ratio") and group == formula.reference:
+        return (float(formula.op == "ratio"),) * 2
+    if formula.op in ("difference", "ratio") and len(formula.metrics) == 1:
+        own, reference = (levels[formula.metrics[0], each] for each in (group, formula.reference))
+        return (ratio_interval if formula.op == "ratio" else difference_interval)(own, reference)
+    return Disparity(formula, levels, independent=independent, only=group).bounds(Z95)[group]
 
 
 def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group, float]) -> float | str:

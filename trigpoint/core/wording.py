@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from trigpoint.core.measurement import Interval
+from trigpoint.core.policy import Rule
 
 _METRICS = {
     "tpr": "true positive rate",
@@ -64,3 +65,26 @@ def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(parts: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b and c", or "a, b and 7 more"."""
+    shown = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most else list(parts)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def rule_words(rule: Rule) -> str:
+    """Such as "accuracy: floor 0.8, block-release". It names every key that the rule sets."""
+    keys = rule.model_dump(exclude_defaults=True, exclude={"check", "metric", "by", "group", "of", "action"})
+    terms = [f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in keys.items()]
+    return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)}: {', '.join([*terms, rule.action])}"
+
+
+def numbers_apart(first: float, second: float) -> tuple[str, str]:
+    """Two numbers, with as many digits as it takes to see that they differ."""
+    shown = number(first), number(second)
+    for digits in range(4, 13):
+        if shown[0] != shown[1] or first == second:
+            break
+        shown = f"{first:,.{digits}f}", f"{second:,.{digits}f}"
+    return shown

@@ -1,0 +1,195 @@
+"""Confidence bounds of one figure, and how the bounds of independent figures combine.
+
+A bound is asked for by `z`: each end is wrong with the chance that a standard normal variable exceeds `z`. Figures
+are combined by recovering variances from their bounds (MOVER; Zou and Donner 2008), which keeps the skew of a small
+sample where a standard error would lose it.
+"""
+
+import math
+from functools import lru_cache
+from statistics import NormalDist
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.core.measurement import Interval, Measurement
+
+Bounds = tuple[float, float]
+Vector = NDArray[np.float64]
+
+FEW_ITEMS = 10
+"""Under this many items, a sample's variance says too little about the items that it missed."""
+
+
+def tail_of(z: float) -> float:
+    return 0.5 * math.erfc(z / math.sqrt(2))
+
+
+def z_of(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
+
+
+Z95 = NormalDist().inv_cdf(0.975)
+Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
+
+
+def shared_among(z: float, claims: float) -> float:
+    """The `z` at which so many claims together are wrong no more often than one is at `z` (Bonferroni)."""
+    return z if claims <= 1 else z_of(tail_of(z) / claims)
+
+
+def as_interval(bounds: Bounds) -> Interval:
+    low, high = bounds
+    return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
+
+
+@lru_cache(maxsize=1 << 16)
+def _exact_low(hits: float, size: float, z: float) -> float:
+    from scipy.special import betaincinv
+
+    return float(betaincinv(hits, size - hits + 1, tail_of(z))) if hits > 0 else 0.0
+
+
+def exact_bounds(value: float, size: float, z: float) -> Bounds:
+    """Clopper-Pearson. Wilson's bounds are too short far out in the tails, where corrected tests are decided."""
+    hits = round(value * size, 6)
+    return min(value, _exact_low(hits, size, z)), max(value, 1 - _exact_low(round(size - hits, 6), size, z))
+
+
+@lru_cache(maxsize=1 << 12)
+def student(freedom: float, z: float) -> float:
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, tail_of(z)))
+
+
+def unseen(size: float, z: float) -> float:
+    """The largest share of items that a sample of this size could have missed altogether."""
+    return -math.expm1(math.log(tail_of(z)) / size)
+
+
+class Level(NamedTuple):
+    """A rate (which has no `variance`) or a mean, as one record has it."""
+
+    value: float
+    size: float
+    variance: float | None = None
+
+    @classmethod
+    def of(cls, measurement: Measurement, *, complement: bool = False) -> Self | None:
+        """None for a figure with no way to an interval."""
+        value, size = measurement.value, measurement.size
+        if value is None or size <= 0:
+            return None
+        value = 1 - value if complement else value
+        if measurement.kind == "rate":
+            return cls(value, size)
+        if measurement.kind == "mean" and measurement.variance is not None and size >= 2:
+            return cls(value, size, measurement.variance)
+        return None
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether a mean's variance cannot be taken at its word."""
+        return self.size < FEW_ITEMS or (self.variance or 0.0) <= (1e-12 * self.value) ** 2
+
+    def bounds(self, z: float) -> Bounds:
+        if self.variance is None:
+            return exact_bounds(self.value, self.size, z)
+        half = student(self.size - 1, z) * math.sqrt(self.variance)
+        if self.doubtful:
+            half = max(half, max(1.0, abs(self.value)) * unseen(self.size, z))
+        return self.value - half, self.value + half
+
+
+def bounds_of_change(old: float, before: Bounds, new: float, after: Bounds) -> Bounds:
+    """Of `new - old`, for independent figures."""
+    return (
+        new - old - math.hypot(new - after[0], before[1] - old),
+        new - old + math.hypot(after[1] - new, old - before[0]),
+    )
+
+
+def difference_interval(first: Level, second: Level) -> Bounds:
+    """The 95% interval of `first - second`: Agresti and Caffo's for rates, Welch's for means."""
+    if first.variance is None and second.variance is None and min(first.size, second.size) >= 5:
+        one, two = ((level.value * level.size + 1) / (level.size + 2) for level in (first, second))
+        half = Z95 * math.sqrt(one * (1 - one) / (first.size + 2) + two * (1 - two) / (second.size + 2))
+        return max(-1.0, one - two - half), min(1.0, one - two + half)
+    return difference_bounds(first, second, Z95)
+
+
+def difference_bounds(first: Level, second: Level, z: float) -> Bounds:
+    if (spread := welch(first, second)) is None:
+        return bounds_of_change(second.value, second.bounds(z), first.value, first.bounds(z))
+    half = student(spread[1], z) * spread[0]
+    return first.value - second.value - half, first.value - second.value + half
+
+
+def welch(first: Level, second: Level) -> tuple[float, float] | None:
+    """The standard error of a difference of means and its degrees of freedom, where both variances can be trusted."""
+    if first.variance is None or second.variance is None or first.doubtful or second.doubtful:
+        return None
+    total = first.variance + second.variance
+    shares = (first.variance / total) ** 2 / (first.size - 1) + (second.variance / total) ** 2 / (second.size - 1)
+    return math.sqrt(total), 1 / shares
+
+
+def ratio_interval(top: Level, bottom: Level) -> Bounds:
+    """The 95% interval of `top / bottom`: Katz's for rates, unless a count is too small for its logarithm."""
+    if all(
+        level.variance is None and level.value * level.size > 2.5 and (1 - level.value) * level.size > 4.5
+        for level in (top, bottom)
+    ):
+        spread = math.sqrt(sum((1 - level.value) / (level.value * level.size) for level in (top, bottom)))
+        ratio = top.value / bottom.value
+        return ratio * math.exp(-Z95 * spread), ratio * math.exp(Z95 * spread)
+    spans = over(*(Spans(*np.array([level.value, *level.bounds(Z95)])) for level in (top, bottom)))
+    return float(spans.low), float(spans.high)
+
+
+class Spans(NamedTuple):
+    """Many figures with their bounds."""
+
+    value: Vector
+    low: Vector
+    high: Vector
+
+    def take(self, index: NDArray[np.intp]) -> "Spans":
+        return Spans(self.value[index], self.low[index], self.high[index])
+
+    def negated(self) -> "Spans":
+        return Spans(-self.value, -self.high, -self.low)
+
+    def times(self, factor: Vector) -> "Spans":
+        ends = self.low * factor, self.high * factor
+        return Spans(self.value * factor, np.minimum(*ends), np.maximum(*ends))
+
+
+def minus(first: Spans, second: Spans) -> Spans:
+    value = first.value - second.value
+    return Spans(
+        value,
+        value - np.hypot(first.value - first.low, second.high - second.value),
+        value + np.hypot(first.high - first.value, second.value - second.low),
+    )
+
+
+def over(top: Spans, bottom: Spans) -> Spans:
+    """The ratios `r` for which the bounds of `top - r * bottom` hold zero, as in Fieller's method."""
+    if (bottom.value < 0).any():
+        sign = np.where(bottom.value < 0, -1.0, 1.0)
+        top, bottom = top.times(sign), bottom.times(sign)
+    with np.errstate(all="ignore"):
+        return Spans(top.value / bottom.value, _least_ratio(top, bottom), -_least_ratio(top.negated(), bottom))
+
+
+def _least_ratio(top: Spans, bottom: Spans) -> Vector:
+    a, b = top.value, bottom.value
+    end = np.where(top.low >= 0, bottom.high, bottom.low)
+    square, constant = end * (2 * b - end), top.low * (2 * a - top.low)
+    root = np.sqrt(np.maximum(0.0, (a * b) ** 2 - square * constant))
+    # Two forms of one root of a quadratic; each divides by zero where the other is needed.
+    least = np.where(top.low > 0, constant / (a * b + root), (a * b - root) / square)
+    return np.where(top.low == 0, 0.0, np.where((top.low < 0) & (end <= 0), -np.inf, least))
