@@ -68,3 +68,11 @@ def command(*arguments, cwd, env=None, expect=None, timeout=800):
 def cli(tmp_path):
     """`cli("run", "--direct", expect=0)` runs the real command in the test's own folder."""
     return lambda *arguments, **options: command(*arguments, **{"cwd": tmp_path} | options)
+
+
+@pytest.fixture
+def probe(monkeypatch, tmp_path):
+    """Install the probe tool, here and in any command that the test runs, and work in the test's folder."""
+    monkeypatch.syspath_prepend(ROOT / "tests" / "plugin")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "plugin"))
+    monkeypatch.chdir(tmp_path)

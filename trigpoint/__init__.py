@@ -1,5 +1,22 @@
 """Fairness and robustness baselines for deployed models, kept as signed evidence."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.version import __version__
 
-__all__ = ["__version__"]
+if TYPE_CHECKING:
+    from trigpoint.flows.request import RunResult
+    from trigpoint.flows.run import run
+
+__all__ = ["InputError", "RunResult", "TrigpointError", "__version__", "run"]
+
+# Loaded on first use, so that the command line starts quickly.
+_LAZY = {"run": "trigpoint.flows.run", "RunResult": "trigpoint.flows.request"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'trigpoint' has no attribute '{name}'")
+    return getattr(import_module(_LAZY[name]), name)

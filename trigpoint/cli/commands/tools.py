@@ -1,0 +1,77 @@
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption, registry_path
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A tool, or one of its locks.")]
+
+
+def listing(context: typer.Context, as_json: JsonOption = False, registry: RegistryOption = None) -> None:
+    """List the tools with their pins, licences and state."""
+    if context.invoked_subcommand:
+        return
+    from trigpoint.flows.tools import tool_states
+    from trigpoint.reports.console import show, show_json, table
+
+    states = tool_states()
+    if as_json:
+        show_json([state.to_json() for state in states])
+    else:
+        rows = [(state.tool, state.lock, state.version, state.licence, state.state) for state in states]
+        show(table(["tool", "lock", "pin", "licence", "state"], rows))
+
+
+def info(
+    name: NameArgument,
+    packages: Annotated[bool, typer.Option("--packages", help="List every pinned package.")] = False,
+    as_json: JsonOption = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Describe a tool and its locked environments."""
+    from trigpoint.flows.tools import tool_states
+    from trigpoint.reports.console import plain, show, show_json
+
+    states = tool_states(name)
+    if as_json:
+        show_json([state.to_json() for state in states])
+        return
+    first = states[0]
+    show(plain(f"{first.tool} {first.version}", "bold"), first.summary, f"{first.homepage} ({first.licence})")
+    for state in states:
+        show("", f"Lock {state.lock}: {len(state.packages)} pins, Python {state.python}, SHA-256 {state.digest}")
+        show(f"{state.state.capitalize()}: {state.folder}", *(state.packages if packages else ()))
+
+
+def install(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Tools, or single locks.")],
+    registry: RegistryOption = None,
+) -> None:
+    """Build a tool's environments now, and those that the registry's baselines pin, to work offline later."""
+    from trigpoint.flows import tools
+    from trigpoint.reports.console import progress, show
+
+    for name in names:
+        for lock in tools.install(name, registry_path(registry), progress):
+            show(f"{lock.name} {lock.version} is installed (lock {lock.digest[:12]}).")
+
+
+def prune(
+    everything: Annotated[bool, typer.Option("--all", help="Remove the needed ones too.")] = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Remove the environments that neither this version nor the registry's baselines need."""
+    from trigpoint.flows import tools
+    from trigpoint.reports.console import show
+
+    pruned = tools.prune(registry_path(registry), everything=everything)
+    lines = [f"Removed {name}." if removed else f"Kept {name}, which is in use." for name, removed in pruned]
+    show(*lines or ["Nothing to remove."])
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer()
+    group.callback(invoke_without_command=True)(listing)
+    for command in (info, install, prune):
+        group.command()(command)
+    app.add_typer(group, name="tools", rich_help_panel=OPERATE)

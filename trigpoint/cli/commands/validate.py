@@ -1,0 +1,31 @@
+import typer
+
+from trigpoint.cli.options import (
+    DEFAULT_PLAN,
+    MEASURE,
+    PlanArgument,
+    RegistryOption,
+    RevisionOption,
+    WindowOption,
+    registry_path,
+)
+
+
+def validate(
+    plan: PlanArgument = DEFAULT_PLAN,
+    window: WindowOption = None,
+    revision: RevisionOption = None,
+    registry: RegistryOption = None,
+) -> None:
+    """Check a plan and its files without running it."""
+    from trigpoint.core.wording import plural
+    from trigpoint.flows.validation import validate_plan
+    from trigpoint.reports.console import show
+
+    checked = validate_plan(plan, registry_path(registry), window, revision)
+    counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"
+    show(f"{plan} is valid: {counts} for {checked.plan.model.id}.")
+
+
+def register(app: typer.Typer) -> None:
+    app.command("validate", rich_help_panel=MEASURE)(validate)

@@ -1,0 +1,141 @@
+"""One check: pinned into a job, then measured into a result. Neither step touches the registry."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Attachment, Context, Measured, Prepared
+from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.overlay import added_pins, resolve_overlay, with_overlay
+from trigpoint.adapters.runner import open_runner
+from trigpoint.core.errors import CheckFailed, TrigpointError
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.outcomes import encode_outcomes
+from trigpoint.core.record import CheckRecord, Pins
+from trigpoint.core.settings import Settings
+from trigpoint.core.shape import canonical
+from trigpoint.core.wording import plural
+
+Progress = Callable[[str], None]
+RETRY_PAUSES = (2, 10)
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that measuring a check needs. It pickles and holds no secret, so another machine can do the work."""
+
+    settings: Settings
+    context: Context
+    prepared: Prepared[Any]
+    lock: Lock
+    overlay: str | None = None
+    prepared_by: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.context.check
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    name: str
+    check: CheckRecord
+    measurements: tuple[Measurement, ...] = ()
+    contents: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+
+def pin_check(settings: Settings, context: Context, prepared_by: tuple[str, ...] = ()) -> Job:
+    """Read a check's inputs and choose its lock: the baseline's if there is one, so that an upgrade moves no number."""
+    adapter = adapter_for(settings.tool)
+    prepared = adapter.prepare(settings, context)
+    lock, overlay = adapter.lock_for(settings), None
+    baseline, kept = context.baseline, context.baseline_artifacts
+    if baseline and baseline.lock == lock.name and "lock" in kept:
+        lock = Lock(kept["lock"].decode())
+        if "overlay" in kept and baseline.settings.get("requirements") == list(settings.requirements):
+            overlay = kept["overlay"].decode()
+    if settings.requirements and overlay is None:
+        overlay = resolve_overlay(lock, settings.requirements)
+    return Job(settings, context, prepared, lock, overlay, prepared_by)
+
+
+def measure_check(job: Job, progress: Progress) -> CheckResult:
+    """Whatever goes wrong becomes a failed check, so that the other checks' results are still recorded."""
+
+    def say(message: str) -> None:
+        progress(f"{job.name}: {message}")
+
+    say(f"measuring with {job.settings.tool} {job.lock.version}")
+    began, pauses = time.monotonic(), list(RETRY_PAUSES)
+    while True:
+        try:
+            result = _attempt(job, say, began)
+        except Exception as error:
+            cause = str(error) if isinstance(error, TrigpointError) else f"{type(error).__name__}: {error}"
+            if isinstance(error, CheckFailed) and error.transient and pauses:
+                say(f"{cause} Trying again in {pauses[0]} seconds.")
+                time.sleep(pauses.pop(0))
+                continue
+            say("failed")
+            return failed_check(job, cause, seconds=_since(began))
+        say(f"{plural(len(result.measurements), 'measurement')} in {result.check.seconds:.1f} s")
+        return result
+
+
+def failed_check(job: Job, cause: str, seconds: float | None = None) -> CheckResult:
+    printable = cause.encode(errors="replace").decode()
+    return _result(job, Measured(()), status="failed", error=printable, seconds=seconds)
+
+
+def _attempt(job: Job, say: Progress, began: float) -> CheckResult:
+    with open_runner(with_overlay(job.lock, job.overlay), job.settings.timeout, say) as runner:
+        measured = adapter_for(job.settings.tool).measure(job.settings, job.prepared.payload, job.context, runner)
+        python = runner.environment.python_version
+    if not any(each.value is not None and each.kind != "count" for each in measured.measurements):
+        raise CheckFailed("the tool measured nothing. Check that its data holds items that it can score.")
+    keys = {each.key for each in measured.measurements if each.check == job.name}
+    if len(keys) != len(measured.measurements):
+        raise CheckFailed("the adapter reported a measurement twice, or under another check's name.")
+    result = _result(job, measured, status="ok", python=python, seconds=_since(began))
+    canonical(result.check.to_json())  # what cannot be stored must fail this check now, not the whole record later
+    return result
+
+
+def _result(job: Job, measured: Measured, **outcome: Any) -> CheckResult:
+    settings, prepared = job.settings, job.prepared
+    files = {**measured.attachments, "lock": Attachment(job.lock.text.encode(), "text/plain")}
+    resolved = {role: getattr(prepared.pins, role) | getattr(measured.pins, role) for role in Pins.model_fields}
+    if job.overlay:
+        files["overlay"] = Attachment(job.overlay.encode(), "text/plain")
+        resolved["instrument"]["requirements"] = added_pins(job.lock, job.overlay)
+    if measured.outcomes:
+        files["outcomes"] = Attachment(encode_outcomes(measured.outcomes), "application/x.trigpoint.outcomes")
+    artifacts = {name: attachment.artifact() for name, attachment in files.items()}
+    check = CheckRecord(
+        tool=settings.tool,
+        version=job.lock.version,
+        lock=job.lock.name,
+        warnings=measured.warnings,
+        settings=settings.given(),
+        rationale=settings.rationale,
+        rolling=settings.rolling,
+        grows=measured.grows,
+        pins=settings.pins(Pins(**resolved)),
+        fingerprint=measured.fingerprint or prepared.fingerprint,
+        outputs=measured.outputs or prepared.outputs,
+        files=dict(prepared.files),
+        frozen=dict(measured.frozen),
+        provides=measured.provides,
+        details=dict(measured.details),
+        artifacts=artifacts,
+        prepared_by=job.prepared_by,
+        **outcome,
+    )
+    contents = {artifacts[name].sha256: attachment.content for name, attachment in files.items()}
+    return CheckResult(job.name, check, measured.measurements, contents)
+
+
+def _since(began: float) -> float:
+    return round(time.monotonic() - began, 3)

@@ -1,0 +1,116 @@
+"""The Prefect API that a flow reports to: the configured one, or else one started for the purpose.
+
+Prefect can start its embedded server by itself, but leaves it running after a signal, and two first starts race on
+the database's migrations. So the same server is started here, as a child that cannot outlive us, under a lock.
+"""
+
+import contextlib
+import os
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from subprocess import Popen
+
+import httpx
+from filelock import FileLock
+
+from trigpoint.core.errors import TrigpointError
+from trigpoint.flows.checks import Progress
+from trigpoint.processes import Exit, spawn
+
+# Prefect reads these on import. Its console log would drown our progress; the API still gets every line.
+os.environ["DO_NOT_TRACK"] = "1"
+os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ["PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY"] = "false"
+if not os.environ.get("TRIGPOINT_DEBUG"):
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
+
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+STARTUP_SECONDS = 300
+
+
+def configured_api() -> str | None:
+    return get_current_settings().api.url
+
+
+@contextlib.contextmanager
+def prefect_api(progress: Progress) -> Iterator[str]:
+    """Within this block flows have an API, whose URL it gives. An inner block uses the outer one's."""
+    if url := configured_api():
+        _require_reachable(url)
+        yield url
+        return
+    progress("Starting Prefect's embedded server (--direct runs without it)")
+    port = _free_port()
+    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--lifespan", "on"]
+    variables = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
+    with _server(command, variables, port) as url:
+        yield url
+
+
+@contextlib.contextmanager
+def _server(command: list[str], variables: dict[str, str], port: int) -> Iterator[str]:
+    url, home = f"http://127.0.0.1:{port}/api", get_current_settings().home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A proxy that the user has set must not be asked for loopback.
+    bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = bypass
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(tempfile.NamedTemporaryFile(prefix="trigpoint-prefect-"))
+        with FileLock(home / "trigpoint-server.lock"):
+            server = stack.enter_context(spawn(command, env=os.environ | variables, output=log.fileno()))
+            import prefect.flow_engine  # noqa: F401 - the client loads while the server does
+
+            _await_health(url, server, Path(log.name))
+        stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        stack.callback(_flush)
+        yield url
+
+
+def _await_health(url: str, server: Popen[bytes], log: Path) -> None:
+    ends_at = time.monotonic() + STARTUP_SECONDS
+    with httpx.Client(trust_env=False) as client:
+        while server.poll() is None and time.monotonic() < ends_at:
+            with contextlib.suppress(httpx.TransportError):
+                if client.get(f"{url}/health").is_success:
+                    return
+            time.sleep(0.1)
+    ended = Exit(server.poll(), log.read_text(errors="replace"))
+    raise TrigpointError(
+        f"Prefect's server {ended.describe(STARTUP_SECONDS)} while starting: {ended.last_words()} "
+        "Point PREFECT_HOME at a fresh folder, or run with --direct."
+    )
+
+
+def _require_reachable(url: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True) as client:
+        error = client.api_healthcheck()
+    if error:
+        shown = httpx.URL(url).copy_with(userinfo=b"")
+        raise TrigpointError(
+            f"The Prefect server at {shown} does not answer ({type(error).__name__}). "
+            "Start it, unset PREFECT_API_URL, or run with --direct."
+        )
+
+
+def _flush() -> None:
+    """Send what is queued while there is still a server to take it; at exit Prefect would wait for one in vain."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=10)
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])

@@ -1,0 +1,80 @@
+"""A record's checks and figures on the terminal."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.console import RenderableType
+
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.wording import group_words, interval_words, number
+from trigpoint.reports.console import plain, table
+
+_COLUMNS, _ROWS, _OVERALL = 6, 10, 8
+
+
+def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
+    for name, check in record.checks.items():
+        yield ""
+        yield plain(f"{name}: {check.tool} {check.version}, {check.status}", "bold")
+        if check.rationale:
+            yield f"Rationale: {check.rationale.strip()}"
+        yield from (plain(f"Warning ({each.code}): {each.message}", "yellow") for each in check.warnings)
+        measurements = [each for each in record.measurements if each.check == name]
+        if everything:
+            yield from _pins(check)
+            yield from ("", _listing(measurements))
+        elif measurements:
+            yield from _digest(measurements, [rule.metric for rule in record.policy if rule.check == name])
+    yield ""
+    yield f"Run by {record.trigger.actor} ({record.trigger.via}, {record.trigger.engine}) at {record.created_at}."
+    if not everything:
+        yield "--all lists every finding, pin and figure, with its interval."
+
+
+def _pins(check: CheckRecord) -> Iterator[str]:
+    yield from (f"{role} {pin}: {json.dumps(value)}" for role, pins in check.pins for pin, value in pins.items())
+    yield from (f"file {path}: {digest}" for path, digest in check.files.items())
+    if check.fingerprint:
+        yield f"fingerprint ({check.fingerprint.method}): {check.fingerprint.digest}"
+    yield from (f"artifact {name}: {artifact.sha256}" for name, artifact in check.artifacts.items())
+
+
+def _qualified(text: str, measurement: Measurement) -> str:
+    return text + "".join(f" ({name} {value})" for name, value in measurement.of.items())
+
+
+def _listing(measurements: Sequence[Measurement]) -> RenderableType:
+    rows = [
+        (
+            _qualified(each.metric, each),
+            ", ".join(each.by),
+            group_words(each.group),
+            f"{each.n:,}" if each.kind == "count" else number(each.value),
+            "" if each.kind == "count" else each.reason or interval_words(each.ci),
+            "" if each.n is None else f"{each.n:,}",
+        )
+        for each in measurements
+    ]
+    return table(["metric", "by", "group", "value", "95% interval", "n"], rows, right=["value", "n"])
+
+
+def _digest(measurements: Sequence[Measurement], ruled: list[str]) -> Iterator[RenderableType]:
+    """The overall figures, then a table of groups for each split. The metrics with a rule come first."""
+    ordered = sorted(measurements, key=lambda each: (each.metric not in ruled, each.kind == "function"))
+    overall = [each for each in ordered if not each.by][:_OVERALL]
+    if overall := overall + [each for each in ordered if each.by and not each.group and each.metric in ruled]:
+        yield from ("", _listing(overall))
+    grouped = sorted((each for each in ordered if each.group), key=lambda each: (len(each.by), each.by))
+    for by, members in groupby(grouped, key=lambda each: each.by):
+        cells: dict[str, dict[str, str]] = {}
+        for each in members:
+            value = f"{each.n:,}" if each.kind == "count" else number(each.value)
+            cells.setdefault(_qualified(group_words(each.group), each), {})[each.metric] = value
+        metrics = list(dict.fromkeys(metric for row in cells.values() for metric in row))[:_COLUMNS]
+        metrics.sort(key=lambda metric: metric != "count")
+        rows = [[group, *(row.get(metric, "") for metric in metrics)] for group, row in cells.items()]
+        yield from ("", table([", ".join(by), *metrics], rows[:_ROWS], right=metrics))
+        if len(rows) > _ROWS:
+            yield plain(f"and {len(rows) - _ROWS:,} more groups", "dim")

@@ -1,0 +1,131 @@
+"""A decision on the terminal: the answer first, then the findings worst first, on one screen."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
+from trigpoint.core.record import Record
+from trigpoint.core.wording import plural
+from trigpoint.reports.console import STYLES, plain
+
+_FINDING_LINES = 12
+_MEANINGS = {
+    "block-release": "do not release",
+    "incomplete": "a check failed, so there is no answer",
+    "open-review": "someone must review this before release",
+    "investigate": "go ahead, and look into the findings",
+}
+_QUIET = {"inconclusive": "undecided", "not-judged": "not judged"}
+_VERDICTS = {"pass": "passed", "breach": "breached", "inconclusive": "undecided", "no-evidence": "without evidence"}
+
+
+@dataclass(frozen=True)
+class _Item:
+    label: str
+    text: str
+    severity: float = 0
+
+    @property
+    def order(self) -> tuple[int, float]:
+        labels = [*STRONGEST_FIRST[:-1], "lifted", "undecided", "not judged", "pass"]
+        return labels.index(self.label), -self.severity
+
+
+def headline(gate: Gate) -> str:
+    """Such as "pass, 2 groups undecided": what was not decided is never left out."""
+    undecided = f", {plural(gate.undecided, 'group')} undecided" if gate.undecided else ""
+    waived = sum(rule.verdict == "waived" for rule in gate.rules)
+    return gate.decision + undecided + (f", {plural(waived, 'rule')} waived" if waived else "")
+
+
+def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list[RenderableType]:
+    meaning = f": {_MEANINGS[gate.decision]}" if gate.decision in _MEANINGS else ""
+    kind = " (candidate)" if record.candidate else ""
+    parts: list[RenderableType] = [
+        plain(headline(gate), STYLES[gate.decision]) + plain(meaning),
+        f"{record.model.id} {record.model.revision}{kind}, window {record.window}, record {record.id[:12]}",
+    ]
+    items = sorted(_items(record, gate, everything), key=lambda item: item.order)
+    shown = items if everything else _fitting(items)
+    if shown:
+        parts += ["", *(_line(item) for item in shown)]
+    if rest := items[len(shown) :]:
+        counts = ", ".join(f"{count} {label}" for label, count in Counter(item.label for item in rest).items())
+        parts.append(plain(f"and {len(rest)} more ({counts}): trigpoint show {record.id[:12]} --all", "dim"))
+    return [*parts, "", *_summary(record, gate)]
+
+
+def _line(item: _Item) -> Text:
+    return plain(f"{item.label:<13}", STYLES.get(item.label, "dim")) + plain(f" {item.text}")
+
+
+def _fitting(items: list[_Item]) -> list[_Item]:
+    width, used = shutil.get_terminal_size().columns, 0
+    for count, item in enumerate(items):
+        used += -(-len(_line(item)) // width)
+        if used > _FINDING_LINES and count:
+            return items[:count]
+    return items
+
+
+def _items(record: Record, gate: Gate, everything: bool) -> Iterator[_Item]:
+    for name in gate.failed:
+        yield _Item("incomplete", f"The check {name} failed: {record.checks[name].error}")
+    for notice in gate.notices:
+        yield _Item(notice.raised or "lifted", f"{notice.message} {notice.approval or ''}".strip() + f" [{notice.id}]")
+    for rule in gate.rules:
+        place = f"{rule.check}: " if len(record.checks) > 1 else ""
+        origin = ", from the baseline" if rule.origin == "baseline" else ""
+        if rule.approval:
+            yield _Item(rule.raised or "lifted", f"{rule.approval} [rule {rule.id}]", severity=-1)
+        for finding in rule.findings:
+            label = _label(rule, finding)
+            if label != "pass" or everything:
+                yield _Item(label, f"{place}{finding.message} [rule {rule.id}{origin}]", _severity(rule, finding))
+
+
+def _label(rule: RuleResult, finding: Finding) -> str:
+    if finding.raised:
+        return finding.raised if rule.raised else "lifted"
+    return "pass" if finding.verdict == "pass" else _QUIET.get(finding.verdict, "not judged")
+
+
+def _severity(rule: RuleResult, finding: Finding) -> float:
+    """How far past its bound a finding is."""
+    if finding.bound == "max_regression":
+        return abs(finding.delta or 0) - (rule.max_regression or 0)
+    if finding.value is None:
+        return 0
+    return (rule.floor or 0) - finding.value if finding.bound == "floor" else finding.value - (rule.ceiling or 0)
+
+
+def _summary(record: Record, gate: Gate) -> Iterator[Text]:
+    def row(label: str, text: str) -> Text:
+        return plain(f"{label:<13}", "bold") + plain(f" {text}")
+
+    verdicts = Counter(_VERDICTS.get(rule.verdict, rule.verdict) for rule in gate.rules)
+    rules = [f"{count} {verdict}" for verdict, count in verdicts.items()]
+    if gate.skipped:
+        rules.append(f"{len(gate.skipped)} to be judged from the next run on")
+    yield row("Rules", ", ".join(rules) or "none, so nothing was judged. Add some under policy.")
+    for label, diff in (("Baseline", record.diff), ("Same rows", record.challenge)):
+        if diff:
+            changes = Counter(metric.change for metric in diff.metrics)
+            moved = [f"{changes[c]:,} {c}" for c in ("worse", "better", "shifted", "incomparable") if changes[c]]
+            tested = any(changes[c] for c in ("noise", "unchanged"))
+            figures = f"figures: {', '.join(moved)}" if moved else "no figure moved beyond noise" if tested else ""
+            changed = f"{', '.join(diff.changed) or 'nothing'} changed"
+            yield row(label, "; ".join(filter(None, [f"record {diff.baseline[:12]}", changed, figures])))
+    if not record.diff and not record.as_baseline:
+        yield row("Baseline", f"none yet. Accept this one: trigpoint baseline {record.id[:12]} --reason TEXT")
+    if record.supersedes:
+        yield row("Supersedes", f"record {record.supersedes.record[:12]}: {record.supersedes.reason}")
+    tools = ", ".join(f"{tool} {version}" for tool, version in record.tools.items())
+    yield row("Measured", f"{plural(len(record.measurements), 'figure')} with {tools}")
+    if codes := Counter(warning.code for check in record.checks.values() for warning in check.warnings):
+        yield row("Warnings", f"{', '.join(codes)} (trigpoint show)")

@@ -1,0 +1,18 @@
+"""What a finished run prints."""
+
+from collections.abc import Sequence
+
+from trigpoint.core.record import Record
+from trigpoint.reports.console import progress, show, show_json
+from trigpoint.reports.terminal.record import render_gate
+
+
+def show_run(record: Record, notes: Sequence[str], *, as_json: bool) -> None:
+    if as_json:
+        for note in notes:
+            progress(note)
+        show_json(record.document())
+        return
+    show(*render_gate(record, record.gate))
+    for note in notes:
+        show("", note)
