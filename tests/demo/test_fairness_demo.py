@@ -1,0 +1,17 @@
+from trigpoint.registry.store import Registry
+
+
+def test_the_demo_passes_a_retrain_and_blocks_what_accuracy_hides(tmp_path, cli):
+    printed = cli("demo", "--direct", expect=0).stdout
+    records = list(Registry(tmp_path / "trigpoint-demo/evidence").records("income-screen"))
+    assert [record.gate.decision for record in records] == ["pass", "pass", "block-release"]
+    assert records[0].checks["income"].outputs != records[1].checks["income"].outputs
+    breached = [rule for rule in records[2].gate.rules if rule.verdict != "pass"]
+    assert [(rule.metric, rule.verdict) for rule in breached] == [("tpr", "breach")]
+    assert [finding.group for finding in breached[0].findings if finding.verdict == "breach"] == [("Female",)]
+    assert "Becker and Kohavi" in printed
+
+
+def test_the_demo_leaves_a_used_folder_alone(tmp_path, cli):
+    (tmp_path / "mine.txt").write_text("mine")
+    assert "new or empty folder" in cli("demo", "--folder", ".", expect=2).stderr

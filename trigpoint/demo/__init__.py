@@ -1,0 +1,1 @@
+"""`trigpoint demo`: real models taken through the whole product."""
