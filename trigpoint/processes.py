@@ -6,17 +6,20 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 # The watchdog's standard input is a pipe that only we hold, so it ends the group even if we are killed outright.
 _WATCHDOG = 'read -r line || kill -s KILL -- "-$1"'
-_running: set[int] = set()
+_UNWIND_SECONDS = 20
 _stopping = threading.Event()
+T = TypeVar("T")
 
 
 class Stopped(BaseException):
@@ -45,15 +48,17 @@ class Exit:
 
 @contextlib.contextmanager
 def spawn(
-    command: Sequence[str | Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None, output: int
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    output: int,
+    errors: int = subprocess.STDOUT,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a child, and end it with all of its descendants on the way out."""
-    if _stopping.is_set():
-        raise Stopped
     child = subprocess.Popen(
-        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
     )
-    _running.add(child.pid)
     watchdog = None
     try:
         watchdog = subprocess.Popen(
@@ -67,7 +72,6 @@ def spawn(
     finally:
         _kill_tree(child.pid)
         child.wait()
-        _running.discard(child.pid)
         if watchdog:
             watchdog.communicate(b"done\n")
 
@@ -94,28 +98,47 @@ def execute(
     reader.start()
     code: int | None = None
     try:
-        with spawn(command, cwd=cwd, env=env, output=writing) as child, contextlib.suppress(subprocess.TimeoutExpired):
-            code = child.wait(deadline)
+        with spawn(command, cwd=cwd, env=env, output=writing) as child:
+            ends_at = time.monotonic() + deadline
+            while (code := child.poll()) is None and time.monotonic() < ends_at:
+                if _stopping.wait(0.01):
+                    raise Stopped
     finally:
         os.close(writing)
-    if _stopping.is_set():
-        raise Stopped
     reader.join(5)
     return Exit(code, "".join(tail.copy()))
 
 
-def stop_all() -> None:
-    """End every child, whichever thread started it, and start no more."""
-    _stopping.set()
-    for pid in list(_running):
-        _kill_tree(pid)
+def users_variables() -> dict[str, str]:
+    """For a command of the user's own: their whole environment, less the key that signs the log."""
+    return {name: value for name, value in os.environ.items() if name != "TRIGPOINT_SIGNING_KEY"}
+
+
+@contextlib.contextmanager
+def interruptible(pool: contextlib.AbstractContextManager[T]) -> Iterator[T]:
+    """Enter a pool of threads. A pool waits for its threads on the way out, so an interruption ends their children."""
+    stopped = False
+    try:
+        with pool as entered:
+            try:
+                yield entered
+            except BaseException as error:
+                if stopped := not isinstance(error, Exception):
+                    _stopping.set()
+                raise
+    finally:
+        if stopped:
+            _stopping.clear()
 
 
 def stop_on_signals() -> None:
-    """Make Ctrl-C and SIGTERM end every child, then unwind the program with the shell's usual exit code."""
+    """Make Ctrl-C and SIGTERM unwind the program, which ends every child, and exit with the shell's usual code."""
 
     def stop(number: int, frame: object) -> None:
-        stop_all()
+        # Should unwinding hang, the watchdogs still end the children, and the registry is safe against a crash.
+        last_resort = threading.Timer(_UNWIND_SECONDS, os._exit, [128 + number])
+        last_resort.daemon = True
+        last_resort.start()
         sys.exit(128 + number)
 
     for number in (signal.SIGINT, signal.SIGTERM):

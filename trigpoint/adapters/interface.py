@@ -7,7 +7,7 @@ what `prepare` returns must pickle, and must hold no secret.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -59,7 +59,7 @@ class Context:
     """Where a check stands.
 
     `baseline` is the same check of the baseline, unless there is none or it is refreshed. `replaying` is the recorded
-    check that a replay repeats: where a setting names something that moves, such as a branch, its pins say which to take.
+    check that a replay repeats: where a setting names something that moves, such as a branch, its pins say which.
     """
 
     check: str
@@ -109,7 +109,9 @@ class Worker(Protocol):
 
     scratch: Path
     """The script's working directory, which lasts until `measure` returns."""
-    progress: Callable[[str], None]
+
+    def progress(self, message: str, /) -> None:
+        """Tell the user how it is going."""
 
     def run(
         self,

@@ -56,7 +56,7 @@ class Lock:
     @property
     def version(self) -> str:
         """The tool's own version."""
-        return dict(self.pins).get(canonicalize_name(self._says("package")), "unknown")
+        return dict(self.pins).get(canonicalize_name(self._says("package")), "unpinned")
 
 
 @cache

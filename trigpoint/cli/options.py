@@ -22,4 +22,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON documen
 PlanArgument = Annotated[Path, typer.Argument(metavar="[PLAN]", help="The plan.")]
 WindowOption = Annotated[str | None, typer.Option("--window", help="The run's label; else today's UTC date.")]
 RevisionOption = Annotated[str | None, typer.Option("--revision", help="The model's revision; else the plan's.")]
+CandidateOption = Annotated[bool, typer.Option("--candidate", help="Gate and log it, but never as the latest.")]
+JobsOption = Annotated[int, typer.Option("--jobs", metavar="N", min=1, help="How many checks run at once.")]
+DaskOption = Annotated[
+    str | None, typer.Option("--dask", metavar="ADDRESS", help="Spread the checks over a Dask cluster, or `local`.")
+]
 DEFAULT_PLAN = Path("trigpoint.yaml")

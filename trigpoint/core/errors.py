@@ -32,6 +32,11 @@ class EvidenceError(TrigpointError):
     """Stored evidence does not hold."""
 
 
+def describe(error: BaseException) -> str:
+    """Our own errors speak for themselves; any other needs its kind named."""
+    return str(error) if isinstance(error, TrigpointError) else f"{type(error).__name__}: {error}"
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The way out for an unknown name: the nearest known one, or else what there is to choose from."""
     names = list(dict.fromkeys(known))

@@ -1,8 +1,12 @@
 """The plan: the model, its checks, the policy and the standards claimed."""
 
-from pydantic import Field, SerializeAsAny
+from typing import Self
 
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
+
+from trigpoint.core.decision import Decision
 from trigpoint.core.policy import Rule, Statistics
+from trigpoint.core.schedule import Schedule
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import Planned, Text
 
@@ -25,6 +29,43 @@ class Claim(Planned):
     """The level aimed at, for a standard that has levels."""
 
 
+class Watch(Planned):
+    """Where `trigpoint serve` looks for a new revision."""
+
+    hub: str | None = None
+    """A model on the Hugging Face hub, whose commit is the revision."""
+    branch: Text = "main"
+    """The hub branch to follow."""
+    command: tuple[Text, ...] = ()
+    """A command that prints the current revision, as a list of arguments. It runs with no shell."""
+    every_seconds: float = Field(default=300, ge=1)
+    """How often to look."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.hub) == bool(self.command):
+            raise ValueError("watch needs either hub or command. Give one of the two.")
+        return self
+
+
+class Recipient(Planned):
+    """Someone to tell about a run."""
+
+    url_env: str
+    """The environment variable that holds an apprise URL."""
+    when: tuple[Decision, ...] = ("block-release", "incomplete", "open-review", "investigate")
+    """The decisions to tell of. A run that leaves no record counts as incomplete."""
+    candidates: bool = False
+    """Whether to tell of candidate runs too."""
+
+    @field_validator("url_env")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not name.isidentifier():
+            raise ValueError("url_env takes a variable's name, such as SLACK_URL. The URL is a secret: put it there.")
+        return name
+
+
 class Plan(Planned):
     """What to measure, and what to make of it."""
 
@@ -40,3 +81,9 @@ class Plan(Planned):
     """The standards that the records are evidence for."""
     declare: dict[str, Text] = Field(default_factory=dict)
     """Conditions that no record can show, each with your own words for why it holds."""
+    schedule: Schedule | None = None
+    """When `trigpoint serve` runs the plan."""
+    watch: Watch | None = None
+    """Where `trigpoint serve` looks for a new revision."""
+    notify: tuple[Recipient, ...] = ()
+    """Who is told about a run."""

@@ -9,6 +9,7 @@ from trigpoint.core.comparison import Diff
 from trigpoint.core.decision import Gate
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule, Statistics
+from trigpoint.core.schedule import Period, Schedule
 from trigpoint.core.shape import Shape
 
 
@@ -138,15 +139,6 @@ class Trigger(Shape):
     """Prefect's id of the flow run."""
 
 
-class Period(Shape):
-    """The dates that a window's data cover."""
-
-    start: str
-    """The first day."""
-    end: str
-    """The last day, included."""
-
-
 class Supersedes(Shape):
     """The record that this one corrects."""
 
@@ -188,6 +180,10 @@ class Record(RunStart):
     """The record that it corrects."""
     as_baseline: bool = False
     """Whether it was run to become the baseline, and so judged by its own plan alone."""
+    refreshed: bool = False
+    """Whether its locks and pins were resolved anew, rather than taken from the baseline."""
+    schedule: Schedule | None = None
+    """The plan's schedule, by which a later window counts as overdue."""
     tools: dict[str, str]
     """Each tool's version."""
     checks: dict[str, CheckRecord]

@@ -54,6 +54,12 @@ class Settings(Planned):
     def expands(cls, name: str) -> bool:
         return cls.role(name) is Role.MODEL or Expands in cls.model_fields[name].metadata
 
+    def data_path(self) -> str | None:
+        """What `{out}` stands for in the prepare command: by default the path under `data` or `cases`."""
+        data = getattr(self, "data", None) or getattr(self, "cases", None)
+        path = getattr(data, "path", data)
+        return path if isinstance(path, str) else None
+
     def given(self) -> dict[str, Any]:
         """The settings that differ from their defaults, so that a key added in a later version moves no pin."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)

@@ -10,9 +10,9 @@ from trigpoint.adapters.interface import Attachment, Context, Measured, Prepared
 from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.overlay import added_pins, resolve_overlay, with_overlay
 from trigpoint.adapters.runner import open_runner
-from trigpoint.core.errors import CheckFailed, TrigpointError
+from trigpoint.core.errors import CheckFailed, describe
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.outcomes import encode_outcomes
+from trigpoint.core.outcomes import Outcomes, decode_outcomes, encode_outcomes
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import canonical
@@ -32,6 +32,8 @@ class Job:
     lock: Lock
     overlay: str | None = None
     prepared_by: tuple[str, ...] = ()
+    failure: str | None = None
+    """Why the check cannot be measured, when its prepare command failed."""
 
     @property
     def name(self) -> str:
@@ -46,10 +48,12 @@ class CheckResult:
     contents: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
 
-def pin_check(settings: Settings, context: Context, prepared_by: tuple[str, ...] = ()) -> Job:
+def pin_check(
+    settings: Settings, context: Context, prepared_by: tuple[str, ...] = (), failure: str | None = None
+) -> Job:
     """Read a check's inputs and choose its lock: the baseline's if there is one, so that an upgrade moves no number."""
     adapter = adapter_for(settings.tool)
-    prepared = adapter.prepare(settings, context)
+    prepared = Prepared(None, resumable=False) if failure else adapter.prepare(settings, context)
     lock, overlay = adapter.lock_for(settings), None
     baseline, kept = context.baseline, context.baseline_artifacts
     if baseline and baseline.lock == lock.name and "lock" in kept:
@@ -58,7 +62,7 @@ def pin_check(settings: Settings, context: Context, prepared_by: tuple[str, ...]
             overlay = kept["overlay"].decode()
     if settings.requirements and overlay is None:
         overlay = resolve_overlay(lock, settings.requirements)
-    return Job(settings, context, prepared, lock, overlay, prepared_by)
+    return Job(settings, context, prepared, lock, overlay, prepared_by, failure)
 
 
 def measure_check(job: Job, progress: Progress) -> CheckResult:
@@ -67,13 +71,15 @@ def measure_check(job: Job, progress: Progress) -> CheckResult:
     def say(message: str) -> None:
         progress(f"{job.name}: {message}")
 
+    if job.failure:
+        return failed_check(job, job.failure)
     say(f"measuring with {job.settings.tool} {job.lock.version}")
     began, pauses = time.monotonic(), list(RETRY_PAUSES)
     while True:
         try:
             result = _attempt(job, say, began)
         except Exception as error:
-            cause = str(error) if isinstance(error, TrigpointError) else f"{type(error).__name__}: {error}"
+            cause = describe(error)
             if isinstance(error, CheckFailed) and error.transient and pauses:
                 say(f"{cause} Trying again in {pauses[0]} seconds.")
                 time.sleep(pauses.pop(0))
@@ -87,6 +93,11 @@ def measure_check(job: Job, progress: Progress) -> CheckResult:
 def failed_check(job: Job, cause: str, seconds: float | None = None) -> CheckResult:
     printable = cause.encode(errors="replace").decode()
     return _result(job, Measured(()), status="failed", error=printable, seconds=seconds)
+
+
+def outcomes_in(checks: Mapping[str, CheckRecord], contents: Mapping[str, bytes]) -> dict[str, Outcomes]:
+    kept = {name: check.artifacts.get("outcomes") for name, check in checks.items()}
+    return {name: decode_outcomes(contents[artifact.sha256]) for name, artifact in kept.items() if artifact}
 
 
 def _attempt(job: Job, say: Progress, began: float) -> CheckResult:

@@ -4,18 +4,25 @@ Prefect stores a flow's parameters in clear text, caches by a task's inputs and 
 nothing but labels, and no task is cached or persisted.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from prefect import Task, flow, task
+from prefect import Task, flow
+from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectFuture, as_completed
 from prefect.runtime import flow_run
-from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 
+from trigpoint.core.errors import describe
+from trigpoint.evidence.exports.markdown import summary_of
+from trigpoint.flows import resume
 from trigpoint.flows.checks import CheckResult, Job, Progress, failed_check, measure_check
+from trigpoint.flows.engines import task_runner
 from trigpoint.flows.request import RunResult
 from trigpoint.flows.window import Window, begin, finish
+from trigpoint.processes import interruptible
 
 
 class FailedCheck(Exception):
@@ -29,20 +36,25 @@ class FailedCheck(Exception):
         return str(self.result.check.error)
 
 
-def _measure(job: Job, progress: Progress) -> CheckResult:
-    result = measure_check(job, progress)
+def _measure(step: Callable[[], CheckResult]) -> CheckResult:
+    """The job comes inside a partial, since Prefect and Dask both walk through and rebuild any other argument."""
+    result = step()
     if result.check.status == "failed":
         raise FailedCheck(result)
     return result
 
 
-def _task(name: str, step: Any) -> Task[Any, Any]:
-    return task(step, name=_label(name), task_run_name=_label(name), cache_policy=NO_CACHE, persist_result=False)
+def _task(name: str) -> Task[Any, Any]:
+    return Task(_measure, name=label(name), task_run_name=label(name), cache_policy=NO_CACHE, persist_result=False)
 
 
-def _label(text: str) -> str:
+def label(text: str) -> str:
     """Prefect refuses some characters in a name, and treats braces as a template."""
     return text.translate(str.maketrans("/%&><{}", "_______"))
+
+
+def run_name(model: str, revision: str, window: str) -> str:
+    return label(f"{model} {revision} @ {window}")
 
 
 def run_as_flow(window: Window, progress: Progress) -> RunResult:
@@ -50,21 +62,37 @@ def run_as_flow(window: Window, progress: Progress) -> RunResult:
 
     @flow(
         name="trigpoint",
-        flow_run_name=_label(f"{start.model.id} {start.model.revision} @ {start.window}"),
-        task_runner=ThreadPoolTaskRunner(max_workers=window.request.jobs),  # type: ignore[arg-type]
+        flow_run_name=run_name(start.model.id, start.model.revision, start.window),
         persist_result=False,
     )
-    def check_window(model: str, revision: str, label: str) -> quote[RunResult]:
+    def check_window(model: str, revision: str, window_label: str) -> quote:
         return quote(run_tasks(window, progress))
 
-    return check_window(start.model.id, start.model.revision, start.window).unquote()
+    result: RunResult = check_window(start.model.id, start.model.revision, start.window).unquote()
+    return result
 
 
 def run_tasks(window: Window, progress: Progress) -> RunResult:
-    """The body of a flow. `quote` keeps Prefect from walking through, and copying, what it is handed."""
-    window = begin(window, flow_run=flow_run.id)
-    futures = [_task(job.name, _measure).submit(quote(job), quote(progress)) for job in window.jobs]
-    return finish(window, [_result(job, future) for job, future in zip(window.jobs, futures, strict=True)])
+    """The body of a flow."""
+    with interruptible(task_runner(window.request, len(window.jobs))) as runner:
+        window = begin(window, flow_run=flow_run.id)
+        results = {job.name: kept for job in window.jobs if (kept := window.resumed(job, progress))}
+        running = {
+            runner.submit(_task(job.name), {"step": partial(measure_check, job, progress)}): job
+            for job in window.jobs
+            if job.name not in results
+        }
+        for future in as_completed(list(running)):
+            job = running[future]
+            results[job.name] = resume.keep(window.start.id, job, _result(job, future))
+    result = finish(window, [results[job.name] for job in window.jobs])
+    try:
+        create_markdown_artifact(
+            summary_of(result.record), description="The decision, and the diff against the baseline"
+        )
+    except Exception as error:  # the record is on the log by now, and nothing may cost it its exit code
+        progress(f"Prefect did not take the diff as an artifact: {describe(error)}")
+    return result
 
 
 def _result(job: Job, future: PrefectFuture[CheckResult]) -> CheckResult:
@@ -73,4 +101,4 @@ def _result(job: Job, future: PrefectFuture[CheckResult]) -> CheckResult:
     except FailedCheck as failure:
         return failure.result
     except Exception as error:
-        return failed_check(job, f"its task ended with no result: {type(error).__name__}: {error}")
+        return failed_check(job, f"its task ended with no result: {describe(error)}")

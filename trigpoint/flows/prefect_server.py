@@ -17,9 +17,9 @@ from subprocess import Popen
 import httpx
 from filelock import FileLock
 
-from trigpoint.core.errors import TrigpointError
+from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.flows.checks import Progress
-from trigpoint.processes import Exit, spawn
+from trigpoint.processes import Exit, spawn, users_variables
 
 # Prefect reads these on import. Its console log would drown our progress; the API still gets every line.
 os.environ["DO_NOT_TRACK"] = "1"
@@ -32,6 +32,7 @@ if not os.environ.get("TRIGPOINT_DEBUG"):
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 STARTUP_SECONDS = 300
+DEFAULT_PORT = 4200
 
 
 def configured_api() -> str | None:
@@ -55,16 +56,69 @@ def prefect_api(progress: Progress) -> Iterator[str]:
 
 
 @contextlib.contextmanager
+def serving_api(port: int | None, progress: Progress) -> Iterator[str]:
+    """The configured API, or else a full server, with the scheduler and the UI, where `trigger` will find it."""
+    if configured_api():
+        with prefect_api(progress) as url:
+            yield url
+        return
+    if running := _served_api():
+        raise InputError(
+            f"`trigpoint serve` already runs a server at {running}. Set PREFECT_API_URL to it to share it."
+        )
+    chosen = _free_port(DEFAULT_PORT if port is None else port)
+    if port and chosen != port:
+        raise InputError(f"Port {port} of 127.0.0.1 is not free. Choose another with --port.")
+    progress(f"Starting a Prefect server on http://127.0.0.1:{chosen}")
+    command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "server", "start", "--host", "127.0.0.1"]
+    url = f"http://127.0.0.1:{chosen}/api"
+    with _server([*command, "--port", str(chosen), "--analytics-off"], {"PREFECT_API_URL": url}, chosen):
+        _address_file().write_text(url)
+        try:
+            yield url
+        finally:
+            _address_file().unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def served_api() -> Iterator[str]:
+    """The API on which `trigpoint serve` is serving."""
+    url = configured_api() or _served_api()
+    if not url:
+        raise InputError("Nothing is being served. Start `trigpoint serve PLAN`, or set PREFECT_API_URL to its server.")
+    with temporary_settings({PREFECT_API_URL: url}):
+        _require_reachable(url)
+        yield url
+
+
+def _address_file() -> Path:
+    return get_current_settings().home / "trigpoint-server.url"
+
+
+def _served_api() -> str | None:
+    with contextlib.suppress(OSError, httpx.HTTPError):
+        url = _address_file().read_text()
+        httpx.get(f"{url}/health", trust_env=False, timeout=30).raise_for_status()
+        _bypass_proxy()
+        return url
+    return None
+
+
+def _bypass_proxy() -> None:
+    """A proxy that the user has set must not be asked for loopback."""
+    bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    os.environ["no_proxy"] = os.environ["NO_PROXY"] = bypass
+
+
+@contextlib.contextmanager
 def _server(command: list[str], variables: dict[str, str], port: int) -> Iterator[str]:
     url, home = f"http://127.0.0.1:{port}/api", get_current_settings().home
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A proxy that the user has set must not be asked for loopback.
-    bypass = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = bypass
+    _bypass_proxy()
     with contextlib.ExitStack() as stack:
         log = stack.enter_context(tempfile.NamedTemporaryFile(prefix="trigpoint-prefect-"))
         with FileLock(home / "trigpoint-server.lock"):
-            server = stack.enter_context(spawn(command, env=os.environ | variables, output=log.fileno()))
+            server = stack.enter_context(spawn(command, env=users_variables() | variables, output=log.fileno()))
             import prefect.flow_engine  # noqa: F401 - the client loads while the server does
 
             _await_health(url, server, Path(log.name))
@@ -110,7 +164,11 @@ def _flush() -> None:
         worker.drain_all(timeout=10)
 
 
-def _free_port() -> int:
+def _free_port(wanted: int = 0) -> int:
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind(("127.0.0.1", wanted))
+        except (OSError, OverflowError):
+            probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])

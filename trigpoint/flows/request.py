@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from trigpoint.core.decision import Decision
 from trigpoint.core.errors import InputError
-from trigpoint.core.record import Period, Record
+from trigpoint.core.record import Record
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,11 @@ class RunRequest:
     direct: bool = False
     jobs: int = 1
     via: Literal["command", "python", "schedule", "trigger", "watch"] = "command"
-    period: Period | None = None
+    resume: bool = False
+    dask: str | None = None
+    against: Path | None = None
+    key: str | None = None
+    out: Path | None = None
 
     def __post_init__(self) -> None:
         baseline = self.as_baseline is not None
@@ -37,6 +41,13 @@ class RunRequest:
             "--supersedes and --reason go together. Give both.": bool(self.supersedes)
             != bool((self.reason or "").strip()),
             "A candidate corrects no record. Drop --candidate or --supersedes.": self.candidate and self.supersedes,
+            "--against, --key and --out go together. Give all three.": len(
+                {each is None for each in (self.against, self.key, self.out)}
+            )
+            > 1,
+            "With --against there is no registry, so no --as-baseline, --supersedes or --resume.": self.against
+            and (baseline or self.supersedes or self.resume),
+            "--dask runs through Prefect. Drop --direct or --dask.": self.dask and self.direct,
             "--jobs must be at least 1.": self.jobs < 1,
         }
         for message, present in faults.items():

@@ -5,10 +5,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from trigpoint.flows.checks import Progress, measure_check
+from trigpoint.flows.checks import CheckResult, Job, Progress, measure_check
+from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
+from trigpoint.flows.resume import keep
 from trigpoint.flows.window import Window, begin, finish, open_window
 from trigpoint.folders import registry_path
+from trigpoint.processes import interruptible
 
 
 def run(
@@ -21,6 +24,7 @@ def run(
     candidate: bool = False,
     direct: bool = False,
     jobs: int = 1,
+    resume: bool = False,
     registry: str | os.PathLike[str] | None = None,
 ) -> RunResult:
     """Measure a plan, record it and gate it, as `trigpoint run` does with the flags of the same names.
@@ -38,6 +42,7 @@ def run(
         candidate=candidate,
         direct=direct,
         jobs=jobs,
+        resume=resume,
         via="python",
     )
     return run_plan(request, logging.getLogger("trigpoint").info)
@@ -45,9 +50,12 @@ def run(
 
 def run_plan(request: RunRequest, progress: Progress) -> RunResult:
     window = open_window(request, progress)
-    if request.direct:
-        return _run_directly(window, progress)
+    with reporting_failure(window.source.plan, request.candidate, progress):
+        result = _run_directly(window, progress) if request.direct else _run_with_prefect(window, progress)
+    return announce(window.source.plan, result)
 
+
+def _run_with_prefect(window: Window, progress: Progress) -> RunResult:
     from trigpoint.flows.prefect_server import prefect_api
 
     with prefect_api(progress):
@@ -58,7 +66,12 @@ def run_plan(request: RunRequest, progress: Progress) -> RunResult:
 
 def _run_directly(window: Window, progress: Progress) -> RunResult:
     window = begin(window)
-    if window.request.jobs == 1:
-        return finish(window, [measure_check(job, progress) for job in window.jobs])
-    with ThreadPoolExecutor(window.request.jobs) as pool:
-        return finish(window, list(pool.map(lambda job: measure_check(job, progress), window.jobs)))
+
+    def settle(job: Job) -> CheckResult:
+        if result := window.resumed(job, progress):
+            return result
+        return keep(window.start.id, job, measure_check(job, progress))
+
+    with interruptible(ThreadPoolExecutor(window.request.jobs)) as pool:
+        results = list(pool.map(settle, window.jobs))
+    return finish(window, results)

@@ -4,20 +4,27 @@ import os
 import uuid
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from trigpoint.adapters.interface import Attachment
 from trigpoint.core.decision import Gate
 from trigpoint.core.diff import diff_records
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.gate import assess
-from trigpoint.core.outcomes import Outcomes, decode_outcomes
+from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import EarlierCheck, Model, Record, RunStart, Supersedes, Trigger
-from trigpoint.flows.checks import CheckResult, Job, Progress
+from trigpoint.core.schedule import Period
+from trigpoint.core.shape import canonical
+from trigpoint.flows import resume
+from trigpoint.flows.checks import CheckResult, Job, Progress, outcomes_in
 from trigpoint.flows.inputs import Claims, pin_checks, resolve_claims
+from trigpoint.flows.parcels import write_parcel
+from trigpoint.flows.preparation import make_data, period_of, prepare_commands
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.identity import actor, now
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.interface import Reader, outcomes_of
+from trigpoint.registry.opening import open_reader
 from trigpoint.registry.store import Registry
 from trigpoint.version import __version__
 
@@ -42,13 +49,25 @@ class Window:
     jobs: list[Job]
     past: Past
     supersedes: Supersedes | None
+    period: Period | None
+    reader: Reader
+    interrupted: list[str]
+    """The unfinished runs of this model, revision and window."""
+
+    def resumed(self, job: Job, progress: Progress) -> CheckResult | None:
+        result = resume.recall(self.interrupted, job) if self.request.resume else None
+        if result:
+            progress(f"{job.name}: reusing the result of the interrupted run")
+        return result
 
 
 def open_window(request: RunRequest, progress: Progress) -> Window:
     """Check the plan, the key and every input."""
     registry = Registry(request.registry)
+    reader = open_reader(request.against, request.key) if request.against else registry
     corrected = registry.find(request.supersedes) if request.supersedes else None
-    label = request.window if request.window is not None else corrected.window if corrected else now()[:10]
+    named = corrected.window if corrected and request.window is None else request.window
+    label = now()[:10] if named is None else named
     revision = corrected.model.revision if corrected and request.revision is None else request.revision
     source = read_plan(request.plan, window=label, revision=revision)
     model = Model(id=source.plan.model.id, revision=str(source.plan.model.revision))
@@ -59,15 +78,23 @@ def open_window(request: RunRequest, progress: Progress) -> Window:
         )
     claims = resolve_claims(source)
     as_baseline = request.as_baseline is not None
-    registry.check_writer(admin=as_baseline)
-    baseline = registry.baseline(model.id)
-    jobs = pin_checks(source, registry, None if request.refresh else baseline, as_baseline=as_baseline)
+    baseline = reader.baseline(model.id)
+    if request.out:
+        _check_detached(request, request.out, model, baseline)
+    else:
+        registry.check_writer(admin=as_baseline)
+    period = period_of(source.plan.schedule, named)
+    made = make_data(source, prepare_commands(source, label, period), request.jobs, progress)
+    jobs = pin_checks(source, reader, None if request.refresh else baseline, made, as_baseline=as_baseline)
     trigger = Trigger(actor=actor(), via=request.via)
     start = RunStart(
         id=uuid.uuid4().hex, model=model, window=label, started_at=now(), trigger=trigger, candidate=request.candidate
     )
+    unfinished = registry.unfinished(model.id) if request.resume else []
+    interrupted = [run.id for run in reversed(unfinished) if (run.model, run.window) == (model, label)]
     supersedes = Supersedes(record=corrected.id, reason=str(request.reason)) if corrected else None
-    return Window(request, source, claims, start, jobs, _past(registry, start, jobs, baseline), supersedes)
+    past = _past(reader, start, jobs, baseline)
+    return Window(request, source, claims, start, jobs, past, supersedes, period, reader, interrupted)
 
 
 def begin(window: Window, flow_run: str | None = None) -> Window:
@@ -75,7 +102,8 @@ def begin(window: Window, flow_run: str | None = None) -> Window:
     if flow_run:
         trigger = window.start.trigger.model_copy(update={"engine": "prefect", "flow_run": flow_run})
         window = replace(window, start=window.start.model_copy(update={"trigger": trigger}))
-    Registry(window.request.registry).start_run(window.start)
+    if not window.request.out:
+        Registry(window.request.registry).start_run(window.start)
     return window
 
 
@@ -84,15 +112,33 @@ def finish(window: Window, results: Iterable[CheckResult]) -> RunResult:
     request, registry, notes = window.request, Registry(window.request.registry), []
     record, contents = _judged(window, list(results))
     try:
-        record = record.model_copy(update={"gate": registry.approve(record.model.id, record.gate)})
+        record = record.model_copy(update={"gate": window.reader.approve(record.model.id, record.gate)})
     except TrigpointError as error:
         notes.append(f"No waiver was applied: {error} `trigpoint gate` applies them later.")
-    registry.add_record(record, contents)
+    if request.out:
+        write_parcel(request.out, canonical(record.to_json()), contents)
+        notes.append(f"The result is in {request.out}. `trigpoint import` puts it on the log.")
+    else:
+        registry.add_record(record, contents)
+    resume.forget([record.id, *window.interrupted])
     if request.as_baseline is not None and record.gate.failed:
         notes.append("Not accepted as the baseline, because a check failed. Put that right and run again.")
     elif request.as_baseline is not None:
         notes.append(registry.accept_baseline(record.id, request.as_baseline).advice)
     return RunResult(record, tuple(filter(None, notes)))
+
+
+def _check_detached(request: RunRequest, out: Path, model: Model, baseline: Record | None) -> None:
+    if baseline is None:
+        raise InputError(
+            f"{request.against} holds no baseline of {model.id}. Export that model's baseline as a bundle."
+        )
+    if (
+        out.is_dir()
+        or not os.access(out.absolute().parent, os.W_OK)
+        or out.resolve() == Path(str(request.against)).resolve()
+    ):
+        raise InputError(f"--out {out} cannot be written. Name a new file in a folder that exists.")
 
 
 def _past(reader: Reader, start: RunStart, jobs: list[Job], baseline: Record | None) -> Past:
@@ -112,20 +158,21 @@ def _judged(window: Window, results: list[CheckResult]) -> tuple[Record, dict[st
     plan, past = window.source.plan, window.past
     files = {"plan": Attachment(window.source.content, "application/yaml"), **window.claims.packs}
     contents = {attachment.artifact().sha256: attachment.content for attachment in files.values()}
-    outcomes = {}
     for result in results:
         contents |= result.contents
-        if artifact := result.check.artifacts.get("outcomes"):
-            outcomes[result.name] = decode_outcomes(result.contents[artifact.sha256])
+    checks = {result.name: result.check for result in results}
+    outcomes = outcomes_in(checks, contents)
     record = Record(
         **dict(window.start),
         trigpoint=__version__,
         created_at=now(),
-        period=window.request.period,
+        period=window.period,
         supersedes=window.supersedes,
         as_baseline=window.request.as_baseline is not None,
+        refreshed=window.request.refresh,
+        schedule=plan.schedule,
         tools={result.check.tool: result.check.version for result in results},
-        checks={result.name: result.check for result in results},
+        checks=checks,
         measurements=tuple(measurement for result in results for measurement in result.measurements),
         policy=plan.policy,
         statistics=plan.statistics,

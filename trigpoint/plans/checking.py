@@ -80,8 +80,9 @@ def _explain(error: Any, location: Location) -> tuple[bool, Location, str]:
     if error.validator == "additionalProperties":
         known = error.schema.get("properties", {})
         key = next(key for key in error.instance if key not in known)
-        if key.lower() in _SECRET_KEYS:
+        if key.lower() in _SECRET_KEYS or (key == "url" and "url_env" in known):
             way_out = "Name its environment variable with api_key_env, or its file with api_key_file."
+            way_out = "Name its environment variable with url_env." if "url_env" in known else way_out
             return False, (*place, key), f"a secret does not belong in a plan, which the registry keeps. {way_out}"
         return False, (*place, key), f'{name} has no key "{key}". {suggest(key, known)}'
     if error.validator == "required":
@@ -110,9 +111,11 @@ def _name(location: Location) -> str:
 
 
 def _shown(value: Any) -> str:
-    """A container's values are left out: one of them could be a secret."""
+    """URLs and a container's values are left out: they could be secrets."""
     if isinstance(value, dict):
         return "{" + ", ".join(value)[:60] + "}" if value else "empty"
     if isinstance(value, list):
         return f"a list of {len(value)}"
+    if isinstance(value, str) and "://" in value:
+        return "a URL"
     return "empty" if value is None else json.dumps(value, ensure_ascii=False)[:80]

@@ -102,7 +102,7 @@ class Document:
     def _value(self, node: Node, schemas: list[Any], definitions: Schema) -> Any:
         options = [option for schema in schemas for option in _options(schema, definitions)]
         types = {kind for option in options for kind in _types(option)}
-        if isinstance(node, MappingNode):
+        if isinstance(node, MappingNode) and types != {"array"}:
             return self._mapping(node, [option for option in options if "object" in _types(option)], definitions)
         if isinstance(node, SequenceNode) or (types - {"null"} == {"array"} and not _is_null(node)):
             # One value where a list belongs, such as `by: race`, is a list of one.
@@ -150,10 +150,10 @@ def _item(schema: Schema, position: int) -> Any:
 
 
 def _is_null(node: Node) -> bool:
-    return not node.style and node.value in ("", "~", "null")
+    return isinstance(node, ScalarNode) and not node.style and node.value in ("", "~", "null")
 
 
-def _scalar(node: Node, options: list[Schema], types: set[str]) -> Any:
+def _scalar(node: Any, options: list[Schema], types: set[str]) -> Any:
     text: str = node.value
     free = not options or any("type" not in option for option in options)
     if _is_null(node) and (free or "null" in types or "string" not in types):

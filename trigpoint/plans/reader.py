@@ -9,7 +9,7 @@ from typing import Any
 from trigpoint.adapters.catalog import adapter_for, tool_names
 from trigpoint.adapters.interface import Context
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.core.plan import Plan
+from trigpoint.core.plan import Plan, Recipient
 from trigpoint.core.settings import Settings
 from trigpoint.plans.checking import build, check_schema
 from trigpoint.plans.document import MAX_BYTES, Document, Location
@@ -73,6 +73,15 @@ def parse_plan(
             checked = checked_rule(rule, vocabularies)
         rules[checked.id] = checked
     return PlanFile(plan.model_copy(update={"policy": tuple(rules.values())}), folder, content, document)
+
+
+def read_recipients(path: Path) -> tuple[Recipient, ...]:
+    """Who to tell that a plan is broken, as far as the broken plan still says."""
+    try:
+        given = Document.parse(str(path), path.read_bytes()).read(Plan.model_json_schema())
+        return tuple(map(Recipient.model_validate, given.get("notify", ())))
+    except (OSError, InputError, ValueError, TypeError):
+        return ()
 
 
 def check_label(what: str, label: str, error: type[InputError] = InputError) -> str:

@@ -18,7 +18,8 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 def _plan_schema() -> dict[str, Any]:
     """The plan, with each check held to its own tool's settings. Another package's tool needs only its name."""
     kinds: dict[str, type[BaseModel]] = {tool: adapter_for(tool).settings for tool in bundled_tools()}
-    refs, shared = models_json_schema([(model, "validation") for model in (Plan, *kinds.values())])
+    models: list[type[BaseModel]] = [Plan, *kinds.values()]
+    refs, shared = models_json_schema([(model, "validation") for model in models])
     definitions = shared["$defs"]
     plan: dict[str, Any] = definitions.pop("Plan")
     definitions["Settings"] = {

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -5,6 +6,9 @@ import typer
 from trigpoint.cli.options import (
     DEFAULT_PLAN,
     MEASURE,
+    CandidateOption,
+    DaskOption,
+    JobsOption,
     JsonOption,
     PlanArgument,
     RegistryOption,
@@ -24,13 +28,24 @@ def run(
     refresh: Annotated[
         bool, typer.Option("--refresh", help="With --as-baseline: resolve locks, revisions and suites anew.")
     ] = False,
-    candidate: Annotated[bool, typer.Option("--candidate", help="Gate and log it, but never as the latest.")] = False,
+    candidate: CandidateOption = False,
     supersedes: Annotated[
         str | None, typer.Option("--supersedes", metavar="RECORD", help="Correct this record; needs --reason.")
     ] = None,
     reason: Annotated[str | None, typer.Option("--reason", help="Why the record is corrected.")] = None,
     direct: Annotated[bool, typer.Option("--direct", help="Run the same steps without Prefect.")] = False,
-    jobs: Annotated[int, typer.Option("--jobs", metavar="N", help="How many checks run at once.")] = 1,
+    jobs: JobsOption = 1,
+    dask: DaskOption = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Reuse the finished checks of an interrupted run of this window.")
+    ] = False,
+    against: Annotated[
+        Path | None, typer.Option("--against", metavar="BUNDLE", help="Gate against a bundle, with no registry.")
+    ] = None,
+    key: Annotated[str | None, typer.Option("--key", help="With --against: the registry's public key.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="With --against: where the result goes.")
+    ] = None,
     as_json: JsonOption = False,
     registry: RegistryOption = None,
 ) -> None:
@@ -52,6 +67,11 @@ def run(
         reason=reason,
         direct=direct,
         jobs=jobs,
+        dask=dask,
+        resume=resume,
+        against=against,
+        key=key,
+        out=out,
     )
     result = run_plan(request, progress)
     show_run(result.record, result.notes, as_json=as_json)

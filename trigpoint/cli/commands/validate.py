@@ -24,7 +24,7 @@ def validate(
 
     checked = validate_plan(plan, registry_path(registry), window, revision)
     counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"
-    show(f"{plan} is valid: {counts} for {checked.plan.model.id}.")
+    show(f"{plan} is valid: {counts} for {checked.plan.model.id}.", *checked.notes)
 
 
 def register(app: typer.Typer) -> None:

@@ -60,6 +60,11 @@ def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list
     return [*parts, "", *_summary(record, gate)]
 
 
+def gate_text(record: Record) -> str:
+    """The same view as plain text, for a notification."""
+    return "\n".join(map(str, render_gate(record, record.gate)))
+
+
 def _line(item: _Item) -> Text:
     return plain(f"{item.label:<13}", STYLES.get(item.label, "dim")) + plain(f" {item.text}")
 
@@ -123,6 +128,8 @@ def _summary(record: Record, gate: Gate) -> Iterator[Text]:
             yield row(label, "; ".join(filter(None, [f"record {diff.baseline[:12]}", changed, figures])))
     if not record.diff and not record.as_baseline:
         yield row("Baseline", f"none yet. Accept this one: trigpoint baseline {record.id[:12]} --reason TEXT")
+    if resumed := [name for name, check in record.checks.items() if check.resumed_from]:
+        yield row("Resumed", f"{', '.join(resumed)}: taken from an interrupted run with the same pins")
     if record.supersedes:
         yield row("Supersedes", f"record {record.supersedes.record[:12]}: {record.supersedes.reason}")
     tools = ", ".join(f"{tool} {version}" for tool, version in record.tools.items())

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import OPERATE, RegistryOption, registry_path
+
+
+def import_(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Results of `run --against --out`.")],
+    candidates_only: Annotated[
+        bool, typer.Option("--candidates-only", help="Refuse a result that would become the latest record.")
+    ] = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Put results that were gated elsewhere on the log, each once, marked as imported."""
+    from trigpoint.flows.imports import import_result
+    from trigpoint.reports.console import show
+
+    for file in files:
+        show(import_result(file, registry_path(registry), candidates_only=candidates_only))
+
+
+def register(app: typer.Typer) -> None:
+    app.command("import", rich_help_panel=OPERATE)(import_)

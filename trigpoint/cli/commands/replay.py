@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import PROVE, JsonOption, ModelOption, RecordArgument, RegistryOption, registry_path
+
+
+def replay(
+    record: RecordArgument = None,
+    model: ModelOption = None,
+    folder: Annotated[
+        Path | None, typer.Option("--folder", metavar="DIR", help="Where the inputs are; else where the plan was.")
+    ] = None,
+    as_json: JsonOption = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Measure a record again from its stored plan, locks and pins. Exits 1 unless the numbers reproduce."""
+    from trigpoint.flows import replay as replaying
+    from trigpoint.registry.opening import open_reader
+    from trigpoint.reports.console import progress, show, show_json
+    from trigpoint.reports.terminal.operations import render_replay
+
+    reader = open_reader(registry_path(registry))
+    found = reader.find(record, model)
+    result = replaying.replay(reader, found, folder or replaying.plan_folder(found, registry_path(registry)), progress)
+    if as_json:
+        show_json(result.to_json())
+    else:
+        show(*render_replay(result))
+    raise typer.Exit(int(not result.reproduced))
+
+
+def register(app: typer.Typer) -> None:
+    app.command("replay", rich_help_panel=PROVE)(replay)

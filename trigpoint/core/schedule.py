@@ -1,0 +1,114 @@
+"""When a plan is due, and which period a window covers."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import Literal, get_args
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+from pydantic import Field, field_validator
+
+from trigpoint.core.shape import Planned, Shape
+
+Unit = Literal["day", "week", "month", "quarter"]
+_MONTHS = {"month": 1, "quarter": 3}
+
+
+class Period(Shape):
+    """The dates that a window's data cover."""
+
+    start: str
+    """The first day."""
+    end: str
+    """The last day, included."""
+
+
+def _first_day(unit: Unit, day: date, shift: int = 0) -> date:
+    """The start of the period that holds `day`, or of the one `shift` periods later."""
+    if unit == "day":
+        return day + timedelta(days=shift)
+    if unit == "week":
+        return day + timedelta(days=-day.weekday(), weeks=shift)
+    length = _MONTHS[unit]
+    year, month = divmod(((day.year * 12 + day.month - 1) // length + shift) * length, 12)
+    return date(year, month + 1, 1)
+
+
+def _label(unit: Unit, first: date) -> str:
+    quarter = f"%Y-Q{(first.month + 2) // 3}"
+    return first.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": quarter}[unit])
+
+
+def period_named(label: str, units: tuple[Unit, ...] = get_args(Unit)) -> Period | None:
+    """The period that a label such as 2026-12-24, 2026-W52, 2026-11 or 2026-Q3 stands for."""
+    quarter = re.fullmatch(r"(\d{4})-Q([1-4])", label)
+    firsts = {"day": label, "week": f"{label}-1", "month": f"{label}-01"}
+    firsts["quarter"] = f"{quarter[1]}-{int(quarter[2]) * 3 - 2:02}-01" if quarter else ""
+    for unit in units:
+        try:
+            first = date.fromisoformat(firsts[unit])
+            last = _first_day(unit, first, 1) - timedelta(days=1)
+        except (ValueError, OverflowError):
+            continue
+        if _label(unit, first) == label:
+            return Period(start=first.isoformat(), end=last.isoformat())
+    return None
+
+
+class Schedule(Planned):
+    """When `trigpoint serve` runs the plan."""
+
+    cron: str
+    """Five fields: minute, hour, day of the month, month and day of the week."""
+    timezone: str = "UTC"
+    """An IANA time zone, in which both the cron and the periods are read."""
+    window: Unit = "day"
+    """The length of a period. A scheduled run is labelled with the period that has just ended."""
+    lag: int = Field(default=0, ge=0, le=1000)
+    """How many periods further back to go, so that labels have matured."""
+    grace_minutes: float = Field(default=360, ge=0, le=525_600)
+    """How long after it is due a window may still be without a record before it is overdue."""
+
+    @field_validator("cron")
+    @classmethod
+    def _fires(cls, cron: str) -> str:
+        try:
+            if len(cron.split()) == 5 and next(CronSim(cron, datetime(2000, 1, 1, tzinfo=ZoneInfo("UTC"))), None):
+                return cron
+        except CronSimError:
+            pass
+        raise ValueError(f'"{cron}" is not a cron that fires. Give five fields, such as "0 6 1 * *" for each month.')
+
+    @field_validator("timezone")
+    @classmethod
+    def _exists(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'there is no time zone "{name}". Give an IANA name, such as Europe/Berlin.') from None
+        return name
+
+    def label(self, moment: datetime) -> str:
+        """The window of a run that is due at this moment."""
+        today = moment.astimezone(ZoneInfo(self.timezone)).date()
+        return _label(self.window, _first_day(self.window, today, -1 - self.lag))
+
+    def last_due(self, moment: datetime) -> datetime:
+        """The latest time, at or before this moment, at which the cron fires."""
+        return next(CronSim(self.cron, self._local(moment) + timedelta(seconds=1), reverse=True))
+
+    def next_due(self, moment: datetime) -> datetime:
+        return next(CronSim(self.cron, self._local(moment)))
+
+    def windows(self, after: datetime, until: datetime) -> Iterator[str]:
+        """The windows that fall due between two moments, each once."""
+        due = self.next_due(after)
+        while due <= until:
+            yield self.label(due)
+            # On to the next period, however often the cron fires within this one.
+            following = datetime.combine(_first_day(self.window, due.date(), 1), datetime.min.time(), due.tzinfo)
+            due = self.next_due(following - timedelta(seconds=1))
+
+    def _local(self, moment: datetime) -> datetime:
+        return moment.astimezone(ZoneInfo(self.timezone)).replace(microsecond=0)

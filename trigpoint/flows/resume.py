@@ -1,0 +1,66 @@
+"""Keeps each finished check until its record is logged, so that `--resume` need not measure it again.
+
+A result is filed under a digest of everything that it depends on. One whose pins differ is therefore never found.
+"""
+
+import contextlib
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from trigpoint.core.errors import InputError
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord
+from trigpoint.core.shape import Shape, digest_of
+from trigpoint.flows.checks import CheckResult, Job
+from trigpoint.flows.parcels import read_parcel, write_parcel
+from trigpoint.folders import cache_folder
+from trigpoint.version import __version__
+
+
+class _Kept(Shape):
+    check: CheckRecord
+    measurements: tuple[Measurement, ...]
+
+
+def _folder(run: str) -> Path:
+    return cache_folder() / "unfinished" / run
+
+
+def _file(run: str, job: Job) -> Path:
+    prepared, context = job.prepared, job.context
+    settings = job.settings.model_dump(mode="json", exclude={"timeout", "rationale"})
+    pins = [prepared.pins, prepared.fingerprint, context.baseline, *context.rules]
+    inputs = [prepared.outputs, dict(prepared.files), job.lock.digest, job.overlay, context.as_baseline]
+    return _folder(run) / digest_of([__version__, job.name, settings, inputs, [pin and pin.to_json() for pin in pins]])
+
+
+def keep(run: str, job: Job, result: CheckResult) -> CheckResult:
+    if result.check.status != "ok" or not job.prepared.resumable:
+        return result
+    document = _Kept(check=result.check, measurements=result.measurements).model_dump_json().encode()
+    with contextlib.suppress(OSError):  # a full cache costs only the chance to resume
+        _folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_parcel(_file(run, job), document, result.contents)
+    return result
+
+
+def recall(runs: Iterable[str], job: Job) -> CheckResult | None:
+    """The job's result from one of these interrupted runs, if every pin is the same."""
+    for run in runs if job.prepared.resumable else ():
+        with contextlib.suppress(InputError, ValidationError):
+            document, contents = read_parcel(_file(run, job))
+            kept = _Kept.model_validate_json(document)
+            if all(artifact.sha256 in contents for artifact in kept.check.artifacts.values()):
+                result = CheckResult(job.name, kept.check, kept.measurements, contents)
+                now = {"resumed_from": run, "rationale": job.settings.rationale, "settings": job.settings.given()}
+                return replace(result, check=kept.check.model_copy(update=now))
+    return None
+
+
+def forget(runs: Iterable[str]) -> None:
+    for run in runs:
+        shutil.rmtree(_folder(run), ignore_errors=True)

@@ -1,0 +1,107 @@
+"""The flow behind each deployment: one scheduled, triggered or watched run of a plan.
+
+Its final state carries the outcome, so that Prefect's UI shows it and `trigger --wait` can exit with the gate's code.
+"""
+
+import contextlib
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from trigpoint.flows import prefect_server  # noqa: F401 - it configures Prefect, and so comes first
+
+# isort: split
+from prefect import flow, get_client, get_run_logger
+from prefect.client.schemas import FlowRun, State
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from trigpoint.core.errors import InputError, TrigpointError, describe
+from trigpoint.core.plan import Plan
+from trigpoint.core.schedule import Schedule
+from trigpoint.flows.notify import announce, announce_failure
+from trigpoint.flows.prefect_flow import run_name, run_tasks
+from trigpoint.flows.request import RunRequest
+from trigpoint.flows.watch import current_revision
+from trigpoint.flows.window import open_window
+from trigpoint.plans.reader import PlanFile, read_plan, read_recipients
+from trigpoint.registry.store import Registry
+from trigpoint.reports.console import progress
+from trigpoint.reports.terminal.record import gate_text
+
+FLOW_NAME = "trigpoint"
+BAD_INPUT = "bad-input"
+
+
+def _on_crash(flow: Any, run: FlowRun, state: State[Any]) -> None:
+    announce_failure(
+        read_recipients(Path(run.parameters["plan"])), run.parameters["plan"], str(state.message), progress
+    )
+
+
+@flow(name=FLOW_NAME, persist_result=False, on_crashed=[_on_crash])
+def served_window(
+    plan: str,
+    registry: str,
+    revision: str | None = None,
+    window: str | None = None,
+    candidate: bool = False,
+    via: Literal["schedule", "trigger", "watch"] = "schedule",
+    jobs: int = 1,
+    dask: str | None = None,
+) -> State[Any]:
+    """Measure a Trigpoint plan, record it and gate it."""
+    log = get_run_logger()
+    try:
+        source = read_plan(Path(plan), window=window or "scheduled", revision=revision, needs_revision=False)
+        if via == "schedule" and window is None and source.plan.schedule:
+            window = _scheduled_window(source.plan.schedule)
+            if window is None:
+                return _ended(Completed(name="skipped", message="It was overtaken: a later run is due by now."))
+        revision = revision or _revision(source, Registry(Path(registry)))
+        request = RunRequest(
+            Path(plan),
+            Path(registry),
+            window,
+            revision,
+            candidate=candidate,
+            jobs=jobs,
+            via=via,
+            resume=True,
+            dask=dask,
+        )
+        opened = open_window(request, progress)
+        with get_client(sync_client=True) as client:
+            client.set_flow_run_name(flow_run.id, run_name(source.plan.model.id, revision, opened.start.window))
+        result = announce(source.plan, run_tasks(opened, progress))
+    except Exception as error:
+        log.error(describe(error))
+        announce_failure(read_recipients(Path(plan)), plan, describe(error), progress, candidate=candidate)
+        return _ended(Failed(name=BAD_INPUT if isinstance(error, InputError) else "Failed", message=describe(error)))
+    for note in result.notes:
+        log.warning(note)
+    state = Failed if result.exit_code else Completed
+    return _ended(state(name=result.decision, message="\n".join([gate_text(result.record), *result.notes])))
+
+
+def _ended(state: State[Any]) -> State[Any]:
+    progress(str(state.message))
+    return state
+
+
+def _scheduled_window(schedule: Schedule) -> str | None:
+    """None for a run that waited so long, as on a suspended machine, that a later window has fallen due."""
+    window = schedule.label(schedule.last_due(flow_run.scheduled_start_time))
+    return window if window == schedule.label(schedule.last_due(datetime.now(UTC))) else None
+
+
+def _revision(source: PlanFile, registry: Registry) -> str:
+    """The watched revision, else the plan's, else the one that was last recorded."""
+    plan: Plan = source.plan
+    if plan.watch:
+        return current_revision(plan.watch, source.folder)
+    if plan.model.revision:
+        return plan.model.revision
+    with contextlib.suppress(TrigpointError):
+        return registry.find(None, plan.model.id).model.revision
+    raise source.document.error(("model",), "the model has no revision and no record. Give it a revision here.")
