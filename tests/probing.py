@@ -1,6 +1,10 @@
 """Plans for the probe tool, and a watch on the processes that it starts."""
 
+import contextlib
 import json
+import os
+import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -49,3 +53,36 @@ def alive(pid):
 def assert_all_end(pids):
     assert pids
     wait_until(lambda: not any(map(alive, pids)), seconds=20)
+
+
+@contextlib.contextmanager
+def background(folder, *arguments, module="trigpoint", env=None):
+    """A command of ours that runs meanwhile; `said()` gives its output so far, and `until` waits while it runs."""
+    with tempfile.NamedTemporaryFile(dir=folder, suffix=".log") as log:
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        process = psutil.Popen(command, cwd=folder, env=os.environ | (env or {}), stdout=log, stderr=log)
+        process.said = Path(log.name).read_text
+        process.until = lambda condition: wait_until(lambda: condition() or (process.poll() is not None and _ended()))
+        try:
+            yield process
+        finally:
+            print(process.said())
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for each in [*process.children(recursive=True), process]:
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        each.kill()
+            process.wait()
+
+
+def _ended():
+    raise AssertionError("the command ended first")
+
+
+def stop(process, number):
+    """Signal a command, see that all it started ends, and give its exit code."""
+    family = [child.pid for child in process.children(recursive=True)]
+    process.send_signal(number)
+    code = process.wait(60)
+    assert_all_end(family)
+    assert "Traceback" not in process.said()
+    return code
