@@ -184,6 +184,12 @@ def test_a_risk_is_tested_only_by_cases_on_its_topic():
     assert covered(narrow, standard="llm-top10-2026") == {"LLM08:2026": "partial"}
 
 
+def test_a_scan_with_no_attack_among_its_cases_is_no_adversarial_evaluation():
+    record = build(["scan"])
+    assert covered(record)["C11.1.3"] == "evidenced"
+    assert "C11.1.3" not in covered(changed(record, "scan", provides=("vuln_scan", "topic:bias")))
+
+
 def test_a_level_takes_in_those_below_and_defaults_to_the_records():
     record = build(evidence_ref=claims(("aisvs", 2), ("iso-42001", None)))
     shelf = Shelf([record])
