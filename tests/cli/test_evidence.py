@@ -15,9 +15,10 @@ from tests.evidence.records import HOSTILE, build
 from trigpoint.cli import app
 from trigpoint.core.errors import InputError
 from trigpoint.core.plan import Claim
-from trigpoint.evidence.exports.formats import FORMATS
+from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.packs import resolve_claim
 from trigpoint.registry.keys import signing_key
+from trigpoint.registry.opening import open_reader
 from trigpoint.registry.store import Registry
 
 EXPORT_ALL = """
@@ -87,6 +88,14 @@ def test_the_same_record_gives_the_same_bytes_in_another_process(run, registry, 
         assert run("export", "--format", name).stdout_bytes == (tmp_path / name).read_bytes()
 
 
+@pytest.mark.parametrize(("options", "records"), [((), 1), (("--history",), 2)])
+def test_a_bundle_gives_an_auditor_the_same_exports(options, records, run, tmp_path):
+    run("export", "--format", "bundle", "--out", tmp_path / "bundle.zip", *options)
+    bundle = open_reader(tmp_path / "bundle.zip")
+    assert len(bundle.history("m")) == records
+    assert export(bundle, bundle.find(), "oscal") == run("export", "--format", "oscal").stdout_bytes
+
+
 def test_export_makes_folders_and_writes_through_a_link(run, tmp_path):
     run("export", "--format", "summary", "--out", tmp_path / "new" / "a.json")
     (tmp_path / "link").symlink_to(tmp_path / "new" / "a.json")
@@ -102,6 +111,8 @@ def test_export_makes_folders_and_writes_through_a_link(run, tmp_path):
         ("evidence --standard aisvs --level 0", "no level 0"),
         ("export --format cyclondx", 'Did you mean "cyclonedx"'),
         ("export --format csv --level 2", "lists no controls"),
+        ("export --format csv --history", "are for --format bundle"),
+        ("export --format bundle", "needs a file"),
         ("export --format csv --out {registry}", "is a folder"),
         ("export --format csv --out {registry}/registry.duckdb", "part of the stored evidence"),
         ("export --format csv --out {registry}/records/m/bare.json", "part of the stored evidence"),

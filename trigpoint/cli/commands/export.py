@@ -8,7 +8,7 @@ import typer
 from trigpoint.cli.commands.evidence import LevelOption, StandardOption
 from trigpoint.cli.options import PROVE, ModelOption, RecordArgument, RegistryOption, registry_path
 
-_FORMATS = "oscal, cyclonedx, in-toto, junit, csv, markdown or summary."
+_FORMATS = "oscal, cyclonedx, in-toto, junit, csv, markdown, summary or bundle."
 
 
 def register(app: typer.Typer) -> None:
@@ -23,6 +23,10 @@ def export(
     ),
     standard: StandardOption = None,
     level: LevelOption = None,
+    history: Annotated[bool, typer.Option("--history", help="In a bundle: all of the model's events.")] = False,
+    transcripts: Annotated[
+        bool, typer.Option("--transcripts", help="In a bundle: prompts, replies and images.")
+    ] = False,
     model: ModelOption = None,
     registry: RegistryOption = None,
 ) -> None:
@@ -32,10 +36,15 @@ def export(
     from trigpoint.reports.console import progress
 
     name, folder = format_name.lower(), registry_path(registry)
-    formats.check_request(name, about_standards=standard is not None or level is not None, about_bundles=False)
+    formats.check_request(
+        name, about_standards=standard is not None or level is not None, about_bundles=history or transcripts
+    )
     formats.check_destination(out, folder)
     reader = open_reader(folder)
     found = reader.find(record, model)
-    formats.deliver(formats.export(reader, found, name, standard, level), out)
+    if name == formats.BUNDLE:
+        formats.deliver_bundle(folder, found, out, history=history, transcripts=transcripts)
+    else:
+        formats.deliver(formats.export(reader, found, name, standard, level), out)
     if out != formats.STANDARD_OUTPUT:
         progress(f"wrote {out}: {found.model.id} {found.model.revision}, record {found.id[:12]}, as {name}")

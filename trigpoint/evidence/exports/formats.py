@@ -1,6 +1,8 @@
 """Picks the exporter for a format, and puts its bytes where the user asked."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from trigpoint.core.errors import EvidenceError, InputError, suggest
@@ -69,10 +71,29 @@ def deliver(content: bytes, out: Path) -> None:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
-    try:
-        if out.is_symlink() or (out.exists() and not out.is_file()):
+    with _writing(out):
+        if out.is_symlink() or _is_special(out):
             out.write_bytes(content)  # a link, a pipe or a device is written through, not replaced
         else:
             write_whole(out, content)
+
+
+def deliver_bundle(folder: Path, record: Record, out: Path, *, history: bool, transcripts: bool) -> None:
+    from trigpoint.registry.bundle import write_bundle
+
+    if out == STANDARD_OUTPUT or _is_special(out):
+        raise InputError("a bundle is an archive, and needs a file. Name one, as in --out bundle.zip.")
+    with _writing(out):
+        write_bundle(folder, record.id, out.resolve(), history=history, transcripts=transcripts)
+
+
+def _is_special(out: Path) -> bool:
+    return out.exists() and not out.is_file()
+
+
+@contextmanager
+def _writing(out: Path) -> Iterator[None]:
+    try:
+        yield
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}. Choose another place.") from None

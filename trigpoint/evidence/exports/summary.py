@@ -144,7 +144,7 @@ def _robustness(measurements: Sequence[Measurement], checks: dict[str, CheckReco
     result = {}
     for label, (name, figures) in zip(distinct(labels, (_CHECK, list(runs))), runs.items(), strict=True):
         instrument = checks[name].pins.instrument
-        attack = {key: instrument[key] for key in ("attack", "eps") if key in instrument}
+        attack = {key: instrument[key] for key in ("attack", "attacks", "eps") if key in instrument}
         result[label] = attack | _figures(figures, [slice_label(each) for each in figures])
     return result
 
