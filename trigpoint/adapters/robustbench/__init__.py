@@ -1,0 +1,1 @@
+"""Image classifiers under a named threat model, measured with robustbench and its AutoAttack."""

@@ -1,0 +1,80 @@
+"""Turns the worker's per-image outcomes into measurements."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.core import estimates
+from trigpoint.core.measurement import Basis, Measurement, Subject
+from trigpoint.core.outcomes import Series, Stratum
+
+Bits = NDArray[np.bool_]
+CLEAN, ROBUST, AFTER = "clean_accuracy", "robust_accuracy", "accuracy_after_attack"
+CORRUPTION_SPLITS = (("corruption",), ("severity",), ("corruption", "severity"))
+
+
+@dataclass
+class Figures:
+    """`classes` names each image's class, and the images of one class are consecutive."""
+
+    check: str
+    classes: Sequence[str]
+    measurements: list[Measurement] = field(default_factory=list)
+    outcomes: dict[str, Series] = field(default_factory=dict)
+
+    def clean(self, correct: Bits | None) -> None:
+        if correct is not None:
+            self._by_class(CLEAN, "clean", correct[None])
+            return
+        reason = "the images before corruption were not given; name them as clean_data"
+        self.measurements.append(estimates.undefined(Subject(check=self.check, metric=CLEAN), reason, better="higher"))
+
+    def attacked(self, left: Mapping[str, Bits]) -> None:
+        """`left` marks, in the attacks' order, the images that are still right after each."""
+        self._by_class(ROBUST, "robust", list(left.values())[-1][None])
+        for attack, standing in left.items():
+            series = f"after {attack}"
+            self.outcomes[series] = Series(standing, (Stratum(len(standing)),))
+            self._add(Subject(check=self.check, metric=AFTER, of={"attack": attack}), series, standing[None])
+
+    def corrupted(self, cells: Sequence[Mapping[str, str]], correct: Bits) -> None:
+        """`correct` has a row for each cell, which names its corruption and severity."""
+        self._by_class(ROBUST, "robust", correct)
+        for by in CORRUPTION_SPLITS:
+            series, rows = " and ".join(by), dict[tuple[str, ...], list[int]]()
+            for row, cell in enumerate(cells):
+                rows.setdefault(tuple(cell[name] for name in by), []).append(row)
+            for group, chosen in rows.items():
+                self._add(Subject(check=self.check, metric=ROBUST, by=by, group=group), series, correct[chosen])
+            values = np.concatenate([_per_image(correct[chosen]) for chosen in rows.values()])
+            strata = tuple(Stratum(len(self.classes), dict(zip(by, group, strict=True))) for group in rows)
+            self.outcomes[series] = Series(values, strata)
+
+    def _by_class(self, metric: str, series: str, copies: Bits) -> None:
+        strata = tuple(Stratum(len(list(run)), {"class": name}) for name, run in itertools.groupby(self.classes))
+        self.outcomes[series] = Series(_per_image(copies), strata)
+        self._add(Subject(check=self.check, metric=metric), series, copies)
+        for stratum, span in self.outcomes[series].spans():
+            subject = Subject(check=self.check, metric=metric, by=("class",), group=(stratum.groups["class"],))
+            self._add(subject, series, copies[:, span])
+
+    def _add(self, subject: Subject, series: str, copies: Bits) -> None:
+        """Copies of one image are not independent, so the sample size is the number of images."""
+        count, images = copies.shape
+        if count == 1:
+            basis = estimates.passes(series)
+            self.measurements.append(estimates.rate(subject, int(copies.sum()), images, better="higher", basis=basis))
+            return
+        mean = estimates.mean(subject, _per_image(copies).tolist(), better="higher", basis=Basis(series=series))
+        # Student's interval would leave [0, 1], and shrink to a point when every image is right.
+        value = float(mean.value or 0)
+        size = value * (1 - value) / mean.variance if mean.variance else images
+        ci = estimates.wilson(value, min(max(size, images), count * images))
+        self.measurements.append(mean.model_copy(update={"ci": ci}))
+
+
+def _per_image(copies: Bits) -> NDArray[np.bool_ | np.float64]:
+    return np.asarray(copies[0] if len(copies) == 1 else copies.mean(axis=0))

@@ -1,0 +1,208 @@
+"""The worker half of the robustbench adapter: builds the model, then scores it clean and under the threat model."""
+
+import hashlib
+import os
+import random
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from trigpoint.adapters.robustbench import (
+        worker_attack,
+        worker_guards,
+        worker_hub,
+        worker_images,
+        worker_logits,
+        worker_models,
+        worker_pace,
+        worker_picture,
+        worker_tool,
+    )
+else:
+    import worker_attack
+    import worker_guards
+    import worker_hub
+    import worker_images
+    import worker_logits
+    import worker_models
+    import worker_pace
+    import worker_picture
+    import worker_tool
+
+_INSPECTED = 32
+_IMAGENET_CROP = 224 / 256
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    run = _Run(request, progress)
+    try:
+        return run.corruptions() if request["cells"] else run.adversarial()
+    except torch.OutOfMemoryError:
+        raise RuntimeError(f"the device ran out of memory. Lower batch_size from {request['batch_size']}.") from None
+
+
+def _text(bits: NDArray[np.bool_]) -> str:
+    return (bits.astype(np.uint8) + ord("0")).astype(np.uint8).tobytes().decode()
+
+
+def _row_digests(logits: NDArray[np.float32]) -> list[bytes]:
+    """Rounded, since the last bits depend on the processor and on an image's place in its batch."""
+    return [hashlib.sha256(row.tobytes()).digest() for row in np.rint(logits * 100).astype("<i8")]
+
+
+class _Run:
+    def __init__(self, request: Mapping[str, Any], say: Callable[[str], None]) -> None:
+        self.request, self.say, self.size = request, say, request["batch_size"]
+        self.cache, self.scratch = Path(request["cache"]), Path(request["scratch"])
+        self.warnings: dict[str, str] = {}
+        self.details: dict[str, Any] = {}
+        device, self.details["device"] = worker_logits.choose_device(request["device"])
+        for seed in (random.seed, np.random.seed, torch.manual_seed):
+            seed(request["seed"])
+        self.built = self._build(request["classifier"])
+        self.pins = self.built.pins | {"weights": worker_models.weights_digest(self.built.module)}
+        self.model = worker_logits.Logits(self.built, device, self.warn)
+
+    def warn(self, code: str, message: str) -> None:
+        self.warnings.setdefault(code, message)
+
+    def _build(self, spec: Mapping[str, Any]) -> worker_models.Built:
+        worker_models.allow_plain_data()
+        if spec["family"] == "own":
+            return worker_models.own(spec)
+        os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"  # timm asks torch to run a checkpoint's pickled code
+        if spec["family"] == "zoo":
+            # ImageNet-C comes cropped already, so the leaderboard only resizes it.
+            cropped = spec["dataset"] == "imagenet" and bool(self.request["cells"])
+            return worker_models.zoo({**spec, "cropped": cropped}, self.cache, self.say)
+        self.say(f"loading {spec['name']}")
+        return (worker_hub.from_timm if spec["family"] == "timm" else worker_hub.from_transformers)(spec)
+
+    def _open(self, spec: Mapping[str, Any]) -> worker_images.Source:
+        size, fit = self.request["input_size"], self.built.fit
+        if size or (spec["kind"] == "imagenet" and not fit):
+            uncropped = spec["kind"] == "imagenet" and "corruption" not in spec
+            fit = worker_images.fitted(size or (3, 224, 224), _IMAGENET_CROP if uncropped else 1)
+        return worker_images.open_source(spec, fit or worker_images.as_pixels, self.cache, self.warn)
+
+    def _begin(self, source: worker_images.Source) -> tuple[list[int], NDArray[np.int64], list[str]]:
+        """Draw the sample and inspect the model on some of it. Gives each image's index, label and class name."""
+        chosen = worker_images.sample(source, self.request["limit"], self.request["seed"])
+        some = chosen[:: max(1, len(chosen) // _INSPECTED)][:_INSPECTED]
+        pixels, _ = next(worker_images.batches(source, some, len(some)))
+        self.model.inspect(pixels, self.size)
+        self.details |= {"images": len(chosen), "available": len(source.labels), "classes": self.model.outputs}
+        self.details["input_shape"] = list(pixels.shape[1:])
+        known = {**(worker_tool.imagenet_classes() if self.model.outputs == 1000 else {}), **self.built.classes}
+        labels, listed = [source.labels[index] for index in chosen], self.request["classes"]
+        numbers = worker_guards.output_numbers(labels, source.classes, self.model.outputs, listed, known)
+        names = [listed[each] if listed and isinstance(each, int) else str(each) for each in labels]
+        return chosen, np.array(numbers, np.int64), [name.encode(errors="replace").decode() for name in names]
+
+    def adversarial(self) -> dict[str, Any]:
+        source, pace = self._open(self.request["clean"]), worker_pace.Pace(self.say)
+        chosen, labels, names = self._begin(source)
+        staged, digests = self.scratch / "images.bin", []
+        pace.begin("reading the images", len(chosen), 0)
+        with staged.open("wb") as stream:
+            for pixels, more in worker_images.batches(source, chosen, self.size):
+                stream.write(pixels.tobytes())
+                digests += more
+                pace.advance(len(pixels))
+        order, fingerprint = worker_images.arrange(names, digests)
+        labels, names, shape = labels[order], [names[index] for index in order], pixels.shape[1:]
+
+        def read(rows: NDArray[np.intp]) -> NDArray[np.float32]:
+            # Mapped anew each time, so that the pages read do not pile up in this process.
+            images = np.memmap(staged, np.float32, "r", shape=(len(order), *shape))
+            return np.array(images[[order[row] for row in rows]])
+
+        answers, outputs, pace = [], [], worker_pace.Pace(self.say)
+        pace.begin("scoring the clean images", len(order), 0)
+        for start in range(0, len(order), self.size):
+            logits = self.model.predict(read(np.arange(start, min(start + self.size, len(order)))))
+            answers.append(logits.argmax(axis=1))
+            outputs += _row_digests(logits)
+            pace.advance(len(logits))
+        predicted = np.concatenate(answers)
+        worker_guards.require_better_than_chance([predicted], labels, self.model.outputs, "clean accuracy")
+        correct = predicted == labels
+        self.say(f"{correct.sum():,} of {len(correct):,} clean images are right")
+        outcome = worker_attack.attack(self.model, read, labels, correct, self.request, self.say, self.warn)
+        if outcome.examples:
+            words = dict(zip(labels.tolist(), names, strict=True)) | dict(enumerate(self.request["classes"]))
+            words |= {number: name for name, number in self.built.classes.items() if not name.startswith("LABEL_")}
+            picture = self.scratch / "examples.png"
+            worker_picture.draw(outcome.examples, lambda number: words.get(number, str(number)), picture)
+        self.details["largest_perturbation"] = outcome.distance
+        left = {name: _text(bits) for name, bits in outcome.left.items()}
+        return self._result(names, fingerprint, outputs, clean=_text(correct), left=left)
+
+    def corruptions(self) -> dict[str, Any]:
+        cells, clean = self.request["cells"], self.request["clean"]
+        first = self._open(cells[0])
+        chosen, labels, names = self._begin(first)
+        specs, pace = [*([clean] if clean else []), *cells], worker_pace.Pace(self.say)
+        images, outputs = ([hashlib.sha256() for _ in chosen] for _ in range(2))
+        predictions = []
+        for position, spec in enumerate(specs):
+            what = f"{spec['corruption']} at severity {spec['severity']}" if "corruption" in spec else "the clean set"
+            source = first if spec is cells[0] else self._open(spec)
+            if list(source.names) != list(first.names) or list(source.labels) != list(first.labels):
+                raise RuntimeError(
+                    f"{what} does not hold the same images as {cells[0]['corruption']} at severity "
+                    f"{cells[0]['severity']}. Each set needs the same labels in the same order, or the same file names."
+                )
+            pace.begin(what, len(chosen), (len(specs) - position - 1) * len(chosen))
+            answers: list[int] = []
+            for pixels, digests in worker_images.batches(source, chosen, self.size):
+                logits = self._scored(pixels, labels[len(answers) : len(answers) + len(pixels)])
+                for index, (image, output) in enumerate(zip(digests, _row_digests(logits), strict=True), len(answers)):
+                    images[index].update(image)
+                    outputs[index].update(output)
+                answers += logits.argmax(axis=1).tolist()
+                pace.advance(len(pixels))
+            predictions.append(np.array(answers))
+            if spec is clean:
+                worker_guards.require_better_than_chance(predictions, labels, self.model.outputs, "clean accuracy")
+        if not clean:
+            worker_guards.require_better_than_chance(predictions, labels, self.model.outputs, "the best accuracy")
+        order, fingerprint = worker_images.arrange(names, [each.digest() for each in images])
+        correct = [_text((each == labels)[order]) for each in predictions]
+        return self._result(
+            [names[index] for index in order],
+            fingerprint,
+            [outputs[index].digest() for index in order],
+            clean=correct[0] if clean else None,
+            cells=correct[-len(cells) :],
+        )
+
+    def _scored(self, pixels: NDArray[np.float32], labels: NDArray[np.int64]) -> NDArray[np.float32]:
+        """robustbench returns only the accuracy, so the logits are kept as they pass, and must give the same."""
+        kept = []
+
+        def model(x: Any) -> Any:
+            kept.append(self.model.predict(x.numpy()))
+            return torch.from_numpy(kept[-1])
+
+        score = worker_tool.robustbench().utils.clean_accuracy
+        accuracy = score(model, torch.from_numpy(pixels), torch.from_numpy(labels), batch_size=len(labels))
+        logits = np.concatenate(kept)
+        if round(accuracy * len(labels)) != (logits.argmax(axis=1) == labels).sum():
+            raise RuntimeError("robustbench's accuracy disagrees with the outcomes of the images. Report this.")
+        return logits
+
+    def _result(self, names: Sequence[str], fingerprint: str, outputs: Sequence[bytes], **bits: Any) -> dict[str, Any]:
+        return bits | {
+            "classes": names,
+            "fingerprint": fingerprint,
+            "outputs": hashlib.sha256(b"".join(outputs) + repr(bits).encode()).hexdigest(),
+            "model": self.pins,
+            "details": self.details,
+            "warnings": [{"code": code, "message": message} for code, message in self.warnings.items()],
+        }

@@ -1,0 +1,36 @@
+"""Lists the images of a folder per class. The host uses it too, so it imports only the standard library."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".avif"}
+_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
+
+
+def visible(folder: Path) -> list[Path]:
+    """Its entries in order, less what file managers and notebooks leave behind."""
+    return sorted(each for each in folder.iterdir() if each.name[0] != "." and each.name.lower() not in _CLUTTER)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [each for each in visible(folder) if each.is_dir()]
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def class_files(root: Path) -> Iterator[Path]:
+    """Every file in a class's folder, image or not, relative to the root. A folder is entered only once."""
+    seen = set()
+    waiting = subfolders(root)[::-1]
+    while waiting:
+        folder = waiting.pop()
+        if (place := (folder.relative_to(root).parts[0], folder.resolve())) in seen:
+            continue
+        seen.add(place)
+        for each in visible(folder):
+            if each.is_dir():
+                waiting.append(each)
+            else:
+                yield each.relative_to(root)
