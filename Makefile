@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv compiles no bytecode, so with this set every command would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: dev demo test test-slow lint format lock schemas wheel-check
 

@@ -28,7 +28,7 @@ def _isolated(tmp_path_factory):
     home = tmp_path_factory.mktemp("user")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("TRIGPOINT_", "PREFECT_", "OPENAI_", "HF_TOKEN")):
+            if name.startswith(("TRIGPOINT_", "PREFECT_", "OPENAI_", "HF_TOKEN", "PYTHONDONTWRITEBYTECODE")):
                 patch.delenv(name)
         patch.setenv("TRIGPOINT_CACHE", CACHE)
         patch.setenv("TRIGPOINT_CONFIG", str(home / "config"))

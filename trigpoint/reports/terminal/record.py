@@ -40,7 +40,8 @@ def headline(gate: Gate) -> str:
     """Such as "pass, 2 groups undecided": what was not decided is never left out."""
     undecided = f", {plural(gate.undecided, 'group')} undecided" if gate.undecided else ""
     waived = sum(rule.verdict == "waived" for rule in gate.rules)
-    return gate.decision + undecided + (f", {plural(waived, 'rule')} waived" if waived else "")
+    unjudged = ", with no rule judged" if gate.decision == "pass" and not gate.rules else ""
+    return gate.decision + undecided + (f", {plural(waived, 'rule')} waived" if waived else "") + unjudged
 
 
 def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list[RenderableType]:
