@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evidence.records import ALL, RULES, Shelf, build, covered, rows, two_windows
+from tests.evidence.records import ALL, RULES, Shelf, build, covered, figure, rows, two_windows
 from trigpoint.core.decision import Gate, Notice
 from trigpoint.core.errors import InputError
 from trigpoint.core.plan import Claim
@@ -101,6 +101,18 @@ def test_four_fifths_needs_a_floor_of_four_fifths_on_every_group(change):
     rule = RULES["lending"].model_copy(update=change)
     assert "29 CFR 1607.4(D)" in covered(build(["lending"]), standard="eeoc-four-fifths")
     assert "29 CFR 1607.4(D)" not in covered(build(["lending"], rules=[rule]), standard="eeoc-four-fifths")
+
+
+def test_a_bound_met_on_one_attribute_is_no_evidence_while_another_misses_it(tmp_path):
+    control = "{id: A, title: T, support: full, needs: [{metrics: impact_ratio, floor: 0.8}]}"
+    (tmp_path / "own.yaml").write_text(f"{{id: own, name: Own, edition: 1, controls: [{control}]}}")
+    record = build(["lending"])
+    low = figure("lending", "impact_ratio", 0.5, by=("race",), group=("Asian",))
+    wider = record.model_copy(update={"measurements": (*record.measurements, low)})
+    before, after = (rows(each, standard=str(tmp_path / "own.yaml"))["A"] for each in (record, wider))
+    assert (before.status, after.status) == ("evidenced", "partial")
+    assert before.sources[0].measurements[0].value == 0.98
+    assert "race = Asian: 0.500" in after.problems[0]
 
 
 def test_a_failed_check_fails_the_controls_that_it_used_to_cover():

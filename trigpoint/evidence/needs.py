@@ -6,6 +6,7 @@ All that a need asks must hold for one and the same check: a floor on a fairness
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import inf
 
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
@@ -18,6 +19,7 @@ from trigpoint.evidence.rows import Figure, Source, Step
 from trigpoint.evidence.wording import VERDICTS, rule_words
 
 FIGURES = 8
+_ROUNDING = 1e-12
 
 
 @dataclass
@@ -64,6 +66,7 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
     if not figures:
         standing.doubts.append(f'"{name}" has no defined measurement for this.')
         return standing
+    standing.doubts += _out_of_bounds(need, figures)
     answers = Witness(name, need, record, past, measured, bearing).testify()
     standing.shown = [answer for answer in answers if isinstance(answer, str)]
     standing.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
@@ -100,16 +103,33 @@ def _weigh(rule: RuleResult, standing: Standing, *, decisive: bool) -> None:
         standing.doubts.append(f"{subject} did not judge {plural(spared, 'small group')}.")
 
 
+def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[str]:
+    """A rule that holds one attribute within the control's bound says nothing of another that was measured too."""
+    low = -inf if need.floor is None else need.floor
+    high = inf if need.ceiling is None else need.ceiling
+    beyond = [(max(low - each.value, each.value - high), each) for each in figures if each.value is not None]
+    outside = [each for excess, each in sorted(beyond, key=lambda pair: -pair[0]) if excess > _ROUNDING]
+    if not outside:
+        return []
+    count = plural(len(outside), "figure")
+    return [f"The control's bound is missed by {count}, most of all by the {_figure(outside[0]).words}."]
+
+
+def _figure(measurement: Measurement) -> Figure:
+    return Figure(**measurement.model_dump(include=set(Figure.model_fields)))
+
+
 def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResult]) -> tuple[Figure, ...]:
-    """What a rule did not pass, then what one judged, then the overall and across-group figures."""
-    verdicts: dict[tuple[object, ...], int] = {}
+    """What a rule did not pass, then what one judged (nearest its bound first), then the overall and across-group figures."""
+    verdicts: dict[tuple[object, ...], tuple[int, float]] = {}
     for rule in rules:
         for finding in rule.findings:
             key = (rule.metric, rule.by, finding.group, tuple(sorted(finding.of.items())))
-            rank = {"breach": 0, "pass": 2}.get(finding.verdict, 1)
+            margin = {"floor": 1, "ceiling": -1}.get(finding.bound, 0) * (finding.value or 0.0)
+            rank = ({"breach": 0, "pass": 2}.get(finding.verdict, 1), margin)
             verdicts[key] = min(rank, verdicts.get(key, rank))
-    ranked = sorted(measurements, key=lambda each: (verdicts.get(each.key[1:], 3), bool(each.group)))
-    return tuple(Figure(**each.model_dump(include=set(Figure.model_fields))) for each in ranked[:FIGURES])
+    ranked = sorted(measurements, key=lambda each: (verdicts.get(each.key[1:], (3, 0.0)), bool(each.group)))
+    return tuple(map(_figure, ranked[:FIGURES]))
 
 
 def _cases(options: Sequence[tuple[str, ...]], counts: object) -> dict[str, int]:
