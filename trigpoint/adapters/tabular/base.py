@@ -13,15 +13,20 @@ from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import catalogue
 from trigpoint.adapters.tabular.catalogue import Disparity
+from trigpoint.adapters.tabular.cautions import cautions
 from trigpoint.adapters.tabular.disparities import compare_groups
+from trigpoint.adapters.tabular.extras import check_extras, extra_pins, measure_extras
+from trigpoint.adapters.tabular.ll144 import bias_audit
 from trigpoint.adapters.tabular.means import regression_figures
 from trigpoint.adapters.tabular.opening import opened, opened_and_hashed, path_of
 from trigpoint.adapters.tabular.outcomes import row_outcomes
 from trigpoint.adapters.tabular.pinning import Frozen, asked_quantiles, resolved_pins
 from trigpoint.adapters.tabular.rates import Rates
+from trigpoint.adapters.tabular.scores import measure_scores, without_selective
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split, choose_references, make_splits
 from trigpoint.adapters.tabular.tallies import Tallies, tally
+from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.datasets.reduce import read_table
 from trigpoint.datasets.table import Table
@@ -61,13 +66,22 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
             with opened(settings, path_of(settings, context.folder)) as file:
                 settings = file.settings
         settings.check()
-        return self.specs(settings)
+        specs = self.specs(settings)
+        check_extras(settings, set(specs))
+        titles, everywhere = [metric.title for metric in settings.extras], frozenset(settings.splits)
+        for each in catalogue.disparities(titles, True) if settings.sensitive else ():
+            specs[each.name] = MetricSpec(everywhere - {()}, across=True)
+        return specs | dict.fromkeys(titles, MetricSpec(everywhere))
 
     def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:
         everywhere, grouped = frozenset(settings.splits), frozenset(settings.splits[1:])
         specs = dict.fromkeys(catalogue.group_metrics(settings), MetricSpec(everywhere))
         for each in self.disparities(settings, True) if grouped else ():
             specs[each.name] = MetricSpec(grouped, signed=each.op == "difference", across=each.across)
+        if settings.score is not None:
+            specs["psi"] = MetricSpec(frozenset(by for by in everywhere if len(by) < 2))
+        if settings.score is not None and settings.label is not None and grouped:
+            specs["calibration_gap"] = MetricSpec(grouped, across=True)
         return specs
 
     def prepare(self, settings: FairnessSettings, context: Context) -> Prepared[Reduced]:
@@ -78,6 +92,8 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         earlier = Frozen.of(context.baseline)
         with opened_and_hashed(settings, data) as file:
             settings = file.settings
+            check_extras(settings, set(self.specs(settings)))
+            functions, function_files = extra_pins(settings, context.folder)
             table = read_table(file.source, settings, earlier.settled(settings))
         splits = make_splits(table, settings)
         references = choose_references(table, settings, splits, earlier.reference)
@@ -89,6 +105,13 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         figures += [figure for each in tallies for figure in rates.of(each)]
         if settings.task == "regression":
             figures += regression_figures(context.check, table, splits)
+        details: dict[str, Any] = {"rows": table.rows.to_json()}
+        if settings.score is not None:
+            scored = measure_scores(settings, table, splits, context)
+            figures += without_selective(scored.figures, tallies)
+            details["scores"] = scored.histogram.model_dump(mode="json", exclude_none=True)
+        audit = bias_audit(settings, table)
+        details |= {"ll144": audit.to_json()} if audit else {}
         figures += compare_groups(tuple(figures), self.disparities(settings, favourable), references)
 
         base_rate = next((each for each in figures if each.key[1:] == ("base_rate", (), (), ())), None)
@@ -99,32 +122,37 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
             positive=table.classes.positive,
             base_rate=None if base_rate is None or base_rate.value is None else (base_rate.value, base_rate.size),
         )
-        details: dict[str, Any] = {"rows": table.rows.to_json()}
         counted = Measured(
             tuple(figures),
             outcomes=row_outcomes(table, settings.task),
-            warnings=table.warnings,
+            warnings=(*table.warnings, *cautions(figures, tallies, table.rows, settings.rationale, context)),
             frozen=frozen.model_dump(mode="json", exclude_defaults=True),
-            provides=_provides(settings, figures),
+            provides=_provides(figures, audit),
             details=details,
         )
-        rows = table if settings.task == "regression" else None
+        rows = table if settings.task == "regression" or settings.metrics else None
         reduced = Reduced(settings, tallies, tuple(splits), references, favourable, counted, rows)
-        return Prepared(reduced, resolved_pins(settings, table, splits, references), *table.digests(), file.files)
+        pins = resolved_pins(settings, table, splits, references, functions)
+        return Prepared(reduced, pins, *table.digests(), file.files | function_files)
 
     def preview(self, settings: FairnessSettings, payload: Reduced, context: Context) -> tuple[Measurement, ...]:
         return payload.counted.measurements
 
     def measure(self, settings: FairnessSettings, payload: Reduced, context: Context, worker: Worker) -> Measured:
-        own = self.consult(payload, context, worker)
+        own = list(self.consult(payload, context, worker))
+        if payload.settings.metrics and payload.rows is not None:
+            extras = list(measure_extras(payload.settings, payload.rows, payload.splits, context, worker))
+            gaps = catalogue.disparities([metric.title for metric in payload.settings.extras], True)
+            own += [*extras, *compare_groups(extras, gaps, payload.references)]
         return replace(payload.counted, measurements=(*payload.counted.measurements, *own))
 
 
-def _provides(settings: FairnessSettings, figures: Iterable[Measurement]) -> tuple[str, ...]:
+def _provides(figures: Iterable[Measurement], audit: BiasAudit | None) -> tuple[str, ...]:
     """Evidence of fairness takes two groups that could be compared."""
     compared = {each.metric for each in figures if each.by and not each.group and each.value is not None}
     kinds = {
         "fairness_metrics": {"selection_rate_gap", "mean_prediction_gap", "mean_score_gap"},
         "dataset_bias": {"base_rate_gap"},
     }
-    return tuple(kind for kind, metrics in kinds.items() if metrics & compared)
+    tables = {f"ll144_{table.kind}" for table in audit.tables} if audit and all(t.rows for t in audit.tables) else set()
+    return (*(kind for kind, metrics in kinds.items() if metrics & compared), *sorted(tables))

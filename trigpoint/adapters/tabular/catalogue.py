@@ -39,7 +39,18 @@ RATES = {
     "label_coverage": Rate(LABELLED, STATES, "higher", "there are no rows"),
 }
 _ERRORS = ("accuracy", "tpr", "fpr", "fnr", "tnr", "ppv", "npv", "fdr", "for")
-_AGAINST_REFERENCE = ("selection_rate", "base_rate", *_ERRORS, "ppr", "mae", "rmse", "mean_error", "mean_prediction")
+_AGAINST_REFERENCE = (
+    "selection_rate",
+    "base_rate",
+    *_ERRORS,
+    "ppr",
+    "mae",
+    "rmse",
+    "mean_error",
+    "mean_prediction",
+    "mean_score",
+    "auc",
+)
 _SIGNED = ("mean_error",)
 
 
@@ -87,6 +98,8 @@ def group_metrics(settings: FairnessSettings) -> list[str]:
         *_ERRORS * (labelled and decides),
         *["ppr"] * decides,
         *["f1", "balanced_accuracy"] * (labelled and decides),
+        *["mean_score"] * (settings.score is not None),
+        *["auc", "ks", "observed_to_expected"] * (labelled and settings.score is not None),
     ]
 
 

@@ -1,0 +1,156 @@
+"""Scores in bins: the histogram that the record keeps, the calibration gap, and drift from the baseline."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.adapters.tabular.splits import Split
+from trigpoint.core import estimates
+from trigpoint.core.measurement import Measurement, Subject
+from trigpoint.core.scores import ScoreCounts, ScoreHistogram, round_edges
+from trigpoint.datasets.classes import NONE
+from trigpoint.datasets.table import Table
+from trigpoint.datasets.values import folded
+
+BINS = 10
+_LABELS: dict[int, Any] = {0: 0, 1: 1, NONE: None}
+
+
+def binned(table: Table, cuts: Sequence[float], splits: Sequence[Split]) -> Iterator[NDArray[np.float64]]:
+    """For each split, by group, label (0, 1, none) and bin: the rows, their weight and its squares.
+
+    Each cut starts a bin, and the first bin is of the scores below them all.
+    """
+    entries, width = table.entries, len(cuts) + 1
+    assert entries.output is not None
+    bins = np.searchsorted(cuts, entries.output, side="right").astype(np.int32)
+    sides = np.array([list(_LABELS).index(stratum.label) for stratum in table.strata], dtype=np.int32)
+    for split in splits:
+        index = ((split.member.astype(np.int32) * 3 + sides) * width)[entries.stratum] + bins
+        weights = [None] if entries.weight is None else [None, entries.weight, entries.weight**2]
+        sums = [np.bincount(index, part, len(split.groups) * 3 * width) for part in weights]
+        yield np.stack(sums * (3 // len(sums)), axis=-1).reshape(-1, 3, width, 3).astype(np.float64)
+
+
+def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64], also: list[float]) -> ScoreHistogram:
+    """`ordered` holds the scores, rising. The steps span all but the outermost thousandths, which may be outliers."""
+    lowest, highest, tail = float(ordered[0]), float(ordered[-1]), len(ordered) // 1000
+    low, high = float(ordered[tail]), float(ordered[-1 - tail])
+    if highest - lowest < 2 * (high - low) or low == high:
+        low, high = lowest, highest
+    probabilities = lowest >= 0 and highest <= 1
+    if probabilities and high - low > 0.3:
+        low, high = 0.0, 0.99
+    edges = round_edges(lowest, low, high, whole=not probabilities and bool((ordered % 1 == 0).all()), also=also)
+    single = [split for split in splits if len(split.by) < 2]
+    weighted = table.entries.weight is not None
+    groups = [
+        ScoreCounts(
+            by=split.by,
+            group=group,
+            label=label,
+            counts=tuple(sums[:, 0].astype(int).tolist()),
+            weights=tuple(sums[:, 1].tolist()) if weighted else None,
+            squares=tuple(sums[:, 2].tolist()) if weighted else None,
+        )
+        for split, by_group in zip(single, binned(table, edges[1:], single), strict=True)
+        for group, by_label in zip(split.groups, by_group, strict=True)
+        for label, sums in zip(_LABELS.values(), by_label, strict=True)
+        if sums.any()
+    ]
+    return ScoreHistogram(
+        edges=edges,
+        groups=tuple(groups),
+        probabilities=probabilities,
+        positive_is_favourable=table.classes.positive_is_favourable,
+    )
+
+
+def calibration_gaps(
+    check: str, table: Table, splits: Sequence[Split], span: tuple[float, float]
+) -> Iterator[Measurement]:
+    cuts = [span[0] + (span[1] - span[0]) * step / BINS for step in range(1, BINS)]
+    for split, sums in zip(splits, binned(table, cuts, splits), strict=True):
+        subject = Subject(check=check, metric="calibration_gap", by=split.by)
+        yield _calibration_gap(subject, sums[[None not in group for group in split.groups], :2])
+
+
+def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement:
+    """The largest, over pairs of groups, of the mean absolute difference of their positive rates in shared bins.
+
+    The gap is the largest of the 2^10 signed means of a pair's differences, so its lower bound is corrected for all of
+    them and for the pairs. Noise alone lifts a mean of absolute values, and an uncorrected bound would call it real.
+    """
+    n = int(sums[..., 0].sum())
+    weight, squares = sums[..., 1].sum(axis=1), sums[..., 2].sum(axis=1)
+    rate = sums[:, 1, :, 1] / np.where(weight > 0, weight, 1)
+    size = weight**2 / np.where(squares > 0, squares, 1)
+    smoothed = (rate * size + 1) / (size + 2)
+    variance = smoothed * (1 - smoothed) / (size + 2)
+    pairs = []
+    for first in range(len(sums) - 1):
+        rest = slice(first + 1, None)
+        shared = (weight[first] + weight[rest]) * ((weight[first] > 0) & (weight[rest] > 0))
+        total = shared.sum(axis=1, keepdims=True)
+        shares = shared / np.where(total > 0, total, 1)
+        gaps = (shares * np.abs(rate[first] - rate[rest])).sum(axis=1)
+        errors = np.sqrt((shares**2 * (variance[first] + variance[rest])).sum(axis=1))
+        pairs.append(np.column_stack([gaps, errors])[total[:, 0] > 0])
+    if not any(len(each) for each in pairs):
+        return estimates.undefined(subject, "no score bin holds labelled rows of two groups", better="lower", n=n)
+    gaps, errors = np.concatenate(pairs).T
+    low = max(0.0, float((gaps - NormalDist().inv_cdf(1 - 0.025 / 2**BINS / len(gaps)) * errors).max()))
+    high = min(1.0, float((gaps + estimates.Z95 * errors).max()))
+    return Measurement(**dict(subject), value=float(gaps.max()), n=n, ci=(low, high), better="lower", certain=low > 0)
+
+
+def stability(
+    check: str, table: Table, splits: Sequence[Split], baseline: ScoreHistogram | None
+) -> Iterator[Measurement]:
+    """The population stability index, over the bins that part the baseline's scores most nearly into tenths."""
+    single = [split for split in splits if len(split.by) < 2]
+    starts = [] if baseline is None else _tenths(baseline.totals())
+    cuts = [] if baseline is None else [baseline.edges[start] for start in starts]
+    spelt = {} if baseline is None else {tuple(map(folded, each.by)): each.by for each in baseline.groups}
+    for split, by_group in zip(single, binned(table, cuts, single), strict=True):
+        for group, sums in zip(split.groups, by_group.sum(axis=1), strict=True):
+            subject, n = Subject(check=check, metric="psi", by=split.by, group=group), int(sums[:, 0].sum())
+            by = spelt.get(tuple(map(folded, split.by)), split.by)
+            before = [] if baseline is None else baseline.totals(by, group)
+            if baseline is None or not any(before) or not sums[:, 1].any():
+                reason = "there is no baseline with scores" if baseline is None else "the baseline lacks this group"
+                yield estimates.undefined(
+                    subject, reason if sums[:, 1].any() else "every weight is 0", better="lower", n=n
+                )
+                continue
+            size = sum(sum(each.counts) for each in baseline.groups if (each.by, each.group) == (by, group))
+            old = np.array([part.sum() for part in np.split(np.array(before), starts)])
+            yield _psi(subject, old / old.sum(), size, sums[:, 1] / sums[:, 1].sum(), n)
+
+
+def _tenths(totals: Sequence[float]) -> list[int]:
+    """The indices of the edges that start the second tenth and the later ones."""
+    below = np.concatenate([[0], np.cumsum(totals)[:-1]]) / sum(totals)
+    nearest = {int(np.abs(below - step / BINS).argmin()) for step in range(1, BINS)}
+    # With one value in most rows, a shift shows only at the edges on each side of it.
+    crowded = int(np.argmax(totals))
+    around = {crowded, crowded + 1} if totals[crowded] > sum(totals) / 2 else set()
+    return sorted(start for start in nearest | around if 0 <= start < len(totals))
+
+
+def _psi(subject: Subject, old: NDArray[np.float64], old_n: int, new: NDArray[np.float64], new_n: int) -> Measurement:
+    held = (old > 0) | (new > 0)
+    # A bin that is empty on one side counts as half a row there, or the index would be infinite.
+    old, new = (np.where(share > 0, share, 0.5 / size)[held] for share, size in ((old, old_n), (new, new_n)))
+    value = float(((new - old) * np.log(new / old)).sum())
+    value = value if value > 1e-20 else 0.0
+    # The index's root is about a distance, which sampling moves by the root of a chi-square at most.
+    from scipy.special import chdtri
+
+    slack = math.sqrt(float(chdtri(max(1, len(old) - 1), 0.05)) * (1 / old_n + 1 / new_n))
+    ci = (max(0.0, math.sqrt(value) - slack) ** 2, (math.sqrt(value) + slack) ** 2)
+    return Measurement(**dict(subject), value=value, n=new_n, ci=ci, better="lower")

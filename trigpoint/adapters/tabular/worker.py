@@ -1,0 +1,70 @@
+"""Applies metric functions to the rows of each group. It runs in the tool's locked environment.
+
+A function has a `name` in sklearn.metrics, or in the Python `file`; `on`, the output that it takes; and its `options`.
+"""
+
+import inspect
+import math
+import runpy
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import sklearn.metrics
+from sklearn.exceptions import UndefinedMetricWarning
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    rows = dict(np.load(request["rows"]))
+    if (count := rows.pop("count", None)) is not None:
+        rows = {name: np.repeat(array, count) for name, array in rows.items()}
+    for name in ("label", "prediction"):
+        if name in rows and rows[name].dtype.kind == "i":
+            rows[name] = np.array(request["classes"])[rows[name]] if request["classes"] else rows[name].astype(int)
+    results = []
+    for asked in request["functions"]:
+        progress(f"computing {asked['name']} over the rows")
+        function = _load(asked, weighted="weight" in rows)
+        chosen = rows["labelled"]
+        splits = [np.array(member)[rows["stratum"]] for member in request["splits"]]
+        results.append(
+            [
+                [_apply(function, asked, rows, chosen & (groups == group)) for group in range(groups.max() + 1)]
+                for groups in splits
+            ]
+        )
+    return {"results": results}
+
+
+def _load(asked: dict[str, Any], *, weighted: bool) -> Callable[..., Any]:
+    name, file = asked["name"], asked.get("file")
+    if file:
+        sys.path.append(str(Path(file).parent))
+    function: Callable[..., Any] | None = (runpy.run_path(file) if file else vars(sklearn.metrics)).get(name)
+    if not callable(function):
+        raise RuntimeError(f"{Path(file).name if file else 'sklearn.metrics'} has no function {name}. Check its name.")
+    parameters = inspect.signature(function).parameters.values()
+    if weighted and not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise RuntimeError(f"{name} takes no sample_weight, and this check has weights. Add that parameter.")
+    return function
+
+
+def _apply(function: Callable[..., Any], asked: dict[str, Any], rows: dict[str, Any], chosen: Any) -> dict[str, Any]:
+    n = int(chosen.sum())
+    weights = {"sample_weight": rows["weight"][chosen]} if "weight" in rows else {}
+    if not n or (weights and not weights["sample_weight"].any()):
+        return {"n": n, "reason": "every weight is 0" if n else "no row has a label"}
+    try:
+        # scikit-learn answers 0 for what is undefined, and only warns.
+        with warnings.catch_warnings(action="error", category=UndefinedMetricWarning):
+            value = function(rows["label"][chosen], rows[asked["on"]][chosen], **weights, **asked.get("options", {}))
+    except (UndefinedMetricWarning, ValueError, ZeroDivisionError) as error:
+        return {"n": n, "reason": " ".join(str(error).split()).split(". ")[0][:200] or type(error).__name__}
+    if value is not None and (np.ndim(value) or not isinstance(value, int | float | np.number | np.ndarray)):
+        raise RuntimeError(f"{asked['name']} returns a {type(value).__name__}, not one number. Choose another metric.")
+    if value is None or not math.isfinite(value):
+        return {"n": n, "reason": f"{asked['name']} gives {value}"}
+    return {"n": n, "value": float(value)}

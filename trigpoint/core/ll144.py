@@ -1,0 +1,80 @@
+"""The tables of a bias audit under New York City's Local Law 144 (6 RCNY § 5-301), kept in `details["ll144"]`."""
+
+from collections.abc import Mapping
+from typing import Literal, Self
+
+from trigpoint.core.record import CheckRecord
+from trigpoint.core.shape import Shape
+
+SMALL_SHARE = 0.02
+
+
+class Category(Shape):
+    """One row of a table."""
+
+    group: tuple[str, ...]
+    """Its sex, its race or ethnicity, or both."""
+    applicants: int
+    """The people in it."""
+    count: int
+    """Those who were selected, or who scored above the median."""
+    rate: float
+    """The selection or scoring rate."""
+    impact_ratio: float | None
+    """Its rate over the highest; null when it is excluded, or when no rate is above zero."""
+    excluded: bool = False
+    """Whether it is left out of the ratios, as under 2% of the data."""
+
+
+class CategoryTable(Shape):
+    """One of the three tables, for one kind of rate."""
+
+    kind: Literal["selection", "scoring"]
+    """What is counted."""
+    categories: Literal["sex", "race/ethnicity", "intersectional"]
+    """What splits the people."""
+    by: tuple[str, ...]
+    """The attributes that hold it."""
+    classification: str | None = None
+    """For a tool that sorts people into several classes, the one that is counted."""
+    unknown: int
+    """The people who are left out of this table because their category is not known."""
+    rows: tuple[Category, ...]
+    """The categories."""
+
+
+class BiasAudit(Shape):
+    """The arithmetic of a bias audit. It is one only when an independent auditor conducts it."""
+
+    source: str | None = None
+    """Where the data came from."""
+    exclusion: str | None = None
+    """Why categories under 2% of the data are left out of the ratios."""
+    median: float | None = None
+    """The median score of the whole sample, people of unknown category included."""
+    tables: tuple[CategoryTable, ...]
+    """Three for selection rates, and three for scoring rates."""
+
+    @classmethod
+    def of(cls, check: CheckRecord) -> Self | None:
+        kept = check.details.get("ll144")
+        return None if kept is None else cls.model_validate(kept)
+
+
+def categories(counts: Mapping[tuple[str, ...], tuple[int, int]], *, exclude_small: bool) -> tuple[Category, ...]:
+    """From each category's applicants and count. A small category's share is of the people in this table."""
+    total = sum(applicants for applicants, _ in counts.values())
+    small = {group for group, (applicants, _) in counts.items() if exclude_small and applicants < SMALL_SHARE * total}
+    rates = {group: count / applicants for group, (applicants, count) in counts.items()}
+    highest = max((rate for group, rate in rates.items() if group not in small), default=0.0)
+    return tuple(
+        Category(
+            group=group,
+            applicants=applicants,
+            count=count,
+            rate=rates[group],
+            impact_ratio=rates[group] / highest if highest and group not in small else None,
+            excluded=group in small,
+        )
+        for group, (applicants, count) in counts.items()
+    )
