@@ -1,0 +1,116 @@
+"""`trigpoint audit`"""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trigpoint.cli import settings as given
+from trigpoint.cli.options import MEASURE, JsonOption, RegistryOption
+from trigpoint.cli.settings import DECISIONS, FILE, GROUPS, names, option, pairs
+from trigpoint.core.errors import InputError
+
+_MORE = "Metrics and output"
+
+
+def audit(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Parquet, JSON Lines or xlsx.")],
+    label: given.Label = None,
+    prediction: given.Prediction = None,
+    score: given.Score = None,
+    sensitive: given.Sensitive = None,
+    weight: given.Weight = None,
+    id_: given.Id = None,
+    task: given.Task = None,
+    threshold: given.Threshold = None,
+    thresholds: Annotated[
+        list[str] | None, option("--group-threshold", "COLUMN=GROUP=SCORE", "One group's own threshold.", DECISIONS)
+    ] = None,
+    top_k: Annotated[int | None, option("--top-k", "K", "The K highest scores are positive.", DECISIONS)] = None,
+    top_percent: Annotated[float | None, option("--top-percent", "P", "The highest P% are.", DECISIONS)] = None,
+    ties: Annotated[str | None, option("--ties", "RULE", "include (the default) or exclude.", DECISIONS)] = None,
+    positive: given.Positive = None,
+    favourable: given.Favourable = None,
+    intersections: Annotated[bool, option("--intersections", "", "Also cross the attributes.", GROUPS)] = False,
+    reference: Annotated[
+        list[str] | None, option("--reference", "COLUMN=GROUP", "A reference group; or largest, or lowest.", GROUPS)
+    ] = None,
+    bins: Annotated[list[str] | None, option("--bins", "COLUMN=25,45", "Cut a number at edges.", GROUPS)] = None,
+    quantiles: Annotated[list[str] | None, option("--quantiles", "COLUMN=4", "Cut it in equal parts.", GROUPS)] = None,
+    similar_groups: Annotated[
+        str | None, option("--similar-groups", "RULE", "merge or keep those that differ by case.", GROUPS)
+    ] = None,
+    where: Annotated[list[str] | None, option("--where", "COLUMN=VALUE", "Keep these rows.", FILE)] = None,
+    missing: Annotated[list[str] | None, option("--missing", "VALUE", "A spelling of no value.", FILE)] = None,
+    unlabelled: Annotated[str | None, option("--unlabelled", "RULE", "keep or drop rows with no label.", FILE)] = None,
+    incomplete: Annotated[str | None, option("--incomplete", "RULE", "drop rows with no output.", FILE)] = None,
+    decimal: Annotated[str | None, option("--decimal", "MARK", "point or comma.", FILE)] = None,
+    columns: given.Columns = None,
+    sheet: given.Sheet = None,
+    tool: Annotated[str, option("--tool", "TOOL", "fairlearn (the default) or aif360.", _MORE)] = "fairlearn",
+    metrics: Annotated[
+        list[str] | None, option("--metric", "NAME", "Add one of scikit-learn's, or file.py:function.", _MORE)
+    ] = None,
+    only: Annotated[list[str] | None, option("--show", "METRIC", "Print only this, with intervals.", _MORE)] = None,
+    ll144: Annotated[
+        str | None, option("--ll144", "SEX,RACE", "Print Local Law 144's tables for these columns.", _MORE)
+    ] = None,
+    exclude_small: Annotated[
+        str | None, option("--exclude-small", "WHY", "Leave its categories under 2% out of the ratios.", _MORE)
+    ] = None,
+    as_json: JsonOption = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Measure the fairness of a predictions file, with no plan. Nothing is stored."""
+    from trigpoint.flows import audit as flow
+    from trigpoint.reports.console import progress, show, show_json
+    from trigpoint.reports.terminal.audit import render_audit
+    from trigpoint.reports.terminal.ll144 import render_ll144
+
+    settings: dict[str, Any] = {"label": label, "prediction": prediction, "score": score, "weight": weight, "id": id_}
+    settings |= {"task": task, "threshold": threshold, "top_k": top_k, "top_percent": top_percent, "ties": ties}
+    settings |= {"positive": positive, "favourable": favourable, "intersections": intersections, "missing": missing}
+    settings |= {"unlabelled": unlabelled, "incomplete": incomplete, "similar_groups": similar_groups}
+    settings |= {"decimal": decimal, "columns": names(columns), "sheet": sheet, "metrics": names(metrics)}
+    settings |= {"sensitive": names(sensitive) or [], "thresholds": _thresholds(thresholds), "where": _where(where)}
+    settings["reference"] = _reference(reference)
+    settings["bins"] = {name: edges.split(",") for name, edges in pairs("--bins", bins, "age=25,45")}
+    settings["bins"] |= {name: {"quantiles": count} for name, count in pairs("--quantiles", quantiles, "age=4")}
+    if ll144 is not None or exclude_small is not None:
+        if len(both := names([ll144 or ""]) or []) != 2:
+            raise InputError("--ll144 takes the columns of sex and of race. Write it as in --ll144 sex,race.")
+        settings["ll144"] = {"sex": both[0], "race": both[1], "exclude_small": exclude_small}
+        settings["sensitive"] = list(dict.fromkeys([*settings["sensitive"], *both]))
+
+    result = flow.audit(file, tool=tool, progress=progress, **settings)
+    if as_json:
+        show_json(result.to_json())
+    elif result.ll144 and not only:
+        today = datetime.datetime.now(datetime.UTC).date().isoformat()
+        show(*render_ll144(result.ll144, date=today, source=result.source))
+        for warning in result.warnings:
+            progress(f"warning ({warning.code}): {warning.message}")
+    else:
+        show(*render_audit(result.source, result.check, result.measurements, names(only) or ()))
+
+
+def _reference(texts: list[str] | None) -> object:
+    return texts[0] if texts in (["largest"], ["lowest"]) else dict(pairs("--reference", texts, "race=White"))
+
+
+def _where(texts: list[str] | None) -> dict[str, list[str]]:
+    found = pairs("--where", texts, "split=test")
+    return {name: [value for other, value in found if other == name] for name, _ in found}
+
+
+def _thresholds(texts: list[str] | None) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for name, rest in pairs("--group-threshold", texts, "race=White=0.72"):
+        group, _, threshold = rest.rpartition("=")
+        found.setdefault(name, {})[group] = threshold
+    return found
+
+
+def register(app: typer.Typer) -> None:
+    app.command("audit", rich_help_panel=MEASURE)(audit)

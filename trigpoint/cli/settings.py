@@ -1,0 +1,42 @@
+"""The options with which `audit` and `init` name a table's columns, and how an option's text becomes a setting."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from trigpoint.core.errors import InputError
+
+
+def option(name: str, metavar: str, words: str, panel: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=words, rich_help_panel=panel, show_default=False)
+
+
+COLUMNS, DECISIONS, GROUPS, FILE = "Columns", "Decisions", "Groups", "Reading the file"
+
+Label = Annotated[str | None, option("--label", "COLUMN", "The true outcomes.", COLUMNS)]
+Prediction = Annotated[str | None, option("--prediction", "COLUMN", "The model's decisions.", COLUMNS)]
+Score = Annotated[str | None, option("--score", "COLUMN", "The model's scores.", COLUMNS)]
+Sensitive = Annotated[
+    list[str] | None, option("--sensitive", "COLUMN", "Whose groups are compared. Repeat it, or use commas.", COLUMNS)
+]
+Id = Annotated[str | None, option("--id", "COLUMN", "What identifies a row.", COLUMNS)]
+Weight = Annotated[str | None, option("--weight", "COLUMN", "Sample weights.", COLUMNS)]
+Task = Annotated[str | None, option("--task", "TASK", "binary (the default), multiclass or regression.", DECISIONS)]
+Threshold = Annotated[float | None, option("--threshold", "SCORE", "Positive when score >= this.", DECISIONS)]
+Positive = Annotated[str | None, option("--positive", "VALUE", "The positive class, unless it is 1.", DECISIONS)]
+Favourable = Annotated[
+    str | None, option("--favourable", "VALUE", "The outcome that a person wants, unless the positive.", DECISIONS)
+]
+Columns = Annotated[list[str] | None, option("--columns", "A,B,...", "The names, for a file with no header.", FILE)]
+Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.", FILE)]
+
+
+def names(given: Sequence[str] | None) -> list[str] | None:
+    return [name.strip() for text in given for name in text.split(",") if name.strip()] if given else None
+
+
+def pairs(flag: str, given: Sequence[str] | None, example: str) -> list[tuple[str, str]]:
+    if bad := next((text for text in given or () if "=" not in text), None):
+        raise InputError(f'{flag} is "{bad}", with no = in it. Write it as in {flag} {example}.')
+    return [(name.strip(), value) for name, _, value in (text.partition("=") for text in given or ())]

@@ -1,0 +1,142 @@
+"""An audit's tables."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.measurement import Group, Measurement
+from trigpoint.core.record import CheckRecord
+from trigpoint.core.wording import group_words, interval_words, number, plural
+from trigpoint.reports.console import plain, table
+
+_OVERALL = (
+    *("label_coverage", "selection_rate", "base_rate", "accuracy", "tpr", "fpr", "ppv", "f1", "auc", "mean_score"),
+    *("observed_to_expected", "mean_prediction", "mean_error", "mae", "rmse", "theil_index"),
+)
+_IN_GROUPS = (
+    *("count", "label_coverage", "selection_rate", "base_rate", "accuracy", "tpr", "fpr", "ppv", "auc"),
+    *("mean_prediction", "mean_error", "mae", "rmse"),
+)
+_COMPARED = ("impact_ratio", "tpr_ratio", "fpr_ratio", "fnr_ratio", "ppv_ratio", "mean_error_difference", "mae_ratio")
+_OTHERWISE = ("selection_rate_ratio", "base_rate_ratio", "mean_prediction_difference", "mean_score_difference")
+_AIF360 = ("statistical_parity_difference", "disparate_impact", "average_odds_difference")
+_ACROSS = (
+    *("demographic_parity_difference", "demographic_parity_ratio", "equal_opportunity_difference"),
+    *("equalized_odds_difference", "predictive_parity_difference", "calibration_gap", "accuracy_gap", "base_rate_gap"),
+    *("auc_gap", "mean_prediction_gap", "mae_gap", "smoothed_empirical_differential_fairness"),
+)
+_SHORT = {"count": "rows", "selection_rate": "selected", "label_coverage": "labelled", "base_rate": "base rate"}
+
+Section = dict[Group, dict[str, Measurement]]
+"""One split and class: by group, with `()` for the figures across groups, then by metric."""
+
+
+def render_audit(
+    source: str, check: CheckRecord, measurements: Sequence[Measurement], only: Sequence[str] = ()
+) -> Iterator[RenderableType]:
+    """The usual tables or, with `only`, those metrics with their intervals."""
+    known = list(dict.fromkeys(each.metric for each in measurements))
+    if unknown := next((name for name in only if name not in known), None):
+        raise InputError(f'this audit has no metric "{unknown}". {suggest(unknown, known)}')
+    yield plain(f"{source}, measured with {check.tool} {check.version}", "bold")
+    yield _rows_words(check.details["rows"])
+    sections: dict[tuple[tuple[str, ...], str], Section] = defaultdict(lambda: defaultdict(dict))
+    for each in measurements:
+        sections[each.by, "".join(f", class {value}" for value in each.of.values())][each.group][each.metric] = each
+    added = _added(check, known)
+    for (by, of), section in sorted(sections.items(), key=lambda item: item[0][1]):
+        title = plain((f"By {' and '.join(by)}" if by else "Overall") + of, "bold")
+        if only:
+            parts = _listed([figures[name] for name in only for figures in section.values() if name in figures])
+        else:
+            parts = list(_grouped(by, section, added) if by else _listed(_picked(section[()], [*_OVERALL, *added])))
+        if parts:
+            yield from ("", title, *parts)
+    yield ""
+    for warning in check.warnings:
+        yield Text.assemble(plain(f"warning ({warning.code}): ", "yellow"), plain(warning.message))
+    if not only:
+        marks = "? not certain: the 95% interval includes parity.  - undefined.  " if len(sections) > 1 else ""
+        yield plain(f"{marks}--show METRIC gives any metric with its intervals; --json has them all.", "dim")
+
+
+def _added(check: CheckRecord, known: Sequence[str]) -> list[str]:
+    asked: Any = check.settings.get("metrics", [])
+    names = [each if isinstance(each, str) else each.get("name") or each["function"] for each in asked]
+    return [name for name in (name.rpartition(":")[2] for name in names) if name in known]
+
+
+def _rows_words(rows: Any) -> str:
+    left_out = [f"{rows[key]:,} {key}" for key in ("filtered", "dropped") if rows[key]]
+    return f"{plural(rows['read'], 'row')} read: " + ", ".join([f"{rows['used']:,} used", *left_out])
+
+
+def _picked(figures: dict[str, Measurement], names: Sequence[str]) -> list[Measurement]:
+    return [figures[name] for name in names if name in figures]
+
+
+def _listed(figures: Sequence[Measurement]) -> list[RenderableType]:
+    grouped = any(each.group for each in figures)
+    rows = [
+        [
+            each.metric,
+            *[group_words(each.group)] * grouped,
+            _value(each),
+            "" if each.ci is None else interval_words(each.ci),
+            f"{each.n or 0:,}",
+            each.reason or ("not certain" if each.certain is False and not _is_reference(each) else ""),
+        ]
+        for each in figures
+    ]
+    headers = ["metric", *["group"] * grouped, "value", "95% interval", "n", ""]
+    return [table(headers, rows, right=["value", "n"])] if rows else []
+
+
+def _grouped(by: tuple[str, ...], section: Section, added: Sequence[str]) -> Iterator[RenderableType]:
+    groups = {group: figures for group, figures in section.items() if group}
+    present = {name for figures in groups.values() for name in figures}
+    own = [name for name in (*_IN_GROUPS, *added) if name in present]
+    own += ["mean_score"] * ("mean_score" in present and len(own) < 6)
+    yield _grid(by, groups, own)
+    compared = [name for name in (_AIF360 if _AIF360[0] in present else _COMPARED) if name in present]
+    compared += [name for name in _OTHERWISE if name in present and len(compared) < 3]
+    if compared and len(known := {group: each for group, each in groups.items() if None not in group}) > 1:
+        formulas = [each.formula for figures in known.values() for each in _picked(figures, compared)]
+        references = {formula.reference for formula in formulas if formula and formula.reference}
+        against = group_words(references.pop()) if len(references) == 1 else "the group with the lowest rate"
+        impact = " (impact_ratio: against the most favoured group)" if "impact_ratio" in compared else ""
+        yield from ("", f"Against {against}{impact}", _grid(by, known, compared))
+    if across := _listed(_picked(section.get((), {}), [*_ACROSS, *(f"{name}_gap" for name in added)])):
+        yield from ("", *across)
+
+
+def _grid(by: tuple[str, ...], groups: Section, metrics: Sequence[str]) -> RenderableType:
+    """Cells are padded here, since a right-aligned column would move the digits that a mark follows."""
+    headers = [_SHORT.get(name, name) for name in metrics]
+    columns = [[_cell(figures.get(name)) for figures in groups.values()] for name in metrics]
+    for header, cells in zip(headers, columns, strict=True):
+        width = max(len(header), *map(len, cells))
+        for cell in cells:
+            cell.pad_left(width - len(cell))
+    return table([", ".join(by), *headers], zip(map(group_words, groups), *columns, strict=True))
+
+
+def _is_reference(figure: Measurement) -> bool:
+    return figure.formula is not None and bool(figure.group) and figure.formula.reference == figure.group
+
+
+def _value(figure: Measurement) -> str:
+    return f"{figure.n:,}" if figure.kind == "count" else number(figure.value)
+
+
+def _cell(figure: Measurement | None) -> Text:
+    if figure is None:
+        return plain("")
+    text = "-" if figure.value is None else _value(figure)
+    if figure.certain is False and not _is_reference(figure):
+        return plain(f"{text}?", "dim")
+    return plain(f"{text} " if figure.kind == "function" else text)
