@@ -38,7 +38,7 @@ def registry(tmp_path_factory):
     ]
     groups = (*HOSTILE, "[red]é\x1b[2J")
     registry.add_record(build(["bench"], model="m", window="bare"), {})
-    registry.add_record(build(model="m", evidence_ref=claims, groups=groups[::-1], verdicts={"lending": "breach"}), {})
+    registry.add_record(build(model="m", evidence_ref=claims, groups=groups, verdicts={"lending": "breach"}), {})
     return registry.folder
 
 

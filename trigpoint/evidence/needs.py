@@ -120,7 +120,7 @@ def _figure(measurement: Measurement) -> Figure:
 
 
 def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResult]) -> tuple[Figure, ...]:
-    """What a rule did not pass, then what one judged (nearest its bound first), then the overall and across-group figures."""
+    """What a rule did not pass, then what one judged (nearest its bound first), then those of no one group."""
     verdicts: dict[tuple[object, ...], tuple[int, float]] = {}
     for rule in rules:
         for finding in rule.findings:
