@@ -1,0 +1,1 @@
+"""Figures. Choosing one is quick and imports no matplotlib; only `drawing` does."""

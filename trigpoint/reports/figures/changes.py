@@ -1,0 +1,110 @@
+"""Figures of what moved: each regression rule against its tolerance, and each benchmark's tasks."""
+
+from collections.abc import Iterator, Sequence
+
+from trigpoint.core.comparison import Diff, MetricChange
+from trigpoint.core.decision import Finding, RuleResult
+from trigpoint.core.measurement import Better
+from trigpoint.core.record import Record
+from trigpoint.core.wording import group_words, metric_words, number, subject_words
+from trigpoint.evidence.wording import worst_first
+from trigpoint.reports.figures.charts import MOST_ROWS, Band, Dots, Guide, Mark, Row, Style, capital, extent, span_of
+from trigpoint.reports.figures.results import qualifiers, rule_covers
+
+_VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
+_JUDGED: dict[Style, str] = {"plain": "passed", "alarm": "breached", "doubt": "undecided", "other": "not judged"}
+_CHANGES: dict[str, Style] = {"worse": "alarm", "better": "plain", "shifted": "plain", "untested": "doubt"}
+_MOVED: dict[Style, str] = {"alarm": "worse", "plain": "better or shifted", "other": "noise", "doubt": "untested"}
+_CHANGE = "New minus old, with its 95% interval."
+
+
+def _span(rows: Sequence[Row], *also: float) -> tuple[float, float]:
+    """One tiny group's interval must not flatten all the rest; an interval that runs off the axis ends in an arrow."""
+    values = [mark.value for row in rows for mark in row.marks] + [0.0, *also]
+    reach = 3 * max(map(abs, values)) or float("inf")
+    return span_of([*values, *(max(-reach, min(reach, end)) for end in extent(rows) if end is not None)])
+
+
+def _finding_row(finding: Finding) -> Row:
+    label = (group_words(finding.group) or "overall") + qualifiers(finding.of)
+    if finding.delta is None:
+        return Row(label, (), "no evidence" if finding.verdict == "no-evidence" else "undefined")
+    mark = Mark(finding.delta, finding.ci, _VERDICTS.get(finding.verdict, "other"))
+    return Row(label, (mark,), number(finding.delta, signed=True))
+
+
+def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
+    findings = [each for each in worst_first(rule) if each.bound == "max_regression"]
+    if rule.max_regression is None or all(each.delta is None for each in findings):
+        return None
+    better: Better = next((each.better for each in record.measurements if rule_covers(rule, each)), None)
+    tolerance = rule.max_regression
+    # Which way is worse depends on where a figure stood against its target, so both sides are drawn.
+    low, high = None if better == "lower" else -tolerance, None if better == "higher" else tolerance
+    way = {"higher": "a fall", "lower": "a rise"}.get(str(better), "a move")
+    ends = [end for end in (low, high) if end is not None]
+    rows = tuple(map(_finding_row, findings[:MOST_ROWS]))
+    left_out = f" The worst {len(rows)} of {len(findings):,}." * (len(rows) < len(findings))
+    place = f"{rule.check}: " * (len(record.checks) > 1)
+    return Dots(
+        name=("change", rule.check, *rule.by, rule.metric),
+        title=place + capital(subject_words(rule.metric, rule.by, rule.group, rule.of)),
+        subtitle=_CHANGE + left_out,
+        rows=rows,
+        span=_span(rows, *ends),
+        guides=(Guide(0.0), *(Guide(end, bound=True) for end in ends)),
+        band=Band(low, high, f"tolerated: {way} of up to {tolerance:g}"),
+        meanings=_JUDGED,
+    )
+
+
+def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, MetricChange]]) -> Dots:
+    """Labelled changes of one unit, the most certain first."""
+    ordered = sorted(changes, key=lambda item: (item[1].change != "worse", item[1].p is None, item[1].p))[:MOST_ROWS]
+    rows = tuple(
+        Row(label, (), each.change)
+        if each.delta is None
+        else Row(
+            label, (Mark(each.delta, each.ci, _CHANGES.get(each.change, "other")),), number(each.delta, signed=True)
+        )
+        for label, each in ordered
+    )
+    subtitle = _CHANGE + f" {len(rows)} of {len(changes):,}, the worst first." * (len(rows) < len(changes))
+    return Dots(
+        name=name, title=title, subtitle=subtitle, rows=rows, span=_span(rows), guides=(Guide(0.0),), meanings=_MOVED
+    )
+
+
+def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
+    """A figure for each metric of a benchmark, since their units differ."""
+    counts = {(each.check, each.metric) for each in record.measurements if each.kind == "count"}
+    wanted = {name for name, check in record.checks.items() if "benchmark" in check.provides}
+    found: dict[tuple[str, str, tuple[str, ...]], list[tuple[str, MetricChange]]] = {}
+    for each in diff.metrics:
+        if each.group and (each.check, each.metric) not in counts and (every_check or each.check in wanted):
+            label = group_words(each.group) + qualifiers(each.of)
+            found.setdefault((each.check, each.metric, each.by), []).append((label, each))
+    derived = {(each.check, each.metric) for each in record.measurements if each.formula}
+    moved = [
+        key
+        for key, changes in found.items()
+        if key[0] not in wanted and key[:2] not in derived and any(each.change == "worse" for _, each in changes)
+    ]
+    for key in [*(key for key in found if key[0] in wanted), *moved[:6]]:
+        check, metric, by = key
+        if any(each.delta is not None for _, each in found[key]):
+            title = f"{check}: {metric_words(metric)} by {' and '.join(by)}"
+            yield moves(("benchmark" if check in wanted else "change", check, *by, metric), title, found[key])
+
+
+def change_charts(record: Record) -> list[Dots]:
+    """Against the record's own baseline."""
+    if record.diff is None:
+        return []
+    judged = (against_tolerance(record, rule) for rule in record.gate.rules)
+    return [*filter(None, judged), *_by_task(record, record.diff, every_check=False)]
+
+
+def diff_charts(new: Record, diff: Diff) -> list[Dots]:
+    """Between any two records, where no rule has been judged."""
+    return list(_by_task(new, diff, every_check=True))

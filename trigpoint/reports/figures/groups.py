@@ -1,0 +1,273 @@
+"""Figures of one check: its groups' rates, their disparities, calibration, robustness and scan results."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from trigpoint.core.estimates import wilson
+from trigpoint.core.measurement import Group, Measurement
+from trigpoint.core.scores import ScoreHistogram
+from trigpoint.core.wording import group_words, metric_words, number
+from trigpoint.reports.figures.charts import (
+    MOST_ROWS,
+    MOST_SERIES,
+    Band,
+    Chart,
+    Dots,
+    Guide,
+    Lines,
+    Mark,
+    Point,
+    Row,
+    Series,
+    Style,
+    capital,
+    extent,
+    span_of,
+)
+from trigpoint.reports.figures.results import THIN, Results, Split, is_thin, qualifiers, rule_covers
+
+PARITY = Band(0.8, 1.25, "parity band, 0.8 to 1.25")
+INTERVALS = "Lines are 95% intervals."
+_RATES: dict[Style, str] = {"alarm": "breaches a rule", "doubt": f"fewer than {THIN} items"}
+_RATIOS: dict[Style, str] = {"plain": "inside", "alarm": "outside", "doubt": "outside, not certain"}
+_CLEAN, _ROBUST, _AFTER = "clean_accuracy", "robust_accuracy", "accuracy_after_attack"
+
+
+def _most_telling(
+    figures: Sequence[Measurement], first: Callable[[Measurement], bool]
+) -> tuple[list[Measurement], str]:
+    """As many as a reader can take in, in their own order, and a sentence that says so if some are left out."""
+    kept = {each.key for each in sorted(figures, key=lambda each: (not first(each), -each.size))[:MOST_ROWS]}
+    note = f" {len(kept)} of {len(figures):,} groups: those flagged, then the largest." * (len(kept) < len(figures))
+    return [each for each in figures if each.key in kept], note
+
+
+def _row(label: str, figure: Measurement, style: Style) -> Row:
+    return Row(label, () if figure.value is None else (Mark(figure.value, figure.ci, style),), number(figure.value))
+
+
+def _rate_row(results: Results, label: str, figure: Measurement) -> Row:
+    return _row(label, figure, "alarm" if results.breaches(figure) else "doubt" if is_thin(figure) else "plain")
+
+
+def bounds_on(results: Results, figure: Measurement) -> tuple[Guide, ...]:
+    rules = [rule for rule in results.rules if rule_covers(rule, figure)]
+    bounds = [(name, getattr(rule, name), rule.group) for rule in rules for name in ("floor", "ceiling")]
+    return tuple(
+        Guide(value, f"{name} {value:g}" + (f" for {group_words(group)}" if group else ""), bound=True)
+        for name, value, group in bounds
+        if value is not None
+    )
+
+
+def _axis(rows: Sequence[Row], guides: Sequence[Guide], figures: Sequence[Measurement]) -> tuple[float, float]:
+    values = [*extent(rows), *(guide.value for guide in guides)]
+    if all(each.kind == "rate" for each in figures):
+        return span_of([0.0, 0.05, *values], within=(0.0, 1.0))
+    return span_of(values)
+
+
+def group_rates(results: Results, split: Split, metric: str) -> Dots:
+    figures, left_out = _most_telling(list(results.grouped[split][metric].values()), results.breaches)
+    if "vuln_scan" in results.check.provides:
+        figures.sort(key=lambda each: each.value or 0)
+    rows = tuple(_rate_row(results, group_words(each.group), each) for each in figures)
+    guides = tuple(dict.fromkeys(guide for each in figures for guide in bounds_on(results, each)))
+    if (overall := results.overall(metric, split)) and overall.value is not None:
+        guides = (Guide(overall.value, f"overall {number(overall.value)}"), *guides)
+    return Dots(
+        name=("rates", *split.name, metric),
+        title=f"{capital(metric_words(metric))} by {split.words}",
+        subtitle=(INTERVALS * any(each.ci for each in figures) + left_out).strip(),
+        rows=rows,
+        span=_axis(rows, guides, figures),
+        guides=guides,
+        meanings=_RATES,
+    )
+
+
+def _band(results: Results, figure: Measurement) -> Band:
+    """The policy's own band for this ratio, if it has one."""
+    for rule in results.rules:
+        if not rule.group and rule_covers(rule, figure) and (rule.floor is not None or rule.ceiling is not None):
+            ends = (("from", rule.floor), ("up to", rule.ceiling))
+            words = " ".join(f"{word} {end:g}" for word, end in ends if end is not None)
+            return Band(rule.floor, rule.ceiling, f"the rule's band, {words}")
+    return Band(0.8, None, "four fifths or more") if figure.metric == "impact_ratio" else PARITY
+
+
+def _standing(figure: Measurement, band: Band) -> Style:
+    def outside(low: float | None, high: float | None) -> bool:
+        below = high is not None and band.low is not None and high < band.low
+        return below or (low is not None and band.high is not None and low > band.high)
+
+    if not outside(figure.value, figure.value):
+        return "plain"
+    return "alarm" if figure.ci and outside(*figure.ci) else "doubt"
+
+
+def _is_reference(figure: Measurement) -> bool:
+    return figure.formula is not None and figure.formula.reference == figure.group
+
+
+def _ratio_axis(rows: Sequence[Row], band: Band) -> tuple[float, float]:
+    highest = max([mark.value for row in rows for mark in row.marks] + [band.high or 1, band.low or 0])
+    return 0.0, min(max(1.5, highest * 1.15), 4.0)
+
+
+def ratios_of(results: Results, split: Split) -> list[str]:
+    wanted = [f"{metric}_ratio" for metric in results.chosen(split)]
+    wanted += ["impact_ratio"] * ("impact_ratio" in (*results.asked, *(rule.metric for rule in results.rules)))
+    return [name for name in wanted if name in results.grouped[split]]
+
+
+def disparity_detail(results: Results, split: Split, ratio: str) -> Dots:
+    everyone = list(results.grouped[split][ratio].values())
+    band = _band(results, everyone[0])
+    figures, left_out = _most_telling(everyone, lambda each: _standing(each, band) == "alarm")
+    rows = tuple(
+        Row(group_words(each.group), (Mark(1.0, None, "other"),), "reference")
+        if _is_reference(each) and each.value is not None
+        else _row(group_words(each.group), each, _standing(each, band))
+        for each in figures
+    )
+    reference = next((each.formula.reference for each in everyone if each.formula), ())
+    against = group_words(reference) if reference else "the most favoured group"
+    return Dots(
+        name=("disparity", *split.name, ratio),
+        title=f"{capital(metric_words(ratio))} by {split.words}",
+        subtitle=f"Against {against}. {INTERVALS}{left_out}",
+        rows=rows,
+        span=_ratio_axis(rows, band),
+        guides=(Guide(1.0),),
+        band=band,
+        meanings=_RATIOS,
+    )
+
+
+def disparity_summaries(results: Results) -> Iterator[Dots]:
+    """For each chosen metric, every attribute on one row, with a mark for each of its groups."""
+    by_ratio: dict[str, dict[Split, list[Measurement]]] = {}
+    for split, metrics in results.grouped.items():
+        for ratio in ratios_of(results, split):
+            if others := [each for each in metrics[ratio].values() if not _is_reference(each)]:
+                by_ratio.setdefault(ratio, {})[split] = others
+    for ratio, splits in by_ratio.items():
+        bands = {_band(results, figures[0]) for figures in splits.values()}
+        band = bands.pop() if len(bands) == 1 else PARITY
+        rows = []
+        for split, figures in list(splits.items())[:MOST_ROWS]:
+            marks = tuple(Mark(each.value, None, _standing(each, band)) for each in figures if each.value is not None)
+            outside = sum(mark.style != "plain" for mark in marks)
+            rows.append(Row(split.words, marks, f"{outside} of {len(marks)} out" if marks else "undefined"))
+        undefined = sum(each.value is None for figures in splits.values() for each in figures)
+        against = "the most favoured" if ratio == "impact_ratio" else "the reference"
+        yield Dots(
+            name=("disparities", ratio),
+            title=capital(metric_words(ratio)),
+            subtitle=f"A mark for each group, against {against}." + f" {undefined:,} undefined." * bool(undefined),
+            rows=tuple(rows),
+            span=_ratio_axis(rows, band),
+            guides=(Guide(1.0),),
+            band=band,
+            meanings=_RATIOS,
+        )
+
+
+def calibration(scores: ScoreHistogram, by: tuple[str, ...]) -> Lines | None:
+    """The observed positive rate in ten equal bins of the score, for the largest groups."""
+    low, high = (0.0, 1.0) if scores.probabilities else (scores.edges[0], scores.edges[-1])
+    labelled = [each for each in scores.groups if each.by == by and each.label is not None]
+    if not labelled or high <= low:
+        return None
+    tenths = [min(9, max(0, int((edge - low) / (high - low) * 10 + 1e-9))) for edge in scores.edges]
+    sums: dict[Group, list[list[float]]] = {}
+    for each in labelled:
+        bins = sums.setdefault(each.group, [[0.0, 0.0, 0.0] for _ in range(10)])
+        for tenth, amount, square in zip(tenths, each.amounts, each.squares or each.counts, strict=True):
+            bins[tenth][0] += amount
+            bins[tenth][1] += amount * (each.label or 0)
+            bins[tenth][2] += square
+    largest = sorted(sums, key=lambda group: -sum(total for total, _, _ in sums[group]))[:MOST_SERIES]
+    shown = [group for group in sums if group in largest]
+    series = []
+    for place, group in enumerate(shown):
+        aside = (place - (len(shown) - 1) / 2) * 0.08
+        points = tuple(
+            Point(
+                low + (tenth + 0.5 + aside) * (high - low) / 10, hits / total, wilson(hits / total, total**2 / square)
+            )
+            for tenth, (total, hits, square) in enumerate(sums[group])
+            if total > 0 and square > 0
+        )
+        series.append(Series(group_words(group), points))
+    left_out = f" The {len(shown)} largest of {len(sums):,} groups." * (len(shown) < len(sums))
+    return Lines(
+        name=("calibration", *by),
+        title="Calibration" + (f" by {by[0]}" if by else ""),
+        subtitle=f"The share with a positive label in ten bins of the score, with 95% intervals.{left_out}",
+        series=tuple(series),
+        x_span=(low, high),
+        y_span=(0.0, 1.0),
+        x_title="score",
+        diagonal="perfect calibration" * scores.probabilities,
+        facts="; ".join(f"{each.label}: {', '.join(f'{point.y:.2f}' for point in each.points)}" for each in series),
+    )
+
+
+def robustness(results: Results) -> Iterator[Dots]:
+    """Clean against robust accuracy, on the same examples."""
+    pairs: dict[str, tuple[Measurement | None, Measurement]] = {}
+    for key, each in results.keyed.items():
+        clean = results.keyed.get(key._replace(metric=_CLEAN))
+        if each.metric == _ROBUST and (clean or not each.by):
+            pairs[f"{' and '.join(each.by)} {group_words(each.group)}" if each.by else "all examples"] = clean, each
+    rows = []
+    for label, (clean, robust) in list(pairs.items())[:MOST_ROWS]:
+        row = _row(label, robust, "alarm" if results.breaches(robust) else "plain")
+        before = _row(label, clean, "other") if clean else Row(label, (), "undefined")
+        rows.append(Row(label, (*before.marks, *row.marks), f"{before.note} → {row.note}"))
+    harm = "under attack" if "adversarial_robustness" in results.check.provides else "corrupted"
+    meanings: Mapping[Style, str] = {"other": "clean", "plain": harm, "alarm": f"{harm}, breaches a rule"}
+    left_out = f" The first {len(rows)} of {len(pairs):,} rows." * (len(rows) < len(pairs))
+    chart = Dots(name=("robustness",), title="Clean against robust accuracy", rows=tuple(rows), span=(0.0, 1.0))
+    if rows:
+        guides = bounds_on(results, next(iter(pairs.values()))[1])
+        yield replace(chart, subtitle=INTERVALS + left_out, meanings=meanings, guides=guides, apart=True)
+    if attacks := [each for each in results.measurements if each.metric == _AFTER and not each.by]:
+        left = tuple(_row(", ".join(each.of.values()), each, "plain") for each in attacks)
+        yield replace(chart, name=("attacks",), title="Accuracy left after each attack", subtitle=INTERVALS, rows=left)
+
+
+def judged_scores(results: Results) -> Iterator[Dots]:
+    figures = [each for each in results.measurements if not each.by and each.kind != "count"]
+    if figures := [each for each in figures if 0 <= (each.value or 0) <= 1][:MOST_ROWS]:
+        rows = tuple(_rate_row(results, metric_words(each.metric) + qualifiers(each.of), each) for each in figures)
+        yield Dots(name=("scores",), title="Scores", subtitle=INTERVALS, rows=rows, span=(0.0, 1.0), meanings=_RATES)
+
+
+def leading_charts(results: Results) -> list[Chart]:
+    """Those that speak for the check as a whole."""
+    charts: list[Chart] = [*disparity_summaries(results), *robustness(results)]
+    if not results.grouped:
+        charts += judged_scores(results) if not charts and not results.check.details.get("rows") else []
+        charts += filter(None, [results.scores and calibration(results.scores, ())])
+    return charts
+
+
+def split_charts(results: Results, split: Split) -> list[Chart]:
+    metrics = results.grouped[split]
+    if _CLEAN in metrics and _ROBUST in metrics:
+        return []
+    charts: list[Chart] = [group_rates(results, split, metric) for metric in results.chosen(split)]
+    return charts
+
+
+def detail_charts(results: Results, split: Split) -> list[Chart]:
+    charts: list[Chart] = [disparity_detail(results, split, ratio) for ratio in ratios_of(results, split)]
+    return charts + list(filter(None, [results.scores and calibration(results.scores, split.by)]))
+
+
+def check_charts(results: Results) -> list[Chart]:
+    by_split = (split_charts(results, split) + detail_charts(results, split) for split in results.grouped)
+    return leading_charts(results) + [chart for charts in by_split for chart in charts]

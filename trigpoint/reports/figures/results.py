@@ -1,0 +1,125 @@
+"""One check's measurements, arranged for the figures and tables that show them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.measurement import Group, Key, Measurement, Subject
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.scores import ScoreHistogram
+
+THIN = 20
+_USUAL = ("selection_rate", "tpr", "fpr", "mae", "mean_error", "mean_prediction", "accuracy", "base_rate")
+
+
+class Split(NamedTuple):
+    """The attributes that part the items, and the class or filter that is counted."""
+
+    by: tuple[str, ...]
+    of: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def words(self) -> str:
+        return " and ".join(self.by) + qualifiers(dict(self.of))
+
+    @property
+    def name(self) -> tuple[str, ...]:
+        return (*self.by, *(value for _, value in self.of))
+
+
+def qualifiers(of: Mapping[str, str]) -> str:
+    return "".join(f" ({name} {value})" for name, value in of.items())
+
+
+def is_thin(figure: Measurement) -> bool:
+    return figure.kind != "count" and figure.value is not None and 0 < figure.size < THIN
+
+
+def rule_covers(rule: RuleResult, subject: Subject) -> bool:
+    same = (rule.check, rule.metric, set(rule.by)) == (subject.check, subject.metric, set(subject.by))
+    return same and rule.group in ((), subject.group) and rule.of.items() <= subject.of.items()
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    check: CheckRecord
+    measurements: Sequence[Measurement]
+    rules: Sequence[RuleResult] = ()
+    asked: Sequence[str] = ()
+    """The metrics that the reader chose."""
+
+    @classmethod
+    def in_record(cls, record: Record, asked: Sequence[str] = ()) -> list["Results"]:
+        check_metrics(asked, record.measurements)
+        return [
+            cls(
+                name,
+                check,
+                [each for each in record.measurements if each.check == name],
+                [rule for rule in record.gate.rules if rule.check == name],
+                asked,
+            )
+            for name, check in record.checks.items()
+        ]
+
+    @cached_property
+    def keyed(self) -> dict[Key, Measurement]:
+        return {each.key: each for each in self.measurements}
+
+    @cached_property
+    def grouped(self) -> dict[Split, dict[str, dict[Group, Measurement]]]:
+        """The figures of single groups: by split, metric and group."""
+        found: dict[Split, dict[str, dict[Group, Measurement]]] = {}
+        for key, each in self.keyed.items():
+            if each.group:
+                found.setdefault(Split(key.by, key.of), {}).setdefault(each.metric, {})[each.group] = each
+        return dict(sorted(found.items(), key=lambda item: (bool(item[0].of), len(item[0].by))))
+
+    @cached_property
+    def scores(self) -> ScoreHistogram | None:
+        return ScoreHistogram.of(self.check)
+
+    def overall(self, metric: str, split: Split) -> Measurement | None:
+        return self.keyed.get(Key(self.name, metric, (), (), split.of))
+
+    def chosen(self, split: Split) -> list[str]:
+        """The metrics to draw for a split: those asked for, else those that rules rest on, then the usual ones."""
+        metrics = self.grouped[split]
+        plain = [name for name, groups in metrics.items() if not any(map(_is_derived_or_count, groups.values()))]
+        if asked := [name for name in self._operands(self.asked) if name in plain]:
+            return asked
+        ruled = [name for name in self._operands(rule.metric for rule in self.rules if rule.by) if name in plain]
+        usual = [name for name in _USUAL if name in plain] or plain
+        return list(dict.fromkeys([*ruled, *usual]))[: max(3, len(ruled))]
+
+    def _operands(self, metrics: Iterable[str]) -> list[str]:
+        formulas = {
+            each.metric: each.formula for each in self.measurements if each.formula and each.formula.op != "mean"
+        }
+        parts = (formulas[name].metrics if name in formulas else (name,) for name in metrics)
+        return list(dict.fromkeys(name for part in parts for name in part))
+
+    def breaches(self, figure: Measurement) -> bool:
+        """Whether a rule's floor or ceiling was found to be breached by this figure."""
+        return any(
+            (finding.group, finding.of, finding.verdict) == (figure.group, figure.of, "breach")
+            and finding.bound != "max_regression"
+            for rule in self.rules
+            if rule_covers(rule, figure)
+            for finding in rule.findings
+        )
+
+
+def _is_derived_or_count(figure: Measurement) -> bool:
+    return figure.kind == "count" or (figure.formula is not None and figure.formula.op != "mean")
+
+
+def check_metrics(asked: Iterable[str], measurements: Iterable[Measurement]) -> None:
+    known = list(dict.fromkeys(each.metric for each in measurements))
+    for metric in asked:
+        if metric not in known:
+            raise InputError(f'no metric "{metric}" was measured. {suggest(metric, known)}')

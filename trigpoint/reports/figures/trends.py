@@ -1,0 +1,111 @@
+"""Figures over a model's windows, with its baselines and the policy's floors marked."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from trigpoint.core.measurement import Key, Measurement
+from trigpoint.core.record import Record
+from trigpoint.core.wording import group_words, number, subject_words
+from trigpoint.registry.interface import Reader
+from trigpoint.reports.figures.charts import MOST_SERIES, Guide, Lines, Point, Series, capital, span_of
+from trigpoint.reports.figures.groups import bounds_on
+from trigpoint.reports.figures.results import Results, qualifiers, rule_covers
+
+MOST_WINDOWS = 24
+_HEADLINES = ("accuracy", "robust_accuracy", "pass_rate", "acc", "exact_match", "mae", "auc", "selection_rate")
+
+
+@dataclass(frozen=True)
+class Window:
+    record: Record
+    baseline: bool
+
+
+def windows_up_to(reader: Reader, record: Record) -> list[Window]:
+    """The last record of each window, ending with this one. Later ones are left out, so a report never changes."""
+    history = reader.history(record.model.id)
+    ids = [entry.id for entry in history]
+    before = history[: ids.index(record.id)] if record.id in ids else history
+    judge = record.diff.baseline if record.diff else None
+    latest = {entry.window: entry.id for entry in before if not entry.candidate}
+    if not record.candidate:
+        latest.pop(record.window, None)
+    earlier = [entry for entry in before if entry.id == judge or latest.get(entry.window) == entry.id]
+    accepted = {entry.id for entry in history if entry.was_baseline}
+    records = [*(reader.find(entry.id) for entry in earlier[1 - MOST_WINDOWS :]), record]
+    return [Window(each, each.id in accepted) for each in records]
+
+
+def _followed(results: Results) -> Iterator[list[Measurement]]:
+    """The figures that each rule judges, those with a finding first; for a check with no rule, its headline."""
+    seen = []
+    for rule in results.rules:
+        covered = [each for each in results.measurements if rule_covers(rule, each)]
+        flagged = {finding.group for finding in rule.findings if finding.raised}
+        covered = [each for each in covered if not each.group] or covered
+        if covered and covered not in seen:
+            seen.append(covered)
+            yield sorted(covered, key=lambda each: (each.group not in flagged, -each.size))
+    plain = [each for each in results.measurements if each.kind in ("rate", "mean")]
+    if plain and not seen:
+        first = min(plain, key=lambda each: (bool(each.by), (*_HEADLINES, each.metric).index(each.metric)))
+        yield [each for each in plain if (each.metric, each.by) == (first.metric, first.by)]
+
+
+def trend_charts(windows: Sequence[Window], checks: Sequence[Results]) -> list[Lines]:
+    if len(windows) < 2:
+        return []
+    keyed = [{each.key: each for each in window.record.measurements} for window in windows]
+    return [
+        _trend(windows, keyed, results, figures, len(checks) > 1)
+        for results in checks
+        for figures in _followed(results)
+    ]
+
+
+def _footing(record: Record, name: str) -> object:
+    """What must be the same in two windows for a line to join them."""
+    check = record.checks[name]
+    items = None if check.rolling or check.grows else check.fingerprint
+    return check.tool, check.version, check.pins.data, check.pins.instrument, items
+
+
+def _trend(
+    windows: Sequence[Window],
+    keyed: Sequence[dict[Key, Measurement]],
+    results: Results,
+    figures: Sequence[Measurement],
+    several: bool,
+) -> Lines:
+    shown, first, series, broken = figures[:MOST_SERIES], figures[0], [], False
+    for place, figure in enumerate(shown):
+        aside, footing, points = (place - (len(shown) - 1) / 2) * 0.04, None, list[Point]()
+        for x, (window, known) in enumerate(zip(windows, keyed, strict=True)):
+            then = known.get(figure.key)
+            now = None if then is None or then.value is None else _footing(window.record, results.name)
+            if then is not None and then.value is not None:
+                points.append(Point(x + aside, then.value, then.ci, joined=now == footing))
+            broken |= x > 0 and (now is None or now != footing)
+            footing = now
+        series.append(Series((group_words(figure.group) + qualifiers(figure.of)).strip(), tuple(points)))
+    guides = tuple(dict.fromkeys(guide for each in shown for guide in bounds_on(results, each)))
+    values = [end for each in series for point in each.points for end in (point.y, *(point.ci or ()))]
+    notes = ["With 95% intervals."]
+    notes += [f"{len(shown)} of {len(figures):,} groups: those flagged, then the largest."] * (
+        len(shown) < len(figures)
+    )
+    notes += ["A line breaks where a value is missing, or the data or instrument changed."] * broken
+    every = -(-len(windows) // 4)
+    return Lines(
+        name=("trend", results.name, *first.by, first.metric),
+        title=f"{results.name}: " * several + capital(subject_words(first.metric, first.by, (), {})),
+        subtitle=" ".join(notes),
+        series=tuple(series),
+        x_span=(-0.4, len(windows) - 0.6),
+        y_span=span_of([*values, *(guide.value for guide in guides)], within=(0.0, 1.0)),
+        x_title="window",
+        ticks={x: windows[x].record.window for x in range(len(windows) - 1, -1, -every)},
+        guides=guides,
+        milestones=tuple(Guide(x, "baseline") for x, window in enumerate(windows) if window.baseline),
+        facts="; ".join(f"{each.label or 'overall'}: {', '.join(number(p.y) for p in each.points)}" for each in series),
+    )
