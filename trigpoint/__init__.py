@@ -7,13 +7,19 @@ from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.version import __version__
 
 if TYPE_CHECKING:
+    from trigpoint.flows.audit import Audit, audit
     from trigpoint.flows.request import RunResult
     from trigpoint.flows.run import run
 
-__all__ = ["InputError", "RunResult", "TrigpointError", "__version__", "run"]
+__all__ = ["Audit", "InputError", "RunResult", "TrigpointError", "__version__", "audit", "run"]
 
 # Loaded on first use, so that the command line starts quickly.
-_LAZY = {"run": "trigpoint.flows.run", "RunResult": "trigpoint.flows.request"}
+_LAZY = {
+    "audit": "trigpoint.flows.audit",
+    "Audit": "trigpoint.flows.audit",
+    "run": "trigpoint.flows.run",
+    "RunResult": "trigpoint.flows.request",
+}
 
 
 def __getattr__(name: str) -> Any:
