@@ -1,0 +1,1 @@
+"""AIF360's dataset and classification metrics, on weighted cells."""
