@@ -1,0 +1,180 @@
+"""The registry at 2,000 and at 10,000 records of 500 measurements each.
+
+    python benchmarks/registry.py FOLDER [fill] [append] [query] [verify]
+
+`fill` takes some minutes and 4 GB of FOLDER, and is kept for later runs. With no step named, all four run.
+"""
+
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import duckdb
+
+from trigpoint.core import estimates
+from trigpoint.core.comparison import Diff, MetricChange
+from trigpoint.core.decision import Finding, Gate, RuleResult
+from trigpoint.core.measurement import Subject
+from trigpoint.core.record import Artifact, CheckRecord, Model, Record, RunStart, Trigger
+from trigpoint.core.shape import canonical, digest
+from trigpoint.registry import query
+from trigpoint.registry.files import keep_artifact
+from trigpoint.registry.intake import write_copy
+from trigpoint.registry.store import Registry
+
+SIZES = (2_000, 10_000)
+MODELS = ["loan-screen", *(f"model-{number}" for number in range(1, 10))]
+METRICS = ["selection_rate", "base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "ppv", "npv", "impact_ratio"]
+GROUPS = [("sex", "F"), ("sex", "M"), *(("region", f"region {number}") for number in range(48))]
+QUERIES = re.findall(r"```sql\n(.*?)```", (Path(__file__).parent.parent / "docs/queries.md").read_text(), re.DOTALL)
+ID, OUTCOMES = "f" * 32, "e" * 64
+
+
+def template(model: str, draw: random.Random) -> Record:
+    """Synthetic figures in a record's real shape, with a diff and five rules."""
+    figures, moves = [], []
+    for attribute, group in GROUPS:
+        for metric in METRICS:
+            subject, n = (
+                Subject(check="lending", metric=metric, by=(attribute,), group=(group,)),
+                draw.randint(200, 9000),
+            )
+            figures.append(estimates.rate(subject, int(n * draw.uniform(0.75, 0.99)), n, better="higher"))
+            delta, new = draw.gauss(0, 0.01), figures[-1].value
+            move = {"old": new - delta, "new": new, "delta": delta, "ci": (delta - 0.02, delta + 0.02)}
+            moves.append(MetricChange(**dict(subject), **move, change="noise"))
+    rules = []
+    for number, metric in enumerate(METRICS[:5]):
+        verdict, raised = ("breach", "open-review") if draw.random() < 0.04 else ("pass", None)
+        outcome = {"verdict": verdict, "raised": raised}
+        about = {"check": "lending", "metric": metric, "floor": 0.8, "action": "open-review", "origin": "plan"}
+        rules.append(
+            RuleResult(id=f"{number:012}", findings=[Finding(bound="floor", message="", **outcome)], **about, **outcome)
+        )
+    outcomes = {"outcomes": Artifact(sha256=OUTCOMES, size=2048)}
+    check = CheckRecord(tool="fairlearn", version="0.15.0", lock="fairlearn", status="ok", artifacts=outcomes)
+    return Record(
+        id=ID,
+        model=Model(id=model, revision="<revision>"),
+        window="<window>",
+        started_at="2026-10-01T09:00:00Z",
+        created_at="2026-10-01T09:00:05Z",
+        trigger=Trigger(actor="benchmark"),
+        trigpoint="0.1.0",
+        tools={"fairlearn": "0.15.0"},
+        checks={"lending": check},
+        measurements=figures,
+        diff=Diff(baseline="0" * 32, metrics=moves),
+        gate=Gate.of(rules),
+    )
+
+
+def stamped(body: bytes, label: object) -> tuple[bytes, bytes]:
+    """A template's canonical bytes as a new record, and its outcomes."""
+    outcomes = os.urandom(2048)
+    fields = {ID: uuid.uuid4().hex, OUTCOMES: digest(outcomes), "<revision>": f"v{label}", "<window>": f"w{label}"}
+    for mark, text in fields.items():
+        body = body.replace(mark.encode(), text.encode())
+    return body, outcomes
+
+
+def add_one(registry: Registry, body: bytes) -> float:
+    """The seconds that a run spends on the registry to log its start and its record."""
+    body, outcomes = stamped(body, uuid.uuid4().hex)
+    record, began = Record.model_validate_json(body), time.perf_counter()
+    registry.start_run(record)
+    registry.add_record(record, {digest(outcomes): outcomes})
+    return time.perf_counter() - began
+
+
+def fill(folder: Path) -> None:
+    draw = random.Random(0)
+    bodies = [canonical(template(model, draw).to_json()) for model in MODELS * 5]
+    registry, done = Registry(folder / str(SIZES[-1])), 1
+    if registry.exists:
+        return
+    add_one(registry, bodies[0])
+    for size in SIZES:
+        while done < size:
+            batch = range(done, min(done + 200, size))
+            with registry.writing(admin=True) as (log, key), log.appending(key) as appender:
+                for number in batch:
+                    body, outcomes = stamped(bodies[number % len(bodies)], number)
+                    start = RunStart.model_validate_json(body)
+                    keep_artifact(registry.folder, digest(outcomes), outcomes)
+                    appender.add("run-started", start.model.id, {"start": start.to_json()}, start.id)
+                    write_copy(
+                        registry.folder, appender.add_record(body, imported=False, author="b", key_id=key.key_id)
+                    )
+                    if number % 101 == 0:
+                        decide(appender, start, digest(body))
+            done = batch.stop
+        if size != SIZES[-1]:
+            shutil.copytree(registry.folder, folder / str(size))
+
+
+def decide(appender, start: RunStart, body: str) -> None:
+    model, said = start.model.id, {"digest": body, "reason": "Benchmark"}
+    appender.add("baseline", model, said | {"breaches_floors": False}, start.id)
+    appender.add("review", model, said | {"finding": "0" * 12, "outcome": "accepted", "reviewer": "b"}, start.id)
+    appender.add("waiver", model, {"rule": "0" * 12, "reason": "Benchmark", "expires": "2027-01-01T00:00:00Z"})
+    appender.add("gate", model, {"digest": body, "decision": "pass", "approvals": {}}, start.id)
+
+
+def append(folder: Path) -> None:
+    body = canonical(template(MODELS[0], random.Random(1)).to_json())
+    turns = [[add_one(Registry(folder / str(size)), body) for size in SIZES] for _ in range(16)]
+    small, large = map(statistics.median, zip(*turns, strict=True))
+    print(f"append: {small:.3f} s at {SIZES[0]:,} records, {large:.3f} s at {SIZES[1]:,}: {large / small:.2f} times")
+
+
+def queries(folder: Path) -> None:
+    """Both sides open the file, run the query and fetch every row."""
+    path = folder / str(SIZES[-1])
+
+    def plain(sql: str) -> list:
+        with duckdb.connect(path / "registry.duckdb", read_only=True) as connection:
+            return connection.execute(sql).fetchall()
+
+    def seconds(ask, sql: str) -> float:
+        began = time.perf_counter()
+        ask(sql)
+        return time.perf_counter() - began
+
+    def ours(sql: str) -> list:
+        return query.run_query(path, sql).rows
+
+    for number, sql in enumerate(QUERIES, 1):
+        assert ours(sql) == plain(sql)
+        turns = [(seconds(ours, sql), seconds(plain, sql)) for _ in range(7)]
+        mine, theirs = map(statistics.median, zip(*turns, strict=True))
+        print(f"query {number}: {mine:.3f} s, a plain client {theirs:.3f} s: {mine / theirs:.2f} times")
+
+
+def verify(folder: Path) -> None:
+    for size in SIZES:
+        command = [sys.executable, "-m", "trigpoint", "verify", "--json", "--registry", folder / str(size)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            found = json.loads(process.stdout.read())
+            usage = os.wait4(process.pid, 0)[2]
+        assert found["ok"], found
+        seconds, records = usage.ru_utime + usage.ru_stime, found["records"]
+        each = f"{1000 * seconds / records:.1f} ms a record"
+        print(f"verify: {records:,} records in {seconds:.0f} CPU s, {each}, peak {usage.ru_maxrss / 1024:.0f} MB")
+
+
+if __name__ == "__main__":
+    steps = {"fill": fill, "append": append, "query": queries, "verify": verify}
+    scratch = Path(sys.argv[1])
+    os.environ["TRIGPOINT_CONFIG"] = str(scratch / "config")
+    os.environ.pop("TRIGPOINT_SIGNING_KEY", None)
+    for step in sys.argv[2:] or steps:
+        steps[step](scratch)
