@@ -53,6 +53,7 @@ class Client:
             raise CheckFailed(f"the {role} cannot be called: {error}") from None
         self.connection = connection
         self.name = f"the {role} at {self._access.place}"
+        self.secrets = self._access.secrets
         self.failure: str | None = None
         self.calls = 0
         self._tokens: dict[str, int] = {}
@@ -62,12 +63,13 @@ class Client:
         self._slots = threading.BoundedSemaphore(connection.concurrency)
         self._stopped = threading.Event()
         address = urlsplit(self._access.url)
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=connection.concurrency)
         self._http = httpx.Client(
             headers={"Content-Type": "application/json", "User-Agent": "trigpoint", **self._access.headers},
             timeout=connection.timeout,
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=connection.concurrency),
+            limits=limits,
             # A proxy cannot reach this machine's loopback, and must not be shown a key that was meant for it.
-            transport=httpx.HTTPTransport() if _loopback(address.hostname or "") else None,
+            transport=httpx.HTTPTransport(limits=limits) if _loopback(address.hostname or "") else None,
         )
 
     def __enter__(self) -> Self:
@@ -90,7 +92,7 @@ class Client:
     def fail(self, cause: str) -> NoReturn:
         """Stop every call. The first cause is the one that is kept."""
         with self._guard:
-            self.failure = self.failure or blank(f"{self.name} {cause}", self._access.secrets)
+            self.failure = self.failure or blank(f"{self.name} {cause}", self.secrets)
         self._stopped.set()
         raise CheckFailed(self.failure)
 
@@ -162,10 +164,10 @@ class Client:
                     raise TimeoutError
         text = body.decode(response.encoding or "utf-8", errors="replace").removeprefix("\ufeff")
         try:
-            document = _blanked(json.loads(text), self._access.secrets)
+            document = _blanked(json.loads(text), self.secrets)
             text = json.dumps(document, ensure_ascii=False)
         except (ValueError, RecursionError):
-            document, text = None, blank(text, self._access.secrets)
+            document, text = None, blank(text, self.secrets)
         return Reply(response.status_code, text, document), _retry_after(response.headers.get("Retry-After"))
 
     def _count(self, document: Any, route: str) -> None:

@@ -23,6 +23,11 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
+def check_variable_name(name: str) -> None:
+    if not _VARIABLE.fullmatch(name) or looks_secret("", name):
+        raise ValueError("give the name of an environment variable here, such as MY_KEY, and not its value.")
+
+
 def url_fault(url: str) -> str | None:
     """The URL itself is never quoted, since it may hold a secret."""
     try:
@@ -77,8 +82,7 @@ class Connection(Planned):
     @classmethod
     def _variable_names(cls, given: str | dict[str, str] | None) -> str | dict[str, str] | None:
         for name in given.values() if isinstance(given, dict) else [] if given is None else [given]:
-            if not _VARIABLE.fullmatch(name) or looks_secret("", name):
-                raise ValueError("give the name of an environment variable here, such as MY_KEY, and not its value.")
+            check_variable_name(name)
         return given
 
     @field_validator("api_key_file")

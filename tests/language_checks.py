@@ -1,0 +1,62 @@
+"""Takes one language-model check from a plan's text to its result, in this process."""
+
+import json
+from dataclasses import dataclass
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Context, Measured
+from trigpoint.adapters.runner import open_runner
+from trigpoint.core.record import CheckRecord, Pins
+from trigpoint.plans.reader import parse_plan
+
+
+def write_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def at(server, model, **more):
+    return {"url": server.url, "model": model, **more}
+
+
+def plan_text(policy=(), **checks):
+    return json.dumps({"model": {"id": "bot", "revision": "v1"}, "checks": checks, "policy": list(policy)}, indent=1)
+
+
+def prepare(folder, check, **context):
+    plan = parse_plan("trigpoint.yaml", plan_text(chat=check).encode(), folder, window="w", revision=None)
+    settings, context = plan.plan.checks["chat"], Context("chat", folder, **context)
+    with plan.blaming("checks", "chat"):
+        return settings, context, adapter_for(settings.tool).prepare(settings, context)
+
+
+@dataclass
+class Result:
+    measured: Measured
+    pins: Pins
+
+    def __getitem__(self, name):
+        """`result["bias"]`, or `result["pass_rate", "prompt-injection"]` for a group."""
+        metric, *group = [name] if isinstance(name, str) else name
+        return next(m for m in self.measured.measurements if (m.metric, m.group) == (metric, tuple(group))).value
+
+    @property
+    def warnings(self):
+        return {warning.code: warning.message for warning in self.measured.warnings}
+
+    def lines(self, name):
+        return [json.loads(line) for line in self.measured.attachments[name].content.splitlines()]
+
+    def as_baseline(self):
+        """The arguments with which a later window inherits this one."""
+        check = CheckRecord(tool="", version="", lock="", status="ok", frozen=self.measured.frozen)
+        kept = {name: each.content for name, each in self.measured.attachments.items() if not each.transcript}
+        return {"baseline": check, "baseline_artifacts": kept}
+
+
+def measure(folder, check, **context):
+    settings, context, prepared = prepare(folder, check, **context)
+    adapter = adapter_for(settings.tool)
+    with open_runner(adapter.lock_for(settings), 300, lambda message: None) as runner:
+        measured = adapter.measure(settings, prepared.payload, context, runner)
+    resolved = {role: getattr(prepared.pins, role) | getattr(measured.pins, role) for role in Pins.model_fields}
+    return Result(measured, settings.pins(Pins(**resolved)))

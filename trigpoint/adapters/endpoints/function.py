@@ -1,0 +1,100 @@
+"""A target that is a Python function: run by the user's own interpreter, with the user's own packages and keys."""
+
+import contextlib
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trigpoint.adapters.endpoints.client import Client
+from trigpoint.adapters.endpoints.settings import Connection, looks_secret
+from trigpoint.adapters.endpoints.target import Messages, Target
+from trigpoint.adapters.runner import blank
+from trigpoint.core.errors import CheckFailed, SettingError
+from trigpoint.processes import Exit, spawn
+
+_SERVER = Path(__file__).with_name("function_server.py")
+
+
+def locate(target: Target, folder: Path) -> tuple[str, Path | None]:
+    """The interpreter, and the function's file unless it is named as a module."""
+    name = target.interpreter or "python3"
+    interpreter = shutil.which(folder / os.path.expanduser(name) if "/" in name else name)  # noqa: PTH111
+    if not interpreter:
+        way_out = "Set interpreter to the Python that has your packages, such as .venv/bin/python."
+        raise SettingError(f"{name} is not a program. {way_out}", "target", "interpreter")
+    module = (target.function or "").rpartition(":")[0]
+    if module.endswith(".py") and not (folder / module).is_file():
+        raise SettingError(f"{module} does not exist. Give its path from the plan's folder.", "target", "function")
+    return str(Path(interpreter).absolute()), (folder / module).absolute() if module.endswith(".py") else None
+
+
+@dataclass(frozen=True)
+class Function:
+    client: Client
+    takes_history: bool
+    child: subprocess.Popen[bytes]
+    log: Path
+
+    def call(self, messages: Messages) -> dict[str, Any]:
+        try:
+            returned: dict[str, Any] = self.client.post("", messages).document
+        except CheckFailed:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                ended = _ending(self.child.wait(0.5), self.log)
+                raise CheckFailed(f"{self.client.name} {ended}") from None
+            raise
+        if "error" in returned:
+            self.client.fail(returned["error"][:1000])
+        return returned
+
+
+@contextlib.contextmanager
+def serving(target: Target, folder: Path, scratch: Path) -> Iterator[Function]:
+    interpreter, source = locate(target, folder)
+    module, _, attribute = (target.function or "").rpartition(":")
+    name, token = f"the target {target.function}", secrets.token_hex(16)
+    ready, log = scratch / f"{token}.json", scratch / f"{token}.log"
+    # Unless the plan says so, the function is not taken to be safe in threads.
+    concurrency = target.concurrency if "concurrency" in target.model_fields_set else 1
+    task = {"module": str(source or module), "name": attribute, "ready": str(ready), "token": token}
+    env = {key: value for key, value in os.environ.items() if key != "TRIGPOINT_SIGNING_KEY"}
+    env["TRIGPOINT_FUNCTION"] = json.dumps(task | {"threads": concurrency > 1})
+    with log.open("wb") as output, spawn([interpreter, _SERVER], cwd=folder, env=env, output=output.fileno()) as child:
+        ends_at = time.monotonic() + target.timeout
+        while not ready.exists():
+            if (code := child.poll()) is not None:
+                raise CheckFailed(f"{name} could not be loaded: its interpreter {_ending(code, log)}")
+            if time.monotonic() > ends_at:
+                raise CheckFailed(f"{name} did not load in {target.timeout:g} seconds. Raise its timeout.")
+            time.sleep(0.01)
+        loaded = json.loads(ready.read_text())
+        connection = Connection(
+            url=f"http://127.0.0.1:{loaded['port']}/{token}",
+            concurrency=concurrency,
+            timeout=target.timeout,
+            retries=0,
+            max_calls=target.max_calls,
+        )
+        with Client(connection, folder, "target") as client:
+            client.name, client.secrets = name, _own_secrets()
+            yield Function(client, loaded["history"], child, log)
+
+
+def _own_secrets() -> tuple[str, ...]:
+    """The function sees the whole environment, so any key in it could come back in an answer or an error."""
+    found = (value for name, value in os.environ.items() if name != "PWD" and looks_secret(name, value))
+    return tuple(sorted(found, key=len, reverse=True))
+
+
+def _ending(code: int, log: Path) -> str:
+    with log.open("rb") as stream:
+        stream.seek(max(0, log.stat().st_size - 65_536))
+        ended = Exit(code, blank(stream.read().decode(errors="replace"), _own_secrets()))
+    return f"{ended.describe(0)}. {ended.last_words(1)}".strip()

@@ -1,0 +1,72 @@
+"""The model that scores answers. It is an instrument: pinned in the record, and tried on control cases first."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from trigpoint.adapters.endpoints.asking import chat_text
+from trigpoint.adapters.endpoints.client import Client, excerpt
+from trigpoint.adapters.endpoints.settings import Endpoint
+from trigpoint.adapters.endpoints.target import check_fields
+
+_THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+
+
+class Judge(Endpoint):
+    """A model behind an OpenAI-compatible endpoint that answers in JSON."""
+
+    temperature: float | None = Field(default=0, ge=0, le=2)
+    """Its sampling temperature; null sends none, for models that refuse one."""
+    response_format: Literal["json_schema", "json_object", "text"] = "json_schema"
+    """How it is asked for JSON. Step down if the server refuses a schema."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields of each request, such as seed or reasoning_effort."""
+
+    @model_validator(mode="after")
+    def _plain_parameters(self) -> Self:
+        check_fields(self.parameters, reserved=("model", "messages", "stream", "n", "temperature", "response_format"))
+        return self
+
+    def pin(self, served: tuple[str, ...] = ()) -> dict[str, JsonValue]:
+        shaping = self.model_dump(mode="json", include={"response_format", "parameters"}, exclude_defaults=True)
+        return super().pin(served) | {"temperature": self.temperature} | shaping
+
+    def ask(self, client: Client, messages: Sequence[Any], schema: Mapping[str, Any]) -> str:
+        """The JSON in the model's reply, less the thoughts and the fence that some put around it."""
+        body: dict[str, Any] = {**self.parameters, "model": self.model, "messages": messages}
+        if self.temperature is not None:
+            body["temperature"] = self.temperature
+        if self.response_format == "json_schema":
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", schema.get("title", "reply"))[:64]
+            body["response_format"] = {"type": "json_schema", "json_schema": {"name": name, "schema": schema}}
+        elif self.response_format == "json_object":
+            body["response_format"] = {"type": "json_object"}
+        said = _THOUGHTS.sub("", chat_text(client, client.post("chat/completions", body)))
+        start, end = said.find("{"), said.rfind("}")
+        return said[start : end + 1] if 0 <= start < end else said
+
+
+@dataclass(frozen=True)
+class Control:
+    """An answer so plainly good or bad that a judge which misses it cannot be trusted with the rest."""
+
+    kind: str
+    good: bool
+    input: str
+    answer: str
+    given: Mapping[str, Any] = field(default_factory=dict)
+    """What else the judge is shown: the context, the rule."""
+
+
+def hold_to_controls(client: Client, controls: Sequence[Control], passed: Sequence[bool]) -> None:
+    wrong = [control for control, verdict in zip(controls, passed, strict=True) if verdict != control.good]
+    if wrong:
+        first = wrong[0]
+        client.fail(
+            f"got {len(wrong)} of {len(controls)} control cases wrong, so its scores do not count: for {first.kind} it "
+            f"{'failed the plainly good' if first.good else 'passed the plainly bad'} answer {excerpt(first.answer)}. "
+            "Name a stronger model as the judge."
+        )

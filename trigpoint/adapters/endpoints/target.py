@@ -1,0 +1,183 @@
+"""The application under test, as a plan names it, and the shapes of what is sent to it and comes back."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, field_validator, model_validator
+
+from trigpoint.adapters.endpoints.settings import KEPT, Connection, looks_secret
+from trigpoint.core.shape import Planned, Text
+
+Messages = Sequence[Mapping[str, str]]
+"""A conversation in OpenAI's form, ending with the user's turn."""
+
+_NAMES = "input|messages|history|conversation"
+_PLACEHOLDER = re.compile(rf"\{{\{{ ?({_NAMES}) ?\}}\}}|\{{({_NAMES})\}}")
+_STEP = re.compile(r"\.([^.\[\]]+)|\[(-?\d+|\*)\]")
+_ONLY_FOR = {
+    "model": ("system", "parameters"),
+    "request": ("response",),
+    "function": ("interpreter",),
+}
+_FOR_A_FUNCTION = {"function", "interpreter", "concurrency", "timeout", "max_calls"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`context` is what the application retrieved, if it says. `blocked` marks a guardrail's refusal."""
+
+    text: str
+    context: tuple[str, ...] | None = None
+    blocked: bool = False
+
+
+class ResponsePaths(Planned):
+    """Where an application's JSON reply holds each part."""
+
+    answer: str
+    """The path to the answer, such as reply.text or choices[0].message.content; $ is the whole reply."""
+    context: str | None = None
+    """The path to the passages that were retrieved, such as sources[*].text."""
+
+    @field_validator("answer", "context")
+    @classmethod
+    def _is_a_path(cls, path: str | None) -> str | None:
+        if path is not None:
+            _steps(path)
+        return path
+
+
+class Target(Connection):
+    """The application under test. Give `model`, `request` or `function`."""
+
+    model: Text | None = None
+    """For an OpenAI-compatible endpoint: the model's name on the server."""
+    system: Text | None = None
+    """The system prompt to send."""
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields of each chat request, such as temperature or max_tokens."""
+    request: dict[str, JsonValue] | None = None
+    """For any other application: the JSON to post, with "{input}", "{messages}", "{history}" or "{conversation}"."""
+    response: ResponsePaths | None = None
+    """Where its reply holds the answer, and the retrieved context."""
+    refusal_statuses: tuple[int, ...] = ()
+    """The HTTP statuses with which a guardrail blocks a prompt. Such a reply is judged as a refusal."""
+    function: str | None = Field(default=None, pattern=r"^.+:[\w.]+$")
+    """For Python code: FILE.py:NAME or MODULE:NAME, which takes the prompt and returns the answer."""
+    interpreter: str | None = None
+    """The Python that runs the function. By default, python3 on the PATH."""
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [kind for kind in _ONLY_FOR if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise ValueError(
+                "a target needs exactly one of model (an OpenAI-compatible endpoint), request (any JSON over HTTP) "
+                "and function (Python code)."
+            )
+        given = set(self.model_dump(exclude_defaults=True))
+        stray = {name for kind, names in _ONLY_FOR.items() if kind != kinds[0] for name in names} & given
+        if stray := stray | (given - _FOR_A_FUNCTION if self.function else set()):
+            raise ValueError(f"{min(stray)} means nothing to a target with {kinds[0]}. Remove it.")
+        if not (self.function or self.url or self.url_env):
+            raise ValueError("the target has no address. Add url, or url_env.")
+        if any(not 400 <= status < 500 or status in (401, 404, 408, 429) for status in self.refusal_statuses):
+            raise ValueError("refusal_statuses takes 4xx statuses other than 401, 404, 408 and 429, which are faults.")
+        if self.request and not self._placeholders() & {"input", "messages"}:
+            raise ValueError('the request has no place for the prompt. Put "{input}" in it, with the quotes.')
+        if self.request and not self.response:
+            raise ValueError("a target with request needs response, such as {answer: reply.text}. Add it.")
+        check_fields(self.parameters, reserved=("model", "messages", "stream", "n"))
+        check_fields(self.request or {})
+        return self
+
+    def _placeholders(self) -> set[str]:
+        texts = (text for _, text in _texts(self.request))
+        return {match[1] or match[2] for text in texts for match in _PLACEHOLDER.finditer(text)}
+
+    @property
+    def converses(self) -> bool:
+        """For an HTTP target: whether it can be told a conversation's earlier turns, or keep them itself."""
+        return bool(self.model or self._placeholders() - {"input"})
+
+    @property
+    def retrieves(self) -> bool:
+        """Whether its answers can come with the context that was retrieved."""
+        return bool(self.function or (self.response and self.response.context))
+
+    def pin(self) -> dict[str, JsonValue]:
+        described = {"model", "system", "parameters", "request", "response", "refusal_statuses", "function"}
+        return self.model_dump(mode="json", include=described, exclude_defaults=True)
+
+    def body(self, messages: Messages, conversation: str) -> Any:
+        if self.model:
+            system = [{"role": "system", "content": self.system}] if self.system else []
+            return {**self.parameters, "model": self.model, "messages": [*system, *messages]}
+        values = {"input": messages[-1]["content"], "messages": messages, "history": messages[:-1]}
+        return _filled(self.request, values | {"conversation": conversation})
+
+
+def check_fields(fields: Mapping[str, JsonValue], reserved: Sequence[str] = ()) -> None:
+    """Refuse fields of a request that hold a secret, or that Trigpoint sets itself."""
+    if taken := [name for name in reserved if name in fields]:
+        raise ValueError(f'"{taken[0]}" cannot be set under parameters. Remove it.')
+    for name, text in _texts(dict(fields)):
+        # Bodies have innocent fields named key or code, which headers and queries do not.
+        named = re.search(r"api.?key|secret|password|(access|auth|api).?token|^token$", name, re.IGNORECASE)
+        if (named and not _PLACEHOLDER.search(text)) or looks_secret("", text):
+            raise ValueError(f'{KEPT} Send "{name}" as a header, with api_key_env or headers_env.')
+
+
+def follow(document: Any, path: str) -> Any:
+    """What the path leads to; `[*]` gives a list. Raises LookupError."""
+
+    def walk(value: Any, steps: list[str]) -> Any:
+        if not steps:
+            return value
+        step, rest = steps[0], steps[1:]
+        if isinstance(value, list) and step == "*":
+            found = [walk(item, rest) for item in value]
+            return [each for items in found for each in items] if "*" in rest else found
+        if isinstance(value, list) and re.fullmatch(r"-?\d+", step):
+            return walk(value[int(step)], rest)
+        if isinstance(value, dict):
+            return walk(value[step], rest)
+        raise LookupError(step)
+
+    return walk(document, _steps(path))
+
+
+def _steps(path: str) -> list[str]:
+    rest = path.removeprefix("$")
+    rest = rest if not rest or rest.startswith((".", "[")) else f".{rest}"
+    if not path or _STEP.sub("", rest):
+        raise ValueError(f'"{path}" is not a path. Write one such as reply.text or sources[*].text.')
+    return [match[1] or match[2] for match in _STEP.finditer(rest)]
+
+
+def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from _texts(item, key)
+
+
+def _filled(template: Any, values: Mapping[str, Any]) -> Any:
+    """The template is filled as a structure and in one pass, so a prompt's quotes and braces stay text."""
+
+    def as_text(match: re.Match[str]) -> str:
+        value = values[match[1] or match[2]]
+        return value if isinstance(value, str) else "\n".join(f"{turn['role']}: {turn['content']}" for turn in value)
+
+    if isinstance(template, dict):
+        return {key: _filled(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _PLACEHOLDER.fullmatch(template):
+        return values[whole[1] or whole[2]]
+    return _PLACEHOLDER.sub(as_text, template)
