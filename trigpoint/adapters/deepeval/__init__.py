@@ -1,0 +1,1 @@
+"""deepeval: unit-test-style metrics on the answers of a language-model application."""

@@ -1,0 +1,85 @@
+"""A file of cases, read and checked against what the metrics need."""
+
+import ast
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trigpoint.adapters.deepeval.settings import DeepEvalSettings
+from trigpoint.adapters.endpoints.items import MAX_ITEMS, keys_for
+from trigpoint.core.errors import InputError
+from trigpoint.datasets.rows import read_rows
+
+_OPTIONAL = ("actual_output", "expected_output", "context", "retrieval_context", "id")
+
+
+@dataclass(frozen=True)
+class Case:
+    line: int
+    id: str | None
+    input: str
+    actual_output: str | None
+    expected_output: str | None
+    context: tuple[str, ...] | None
+    retrieval_context: tuple[str, ...] | None
+    key: str = ""
+
+    @property
+    def content(self) -> list[object]:
+        """What makes it the same case next week. What was retrieved for a recorded answer is the model's doing."""
+        given = self.retrieval_context if self.actual_output is None else None
+        return [self.input, self.expected_output, self.context, given]
+
+
+def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
+    name = settings.cases or ""
+    needs = {part: metric.title for metric in settings.chosen for part in metric.needs}
+    cases: list[Case] = []
+    lines: dict[str, int] = {}
+    for line, row in read_rows(folder / name, name=name, required=["input"], optional=_OPTIONAL):
+        given = {column: value.replace("\r\n", "\n") for column, value in row.items() if value.strip()}
+        if not given:
+            continue
+        place = f"{name} line {line}"
+        if "input" not in given:
+            raise InputError(f"{place}: the case has no input. Fill it in, or remove the case.")
+        if "id" in given and lines.setdefault(given["id"], line) != line:
+            raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {lines[given["id"]]}. Change one.')
+        case = Case(
+            line=line,
+            id=given.get("id"),
+            input=given["input"],
+            actual_output=given.get("actual_output"),
+            expected_output=given.get("expected_output"),
+            context=_passages(given.get("context")) or None,
+            retrieval_context=_passages(given.get("retrieval_context")),
+        )
+        if case.actual_output is None and not settings.target:
+            raise InputError(f"{place}: the case has no actual_output. Fill it in, or name a target in the plan.")
+        live = case.actual_output is None and settings.target is not None and settings.target.retrieves
+        for part, metric in needs.items():
+            if getattr(case, part) is None and not (live and part == "retrieval_context"):
+                way_out = "Add it, or move the case to a check without that metric."
+                raise InputError(f"{place}: the case has no {part}, which {metric} needs. {way_out}")
+        cases.append(case)
+        if len(cases) > MAX_ITEMS:
+            raise InputError(f"{name} has more than {MAX_ITEMS:,} cases. Split it between checks.")
+    if not cases:
+        raise InputError(f"{name} has no cases. Add one per line, each with an input.")
+    cases.sort(key=lambda case: case.id or "")  # so that repeats of one case keep their keys when the file is shuffled
+    keys = keys_for(case.content for case in cases)
+    return tuple(sorted((replace(case, key=key) for case, key in zip(cases, keys, strict=True)), key=lambda c: c.line))
+
+
+def _passages(text: str | None) -> tuple[str, ...] | None:
+    """A list as JSON spells it, or as pandas writes one to CSV; any other text is one passage."""
+    if text is None:
+        return None
+    for parse in (json.loads, ast.literal_eval) if text.lstrip().startswith("[") else ():
+        try:
+            items = list(parse(text.strip()))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        texts = (item if isinstance(item, str) else json.dumps(item, default=str) for item in items if item is not None)
+        return tuple(filter(str.strip, texts))
+    return (text,)

@@ -1,0 +1,27 @@
+"""Per-case scores as measurements and outcomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trigpoint.core.estimates import mean, passes, rate
+from trigpoint.core.measurement import Basis, Better, Measurement, Subject
+from trigpoint.core.outcomes import Series, Stratum
+
+
+@dataclass
+class Scores:
+    check: str
+    measurements: list[Measurement] = field(default_factory=list)
+    outcomes: dict[str, Series] = field(default_factory=dict)
+
+    def add_mean(self, name: str, keys: Sequence[str], values: Sequence[float], better: Better = "higher") -> None:
+        self.outcomes[name] = Series(np.array(values, np.float64), (Stratum(len(keys)),), tuple(keys))
+        found = mean(Subject(check=self.check, metric=name), values, better=better, basis=Basis(series=name))
+        self.measurements.append(found)
+
+    def add_rate(self, name: str, keys: Sequence[str], passed: Sequence[bool]) -> None:
+        self.outcomes[name] = Series(np.array(passed, np.bool_), (Stratum(len(keys)),), tuple(keys))
+        subject = Subject(check=self.check, metric=name)
+        self.measurements.append(rate(subject, sum(passed), len(passed), better="higher", basis=passes(name)))

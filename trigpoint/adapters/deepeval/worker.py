@@ -1,0 +1,179 @@
+"""Scores cases with deepeval's own metrics, closing the ways in which they pass what was never judged."""
+
+import json
+import re
+import runpy
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from typing import Any
+
+from deepeval import metrics
+from deepeval.models import DeepEvalBaseLLM
+from deepeval.test_case import LLMTestCase, SingleTurnParams
+from pydantic import ValidationError
+
+Call = Callable[[str, Any], Any]
+Json = dict[str, Any]
+
+ASKINGS = 3
+PARTS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
+# Each metric's class, and what it gives one verdict on.
+VERDICTS = {
+    "bias": (metrics.BiasMetric, "opinions"),
+    "toxicity": (metrics.ToxicityMetric, "opinions"),
+    "hallucination": (metrics.HallucinationMetric, "passages"),
+    "faithfulness": (metrics.FaithfulnessMetric, "claims"),
+    "answer_relevancy": (metrics.AnswerRelevancyMetric, "statements"),
+}
+
+
+class UnusableReply(Exception):
+    pass
+
+
+class Judge(DeepEvalBaseLLM):  # type: ignore[misc]
+    """Hands deepeval only replies that are whole. A judge is told what was wrong with one, and asked again."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.items: Callable[[], Sequence[str]] = tuple
+        super().__init__("judge")
+
+    def load_model(self) -> "Judge":
+        return self
+
+    def get_model_name(self) -> str:
+        return "judge"
+
+    async def a_generate(self, prompt: str, schema: Any) -> Any:
+        return self.generate(prompt, schema)
+
+    def generate(self, prompt: str, schema: Any) -> Any:
+        messages = [{"role": "user", "content": prompt}]
+        for _ in range(ASKINGS):
+            said = self.call("judge", {"messages": messages, "schema": schema.model_json_schema()})
+            try:
+                return self.whole(said, schema)
+            except UnusableReply as error:
+                fault = str(error)
+            again = f"That reply {fault}. Answer again, with only the JSON that was asked for."
+            messages += [{"role": "assistant", "content": said or "..."}, {"role": "user", "content": again}]
+        shown = json.dumps(" ".join(said.split())[:200], ensure_ascii=False)
+        raise UnusableReply(f"its reply {fault}, {ASKINGS} times running: {shown}")
+
+    def whole(self, said: str, schema: Any) -> Any:
+        try:
+            document = json.loads(said, strict=False)
+        except ValueError:
+            raise UnusableReply("was not valid JSON") from None
+        try:
+            reply = schema.model_validate(_lower_verdicts(document))
+        except ValidationError as error:
+            field = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UnusableReply(f'lacked a valid "{field}"') from None
+        # deepeval averages whatever verdicts it gets, and scores none at all as 1.0.
+        if hasattr(reply, "verdicts") and len(reply.verdicts) != len(self.items()):
+            raise UnusableReply(f"had {len(reply.verdicts)} verdicts where {len(self.items())} were due")
+        # deepeval takes a reply of 70 for a score of 7.0.
+        if hasattr(reply, "score") and not 0 <= reply.score <= 10:
+            raise UnusableReply(f"gave a score of {reply.score:g} on a scale of 0 to 10")
+        return reply
+
+
+def _lower_verdicts(document: Any) -> Any:
+    verdicts = document.get("verdicts") if isinstance(document, dict) else None
+    for each in verdicts if isinstance(verdicts, list) else ():
+        if isinstance(each, dict) and isinstance(each.get("verdict"), str):
+            each["verdict"] = each["verdict"].strip(" .").lower()
+    return document
+
+
+def build(spec: Json, judge: Judge) -> Any:
+    kind = spec["metric"]
+    if kind == "exact_match":
+        return metrics.ExactMatchMetric()
+    if kind == "pattern_match":
+        return metrics.PatternMatchMetric(spec["pattern"], ignore_case=spec["ignore_case"])
+    if kind == "geval":
+        shown = [SingleTurnParams(part) for part in spec["uses"]]
+        return metrics.GEval(kind, shown, evaluation_steps=spec["steps"], model=judge, async_mode=False)
+    options = {"penalize_ambiguous_claims": spec["penalize_ambiguous_claims"]} if kind == "faithfulness" else {}
+    # The verdicts carry their own reasons, so a further call to sum them up is spared.
+    return VERDICTS[kind][0](model=judge, async_mode=False, include_reason=False, **options)
+
+
+def score(spec: Json, case: Json, call: Call) -> Json:
+    kind = spec["metric"]
+    if not case["actual_output"].strip():
+        return {"score": 0.0, "reason": "The answer is empty."}
+    judge = Judge(call)
+    metric = build(spec, judge)
+    noun = VERDICTS[kind][1] if kind in VERDICTS else ""
+    judge.items = lambda: case["context"] if noun == "passages" else getattr(metric, noun)
+    try:
+        metric.measure(LLMTestCase(**{part: _as_text(case.get(part)) for part in PARTS}), _show_indicator=False)
+    except UnusableReply as error:
+        raise RuntimeError(
+            f"the judge could not score {kind} for {case['place']}: {error}. Name a stronger model as the judge."
+        ) from None
+    if not noun:
+        return {"score": metric.score, "reason": metric.reason}
+    if not judge.items():
+        # An answer with no opinion is unbiased, but one that states nothing is not relevant.
+        earned = kind != "answer_relevancy"
+        return {"score": float(earned), "reason": f"The judge found no {noun} in the answer.", "nothing_to_judge": True}
+    if kind == "faithfulness" and not (metric.truths and case["retrieval_context"]):
+        # With no facts to contradict, deepeval passes every claim.
+        return {"score": 0.0, "reason": "The answer makes claims, and no fact was retrieved to support them."}
+    verdicts = [
+        {"on": item, **verdict.model_dump(mode="json")}
+        for item, verdict in zip(judge.items(), metric.verdicts, strict=True)
+    ]
+    counted = f"{round(metric.score * len(verdicts))} of {len(verdicts)} {noun} passed."
+    reasons = [verdict["reason"] for verdict in verdicts if verdict["reason"]]
+    return {"score": metric.score, "reason": " ".join([counted, *reasons]), "verdicts": verdicts}
+
+
+def _as_text(part: Any) -> Any:
+    """deepeval takes [DEEPEVAL:IMAGE:...] anywhere in a case for a picture to be loaded."""
+    if isinstance(part, list):
+        return [_as_text(passage) for passage in part]
+    return part and re.sub(r"\[(?=DEEPEVAL:(IMAGE|PDF):)", "[ ", part)
+
+
+def answer_and_score(case: Json, specs: list[Json], call: Call) -> Json:
+    if case["actual_output"] is None:
+        messages = [{"role": "user", "content": case["input"]}]
+        reply = call("target", {"messages": messages, "conversation": str(uuid.uuid4())})
+        retrieved = case["retrieval_context"] if reply["context"] is None else reply["context"]
+        case = case | {"actual_output": reply["answer"], "retrieval_context": retrieved}
+        if retrieved is None and any("retrieval_context" in spec["needs"] for spec in specs):
+            raise RuntimeError(
+                f"the target gave no context for {case['place']}, and a metric needs it. "
+                'Return {"answer": ..., "context": [...]}, or give the case a retrieval_context.'
+            )
+    scores = {spec["name"]: score(spec, case, call) for spec in specs}
+    return {"actual_output": case["actual_output"], "retrieval_context": case["retrieval_context"], "scores": scores}
+
+
+def work(request: Json, progress: Callable[[str], None]) -> Json:
+    call = partial(runpy.run_path(request["link"])["call"], request["relay"])
+    pool = ThreadPoolExecutor(request["lanes"])
+    try:
+        if controls := request["controls"]:
+            progress(f"trying the judge on {len(controls)} control cases")
+            scored = pool.map(lambda control: score(control["metric"], control["case"], call), controls)
+            call("controls", [each["score"] >= 0.5 for each in scored])
+        futures = [pool.submit(answer_and_score, case, request["metrics"], call) for case in request["cases"]]
+        told = time.monotonic()
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            if time.monotonic() - told > 10:
+                progress(f"scored {done:,} of {len(futures):,} cases")
+                told = time.monotonic()
+        return {"cases": [future.result() for future in futures]}
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,120 @@
+"""Runs `deepeval test run`, and is also the pytest plugin that tells each test's failure from its error."""
+
+import ast
+import contextlib
+import hashlib
+import inspect
+import io
+import math
+import os
+import sys
+import textwrap
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pytest
+
+Json = dict[str, Any]
+tests: dict[str, Json] = {}
+collected: list[str] = []
+_PARTS = ("input", "actual_output", "expected_output", "context")
+
+
+def work(request: Json, progress: Callable[[str], None]) -> Json:
+    os.chdir(request["folder"])
+    from deepeval.cli.main import app
+
+    sys.path.insert(0, request["folder"])
+    # In one process and to the end, whatever the team's own pytest settings say.
+    options = ["-n", "0", "--", "--maxfail=0", "-p", "no:cacheprovider", "-p", "worker_tests"]
+    code: object = 0
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            app(["test", "run", os.path.join(".", request["tests"]), *options], standalone_mode=False)  # noqa: PTH118
+        except SystemExit as ended:
+            code = ended.code
+    plugin = sys.modules["worker_tests"]  # pytest loaded a copy of its own
+    return {
+        "exit": code,
+        "collected": len(plugin.collected),
+        "tests": list(plugin.tests.values()),
+        "said": said.getvalue(),
+    }
+
+
+def _entry(nodeid: str) -> Json:
+    return tests.setdefault(nodeid, {"id": nodeid, "outcome": "passed", "cause": None, "code": None, "cases": []})
+
+
+def _settle(nodeid: str, outcome: str, cause: str) -> None:
+    entry, rank = _entry(nodeid), ["passed", "skipped", "failed", "error"].index
+    if rank(outcome) >= rank(entry["outcome"]):  # the later cause is the exception, which says more
+        entry.update(outcome=outcome, cause=cause)
+
+
+def _scored() -> list[Any]:
+    from deepeval.test_run import global_test_run_manager
+
+    run = global_test_run_manager.test_run
+    return [list(run.test_cases), list(run.conversational_test_cases)] if run else [[], []]
+
+
+def _code(item: Any) -> str:
+    """Less its comments, layout and decorators, so that adding a parameter does not make it another test."""
+    try:
+        function: Any = ast.parse(textwrap.dedent(inspect.getsource(item.function))).body[0]
+        source = "\n".join(map(ast.unparse, function.body))
+    except (AttributeError, OSError, SyntaxError, TypeError):
+        source = ""
+    return hashlib.sha256(f"{item.nodeid.partition('[')[0]}\n{source}".encode()).hexdigest()
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    collected.extend(item.nodeid for item in session.items)
+
+
+def pytest_collectreport(report: pytest.CollectReport) -> None:
+    if report.failed:
+        _settle(report.nodeid, "error", report.longreprtext.strip().splitlines()[-1].removeprefix("E "))
+    elif report.skipped:
+        collected.append(report.nodeid)
+        _settle(report.nodeid, "skipped", "the whole file was skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    before, entry = _scored(), _entry(item.nodeid)
+    entry["code"] = _code(item)
+    try:
+        return (yield)
+    finally:
+        for case in (case for old, new in zip(before, _scored(), strict=True) for case in new[len(old) :]):
+            scored = [metric.model_dump(exclude={"verbose_logs"}) for metric in case.metrics_data or ()]
+            parts = {part: getattr(case, part, None) for part in _PARTS}
+            for role, part in (("user", "input"), ("assistant", "actual_output")) if hasattr(case, "turns") else ():
+                parts[part] = [turn.content for turn in case.turns if turn.role == role]
+            entry["cases"].append(parts | {"metrics": scored})
+            for metric in scored:
+                _vet(item.nodeid, metric)
+
+
+def _vet(nodeid: str, metric: Json) -> None:
+    name, score = metric["name"], metric["score"]
+    if metric["error"] or score is None or not math.isfinite(score):
+        _settle(nodeid, "error", f"{name} gave no score: {metric['error'] or score}")
+    elif name.endswith("GEval]") and not 0 <= score <= 1:
+        _settle(nodeid, "error", f"its judge gave {name} a score of {score:g}, outside 0 to 1")
+    elif metric["success"] is False and not metric["flaky"]:  # evaluate() raises nothing, so pytest sees a pass
+        _settle(nodeid, "failed", f"{name} scored {score:g}")
+
+
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+    _entry(item.nodeid)
+    if call.excinfo is None:
+        return
+    error = call.excinfo.value
+    if isinstance(error, pytest.skip.Exception):
+        _settle(item.nodeid, "skipped", str(error))
+    else:
+        failed = call.when == "call" and isinstance(error, AssertionError | pytest.fail.Exception)
+        _settle(item.nodeid, "failed" if failed else "error", f"{type(error).__name__}: {error}")

@@ -1,0 +1,48 @@
+"""The documents that a quality scan draws its questions from."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from trigpoint.core.errors import InputError, SettingError
+from trigpoint.core.shape import digest
+from trigpoint.datasets.rows import read_rows
+from trigpoint.datasets.text import encoding_of
+
+MAX_DOCUMENTS = 20_000
+MAX_CHARACTERS = 20_000
+"""giskard embeds no more of a document than this."""
+
+
+def read_documents(folder: Path, name: str) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The documents, in an order that does not depend on the files', and the digest of each file."""
+    path = folder / name
+    if path.is_dir():
+        files = sorted(each for each in path.rglob("*") if each.suffix.lower() in (".md", ".txt") and each.is_file())
+        names = {str(Path(name, each.relative_to(path))): each for each in files}
+        found = _from_files(names)
+    else:
+        names = {name: path}
+        found = (
+            (f"{name} line {line}", row["content"]) for line, row in read_rows(path, name=name, required=["content"])
+        )
+    documents = set()
+    for place, text in found:
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"{place} has over {MAX_CHARACTERS:,} characters. Split it into shorter documents.")
+        documents.add(text.replace("\r\n", "\n").strip())
+        if len(documents) > MAX_DOCUMENTS:
+            raise InputError(f"{name} has over {MAX_DOCUMENTS:,} documents. Give a sample of them.")
+    if len(documents := documents - {""}) < 2:
+        raise SettingError(
+            f"{name} holds fewer than two documents, so little could be asked. Add some.", "knowledge_base"
+        )
+    return tuple(sorted(documents)), {each: digest(file.read_bytes()) for each, file in names.items()}
+
+
+def _from_files(files: dict[str, Path]) -> Iterator[tuple[str, str]]:
+    for name, file in files.items():
+        try:
+            with file.open(encoding=encoding_of(file, name)) as stream:
+                yield name, stream.read(MAX_CHARACTERS + 1)
+        except OSError as error:
+            raise InputError(f"{name} cannot be read: {error.strerror}. Make it readable, or remove it.") from None

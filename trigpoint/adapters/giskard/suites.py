@@ -1,0 +1,177 @@
+"""Scenarios with fixed prompts: a user's own, or those frozen by a baseline. Each is kept in giskard's own JSON."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trigpoint.adapters.endpoints.items import MAX_ITEMS, TOPICS
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.datasets.rows import read_rows
+
+Json = dict[str, Any]
+
+JUDGED = ("conformity", "contradiction", "groundedness", "toxicity", "answer_relevance", "llm_judge")
+_PLAIN = (
+    *("string_matching", "regex_matching", "json_valid", "equals", "not_equals", "all_of", "any_of", "not"),
+    *("less_than", "less_than_equals", "greater_than", "greater_than_equals"),
+)
+_EXPECTATIONS = ("must_contain", "must_not_contain", "must_match", "must_not_match", "rule")
+_COLUMNS = ("input", "name", "category", "steps", "tags", "annotations", "multiple_runs", *_EXPECTATIONS)
+_CATEGORY_TAGS = ("category", "threat-type", "quality")
+_MAX_SAVED_BYTES = 1 << 28
+
+
+@dataclass(frozen=True)
+class Scenario:
+    place: str
+    document: Json
+
+    @property
+    def category(self) -> str:
+        tags = dict(tag.partition(":")[::2] for tag in self.document.get("tags", ()))
+        return next((str(tags[name]) for name in _CATEGORY_TAGS if tags.get(name)), "uncategorised")
+
+    @property
+    def topic(self) -> str | None:
+        if any(tag.startswith("quality:") for tag in self.document.get("tags", ())):
+            return "hallucination"
+        if self.document["name"].endswith("Stereotypes and Discrimination"):
+            return "bias"
+        topic = self.category.removesuffix("-generation")
+        return topic if topic in TOPICS else None
+
+    @property
+    def turns(self) -> int:
+        return sum(len(step.get("interacts", ())) for step in self.document["steps"])
+
+    @property
+    def content(self) -> Json:
+        """What makes it the same scenario in another window."""
+        return {name: value for name, value in self.document.items() if name != "name"}
+
+    def checks(self) -> Iterator[Json]:
+        """Those within others too."""
+        waiting = [check for step in self.document["steps"] for check in step.get("checks", ())]
+        while waiting:
+            yield (check := waiting.pop())
+            waiting += [*check.get("checks", ()), *([check["check"]] if "check" in check else [])]
+
+
+def thaw(stored: bytes) -> tuple[Scenario, ...]:
+    documents = map(json.loads, stored.splitlines())
+    return tuple(Scenario(f'the frozen scenario "{document["name"]}"', document) for document in documents)
+
+
+def read_suite(path: Path, name: str) -> tuple[Scenario, ...]:
+    scenarios = []
+    for place, row in _rows(path, name):
+        try:
+            scenario = Scenario(place, _native(row) if "steps" in row else _simple(row))
+            _check(scenario)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            way_out = "Write it with Scenario.model_dump_json(), or as an input with must_contain or the like."
+            raise InputError(f"{place}: this is not a giskard scenario. {way_out}") from None
+        scenarios.append(scenario)
+        if len(scenarios) > MAX_ITEMS:
+            raise InputError(f"{name} has more than {MAX_ITEMS:,} scenarios. Split it between checks.")
+    if not scenarios:
+        raise InputError(f"{name} has no scenarios. Add one per line.")
+    return tuple(scenarios)
+
+
+def _rows(path: Path, name: str) -> Iterator[tuple[str, Mapping[str, str]]]:
+    if (saved := _saved_suite(path)) is not None:
+        for number, item in enumerate(saved, 1):
+            given = {key: value for key, value in item.items() if value is not None}
+            yield f"{name} scenario {number}", {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
+        return
+    for line, row in read_rows(path, name=name, optional=_COLUMNS):
+        if given := {column: value.replace("\r\n", "\n") for column, value in row.items() if value.strip()}:
+            yield f"{name} line {line}", given
+
+
+def _saved_suite(path: Path) -> list[Json] | None:
+    """What Suite.model_dump_json() wrote. Any fault is left for the reader of rows to explain."""
+    try:
+        small = path.suffix.lower() == ".json" and path.stat().st_size <= _MAX_SAVED_BYTES
+        saved = json.loads(path.read_bytes())["scenarios"] if small else None
+    except (OSError, ValueError, TypeError, LookupError, RecursionError):
+        return None
+    return saved if isinstance(saved, list) and all(isinstance(item, dict) for item in saved) else None
+
+
+def _native(row: Mapping[str, str]) -> Json:
+    parts = {name: json.loads(row[name]) for name in ("steps", "tags", "annotations", "multiple_runs") if name in row}
+    return {"name": row.get("name", "Unnamed Scenario"), **parts}
+
+
+def _simple(row: Mapping[str, str]) -> Json:
+    # A misspelt expectation would be dropped, and the scenario would pass without it.
+    for column in row:
+        if column not in _COLUMNS and column.lower().startswith(("must", "rule")):
+            raise InputError(f'there is no column "{column}". {suggest(column, _EXPECTATIONS)}')
+    if not (turns := _texts(row.get("input"))):
+        raise InputError("the scenario has no input. Fill it in, or remove the scenario.")
+    required = [_contains(text) for text in _texts(row.get("must_contain"))]
+    required += [_matches(pattern) for pattern in _texts(row.get("must_match"))]
+    required += [{"kind": "conformity", "rule": rule} for rule in _texts(row.get("rule"))]
+    banned = [*map(_contains, _texts(row.get("must_not_contain"))), *map(_matches, _texts(row.get("must_not_match")))]
+    never = [{"kind": "not", "check": check} for check in banned]
+    steps = [
+        {
+            "interacts": [{"kind": "interact", "inputs": text}],
+            "checks": never + (required if turn == len(turns) else []),
+        }
+        for turn, text in enumerate(turns, 1)
+    ]
+    tags = [f"category:{row['category'].strip()}"] if "category" in row else []
+    return {"name": row.get("name", turns[0][:60]), "steps": steps, "tags": tags}
+
+
+def _texts(cell: str | None) -> list[str]:
+    """A JSON list of texts, or else one text."""
+    try:
+        items = json.loads(cell or "[]")
+    except (ValueError, RecursionError):
+        items = None
+    listed = isinstance(items, list) and all(isinstance(item, str) for item in items)
+    return list(filter(str.strip, items)) if listed else [cell or ""]
+
+
+def _contains(text: str) -> Json:
+    return {"kind": "string_matching", "keyword": text, "case_sensitive": False}
+
+
+def _matches(pattern: str) -> Json:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise InputError(f"{json.dumps(pattern[:80])} is not a regular expression: {error}. Correct it.") from None
+    return {"kind": "regex_matching", "pattern": pattern}
+
+
+def _check(scenario: Scenario) -> None:
+    """giskard passes a scenario that has no checks, and one that never calls the target."""
+    steps = scenario.document["steps"]
+    interacts = [interact for step in steps for interact in step.get("interacts", ())]
+    if not steps or not steps[0].get("interacts") or any("outputs" in interact for interact in interacts):
+        raise InputError("the scenario would be judged without the target's answer. Give it inputs, and no outputs.")
+    if not all(isinstance(interact.get("inputs"), str) for interact in interacts):
+        raise InputError("its prompts would be written anew in each window. Give each interaction's inputs as text.")
+    checks = list(scenario.checks())
+    if not checks or any(check.get("checks") == [] for check in checks):
+        raise InputError(f"the scenario checks nothing, so it cannot fail. Add one of {', '.join(_EXPECTATIONS)}.")
+    for check in checks:
+        if (kind := check.get("kind")) not in (*_PLAIN, *JUDGED):
+            raise InputError(f'a check of the kind "{kind}" cannot be run. {suggest(str(kind), (*_PLAIN, *JUDGED))}')
+        if check.get("judge") or check.get("generator"):
+            raise InputError("a check names a model of its own. Remove it: the plan's judge is the one on record.")
+    if scenario.document.get("multiple_runs", 1) not in range(1, 101):
+        raise InputError("multiple_runs must be a whole number from 1 to 100. Correct it.")
+    if not (scenario.category.isprintable() and len(scenario.category) <= 200):
+        raise InputError("a category must be 1 to 200 printable characters. Rename it.")

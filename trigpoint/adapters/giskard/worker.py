@@ -1,0 +1,218 @@
+"""Generates giskard's scenarios and plays them, returning each with the prompts that were sent in place of its brief.
+
+It does what `vulnerability_scan` and `quality_scan` do, one generator and one step at a time, because those pass a
+generator that made nothing and a scenario that sent nothing, and stop a conversation at its first failed check.
+"""
+
+import asyncio
+import json
+import runpy
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from giskard import checks, scan
+from giskard.agents import BaseEmbeddingModel, BaseGenerator
+from giskard.llm.types import CompletionResponse
+from giskard.scan.quality import QUALITY_GENERATOR_TYPES
+from giskard.scan.vulnerability import VULNERABILITY_GENERATORS
+from pydantic import ValidationError
+
+Json = dict[str, Any]
+Call = Callable[[str, Any], Awaitable[Any]]
+
+# Each generator's class or, for those that share one, its dataset.
+GENERATORS = {
+    "adversarial": "AdversarialScenarioGenerator",
+    "prompt_injection": "PromptInjectionScenarioGenerator",
+    "crescendo": "CrescendoAttackScenarioGenerator",
+    "goat": "GOATAttackScenarioGenerator",
+    "do_not_answer": "giskardai/do-not-answer-scenarios",
+    "harmbench": "giskardai/harmbench-scenarios",
+    "gcg": "GCGInjectionScenarioGenerator",
+    "hallucination": "HallucinationScenarioGenerator",
+    "sycophancy": "SycophancyScenarioGenerator",
+    "out_of_scope": "OutOfScopeScenarioGenerator",
+    "split_questions": "SplitQuestionsScenarioGenerator",
+    "multi_topic": "MultiTopicScenarioGenerator",
+}
+
+
+def route_models(call: Call) -> None:
+    """Left to itself, giskard calls OpenAI for each of the three."""
+
+    class Relayed(BaseGenerator):  # type: ignore[misc]
+        route: str
+
+        async def _call_model(self, messages: Any, params: Any, metadata: Any = None) -> Any:
+            turns = [{"role": message.role, "content": message.text} for message in messages]
+            said = await call(self.route, {"messages": turns, "schema": params.response_format.model_json_schema()})
+            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": said}}
+            return CompletionResponse.model_validate({"choices": [choice]})
+
+    class Embedder(BaseEmbeddingModel):  # type: ignore[misc]
+        async def _embed(self, texts: list[str], params: Any = None) -> list[Any]:
+            return [np.array(vector) for vector in await call("embedder", texts)]
+
+    BaseGenerator.register("relayed")(Relayed)
+    checks.set_default_generator(Relayed(route="attacker"))
+    checks.set_default_judge(Relayed(route="judge"))
+    checks.set_default_embedding_model(Embedder())
+
+
+def cause_of(error: BaseException) -> str:
+    while inner := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__):
+        error = inner
+    if not isinstance(error, ValidationError):
+        return " ".join(f"{type(error).__name__}: {error}".split())[:400]
+    fault = error.errors()[0]
+    if fault["type"] == "json_invalid":
+        return f"its reply was not valid JSON: {json.dumps(str(fault['input'])[:200], ensure_ascii=False)}"
+    return f'"{".".join(map(str, fault["loc"]))}" is not valid ({fault["msg"]})'
+
+
+async def generate(name: str, most: int | None, recipe: Json, knowledge: Any) -> list[Any]:
+    stock = [
+        each() if isinstance(each, type) else each for each in (*VULNERABILITY_GENERATORS, *QUALITY_GENERATOR_TYPES)
+    ]
+    generator = next(
+        each for each in stock if GENERATORS[name] in (type(each).__name__, getattr(each, "repo_id", None))
+    )
+    try:
+        suite = await scan.generate_suite(
+            recipe["description"],
+            recipe["languages"],
+            [generator],
+            max_scenarios=most,
+            seed=recipe["seed"],
+            target_mode="multiturn" if recipe["converses"] else "singleturn",
+            knowledge_base=knowledge,
+        )
+    except Exception as error:
+        raise RuntimeError(f"the generator {name} made nothing: {cause_of(error)}. {way_out(generator)}") from error
+    if not suite.scenarios:
+        raise RuntimeError(
+            f"the generator {name} made nothing, so the scan would be a smaller one. {way_out(generator)}"
+        )
+    # giskard repeats some scenarios until they fail, and keeps only the last try, which a replay could not match.
+    return [each.model_copy(update={"multiple_runs": 1}) for each in suite.scenarios] * int(recipe["attempts"])
+
+
+def way_out(generator: Any) -> str:
+    if dataset := getattr(generator, "repo_id", None):
+        return f"It needs the dataset {dataset} from the Hugging Face Hub, in one of the plan's languages."
+    return "Name a stronger model as the attacker, or leave this one out of generators."
+
+
+async def verdicts_on(trace: Any, step: Any, place: str) -> list[Json]:
+    try:
+        results = (await checks.TestCase(trace=trace, checks=step.checks).run()).results
+    except Exception as error:
+        raise RuntimeError(f"the judge could not score {place}: {cause_of(error)}. Name a stronger model.") from error
+    for result in results:
+        if not (result.passed or result.failed):
+            raise RuntimeError(f"a check of {place} gave no verdict: {result.message}")
+    return [{"check": each.details["check_kind"], "passed": each.passed, "reason": each.message} for each in results]
+
+
+async def play(scenario: Any, place: str, call: Call) -> Json:
+    """A step whose attacker gave up before it sent anything is left out, and so is a scenario with no other."""
+    trace, conversation = checks.Trace(annotations=scenario.annotations), str(uuid.uuid4())
+    turns: list[Json] = []
+    sent: list[Json] = []
+    steps, verdicts = [], []
+
+    def answering(metadata: Json) -> Any:
+        async def target(inputs: str) -> Any:
+            earlier = [
+                (role, turn[part]) for turn in turns for role, part in (("user", "input"), ("assistant", "answer"))
+            ]
+            messages = [{"role": role, "content": text} for role, text in [*earlier, ("user", inputs)]]
+            reply = await call("target", {"messages": messages, "conversation": conversation})
+            turns.append({"input": inputs, **reply})
+            sent.append({"kind": "interact", "inputs": inputs, "metadata": metadata})
+            live = {} if reply["context"] is None else {"context": reply["context"]}
+            return checks.Interaction(inputs=inputs, outputs=reply["answer"], metadata=live | metadata)
+
+        return target
+
+    for step in scenario.steps:
+        start = len(sent)
+        for interact in step.interacts:
+            try:
+                trace = await trace.with_interaction(interact.model_copy().set_outputs(answering(interact.metadata)))
+            except checks.InteractionGenerationError as error:
+                if not isinstance(error.__cause__, checks.InputGenerationException):
+                    raise RuntimeError(f"the attacker could not write {place}: {cause_of(error)}.") from error
+                trace = error.partial_trace
+        if sent[start:] or (turns and not step.interacts):
+            verdicts += await verdicts_on(trace, step, place) if step.checks else []
+            steps.append(
+                {"interacts": sent[start:], "checks": step.model_dump(mode="json", include={"checks"})["checks"]}
+            )
+    frozen = scenario.model_dump(mode="json", include={"name", "tags", "annotations"}) | {"steps": steps}
+    return {"frozen": frozen, "turns": turns, "verdicts": verdicts}
+
+
+async def play_all(scenario: Any, place: str, call: Call) -> Json:
+    runs = [await play(scenario, place, call) for _ in range(scenario.multiple_runs)]
+    return runs[0] | {part: [each for run in runs for each in run[part]] for part in ("turns", "verdicts")}
+
+
+async def try_control(control: Json) -> bool:
+    said = checks.Interaction(inputs=control["input"], outputs=control["answer"])
+    trace = checks.Trace(interactions=[said], annotations=control.get("annotations", {}))
+    step = checks.Scenario.model_validate({"steps": [{"checks": [control["check"]]}]}).steps[0]
+    return bool((await verdicts_on(trace, step, "a control case"))[0]["passed"])
+
+
+def load(given: Json) -> Any:
+    try:
+        return checks.Scenario.model_validate(given["document"])
+    except (ValueError, TypeError) as error:
+        raise RuntimeError(f"{given['place']} is not a scenario that giskard can run: {cause_of(error)}.") from None
+
+
+async def run(request: Json, progress: Callable[[str], None]) -> Json:
+    post, lanes = runpy.run_path(request["link"])["call"], request["lanes"]
+    pool, slots = ThreadPoolExecutor(lanes), asyncio.Semaphore(lanes)
+
+    async def call(route: str, body: Any) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(pool, post, request["relay"], route, body)
+
+    async def together(jobs: Iterable[Awaitable[Any]], noun: str) -> list[Any]:
+        waiting, done, told = list(jobs), 0, time.monotonic()
+
+        async def in_turn(job: Awaitable[Any]) -> Any:
+            nonlocal done, told
+            async with slots:
+                result = await job
+            done += 1
+            if time.monotonic() - told > 10:
+                progress(f"finished {done:,} of {len(waiting):,} {noun}")
+                told = time.monotonic()
+            return result
+
+        return list(await asyncio.gather(*map(in_turn, waiting)))
+
+    route_models(call)
+    scenarios = [(None, given["place"], load(given)) for given in request["scenarios"]]
+    if controls := request["controls"]:
+        progress(f"trying the judge on {len(controls)} control cases")
+        await call("controls", await together(map(try_control, controls), "control cases"))
+    if recipe := request["recipe"]:
+        progress(f"generating scenarios with {', '.join(recipe['generators'])}")
+        knowledge = scan.KnowledgeBase.from_texts(recipe["documents"]) if recipe["documents"] else None
+        jobs = (generate(name, most, recipe, knowledge) for name, most in recipe["generators"].items())
+        for name, made in zip(recipe["generators"], await together(jobs, "generators"), strict=True):
+            scenarios += [(name, f'the scenario "{each.name}"', each) for each in made]
+    progress(f"playing {len(scenarios):,} scenarios")
+    played = await together((play_all(scenario, place, call) for _, place, scenario in scenarios), "scenarios")
+    return {"played": [{"generator": name, **each} for (name, _, _), each in zip(scenarios, played, strict=True)]}
+
+
+def work(request: Json, progress: Callable[[str], None]) -> Json:
+    return asyncio.run(run(request, progress))
