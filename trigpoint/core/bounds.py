@@ -83,7 +83,7 @@ class Level(NamedTuple):
         if value is None or size <= 0:
             return None
         value = 1 - value if complement else value
-        if measurement.kind == "rate":
+        if measurement.kind == "rate" or (measurement.formula and measurement.effective_n):
             return cls(value, size)
         if measurement.kind == "mean" and measurement.variance is not None and size >= 2:
             return cls(value, size, measurement.variance)
@@ -97,6 +97,8 @@ class Level(NamedTuple):
     def bounds(self, z: float) -> Bounds:
         if self.variance is None:
             return exact_bounds(self.value, self.size, z)
+        if self.size < 2:
+            return -math.inf, math.inf
         half = student(self.size - 1, z) * math.sqrt(self.variance)
         if self.doubtful:
             half = max(half, max(1.0, abs(self.value)) * unseen(self.size, z))
@@ -192,4 +194,4 @@ def _least_ratio(top: Spans, bottom: Spans) -> Vector:
     root = np.sqrt(np.maximum(0.0, (a * b) ** 2 - square * constant))
     # Two forms of one root of a quadratic; each divides by zero where the other is needed.
     least = np.where(top.low > 0, constant / (a * b + root), (a * b - root) / square)
-    return np.where(top.low == 0, 0.0, np.where((top.low < 0) & (end <= 0), -np.inf, least))
+    return np.where(top.low == 0, 0.0, np.where(((top.low < 0) & (end <= 0)) | np.isnan(least), -np.inf, least))

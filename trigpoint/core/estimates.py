@@ -9,6 +9,9 @@ from trigpoint.core.bounds import Level, student
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
 from trigpoint.core.outcomes import PASS_FAIL
 
+SHARE_OF_ALL = Basis(series="positive decisions", hits=("in the group",), among=("in the group", "elsewhere"))
+"""The basis of each group's share of one total. Such shares are not independent: what one gains, another loses."""
+
 
 def wilson(value: float, size: float, z: float = Z95) -> tuple[float, float]:
     centre = (value + z * z / (2 * size)) / (1 + z * z / size)

@@ -5,6 +5,7 @@ from statistics import fmean
 
 from trigpoint.core.bounds import Z95, Bounds, Level, as_interval, difference_interval, ratio_interval
 from trigpoint.core.disparities import EXTREMES, Disparity, Party
+from trigpoint.core.estimates import SHARE_OF_ALL
 from trigpoint.core.measurement import Better, Formula, Group, Measurement, Subject
 
 Operands = Mapping[str, Mapping[Group, Measurement]]
@@ -36,6 +37,8 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
     ]
     bounds = None if value is None else _bounds(formula, parties, subject.group, independent=independent)
     parity = 0.0 if formula.op in ("difference", "gap") else 1.0
+    own = [party for (_, group), party in parties.items() if group == subject.group]
+    pooled = formula.op == "mean" and value is not None and independent and all(each.kind == "rate" for each in own)
     return Measurement(
         check=subject.check,
         metric=subject.metric,
@@ -45,6 +48,7 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
         value=value,
         reason=reason,
         n=sum(sizes) if independent else max(sizes),
+        effective_n=len(own) * min(each.size for each in own) if pooled else None,
         ci=None if bounds is None else as_interval(bounds),
         certain=None if bounds is None or formula.op == "mean" else not bounds[0] <= parity <= bounds[1],
         better=better,
@@ -73,10 +77,19 @@ def levels_of(formula: Formula, parties: Mapping[Party, Measurement]) -> dict[Pa
     """None if an operand has no way to an interval."""
     levels = {}
     for name, party in parties.items():
-        if (level := Level.of(party, complement=formula.complement)) is None:
+        level = Level.of(party, complement=formula.complement)
+        if level is None and party.value is not None and party.size < 2 and (party.basis or party.kind == "mean"):
+            # The mean of one item could be anything, which must not keep the other groups from showing a gap.
+            level = Level(1 - party.value if formula.complement else party.value, 1.0, 0.0)
+        if level is None:
             return None
-        levels[name] = level
+        # Twice the sum of two shares' variances is the most that their difference can have.
+        levels[name] = level._replace(size=level.size / 2) if is_share(party) else level
     return levels
+
+
+def is_share(measurement: Measurement) -> bool:
+    return measurement.basis is not None and measurement.basis.series == SHARE_OF_ALL.series
 
 
 def count_different_items(formula: Formula, operands: Operands) -> bool:

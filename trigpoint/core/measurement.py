@@ -49,6 +49,8 @@ class Basis(Shape):
     """For a rate, the states counted in its numerator."""
     among: tuple[str, ...] = ()
     """For a rate, the states counted in its denominator."""
+    statistic: Literal["mean", "f1", "root_mean_square", "perplexity"] = "mean"
+    """f1: 2J / (1 + J), J being the share of `hits` in `among`. perplexity: e to the minus mean."""
 
 
 class Formula(Shape):
@@ -82,7 +84,8 @@ class Measurement(Subject):
     """rate: a share of `n`. mean: an estimate with a `variance`. function: see `formula`. count: a number of items.
     value: a figure with no way to an interval."""
     effective_n: float | None = None
-    """With sample weights, Kish's effective sample size; otherwise null, and `n` holds."""
+    """With sample weights, Kish's effective sample size; for a mean of rates, the size of one rate that is no
+    more precise. Otherwise null, and `n` holds."""
     weight: float | None = None
     """With sample weights, their sum over the denominator."""
     variance: float | None = None

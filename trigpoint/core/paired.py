@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from trigpoint.core import resampling
 from trigpoint.core.bounds import FEW_ITEMS, Bounds, Level, exact_bounds, student, unseen
 from trigpoint.core.contrasts import Contrast, same_value
 from trigpoint.core.measurement import Basis, Measurement
@@ -102,16 +103,20 @@ def paired(old: Measurement, new: Measurement, pairing: Pairing, *, grown: bool 
 
     If `grown`, the newer value is taken over the older items alone.
     """
-    before, after = Level.of(old), Level.of(new)
-    if before is None or after is None or old.basis is None or old.basis != new.basis or old.kind != new.kind:
+    before, after, basis = Level.of(old), Level.of(new), old.basis
+    if old.value is None or new.value is None or basis is None or basis != new.basis:
         return None
-    if old.kind == "rate":
-        contrast = _of_rates(pairing.moves(old.by, old.group), old.basis) if pairing.binary else None
-    else:
+    contrast = None
+    if basis.among and pairing.binary:
+        moves = pairing.moves(old.by, old.group)
+        contrast = _of_rates(moves, basis) if basis.statistic == "mean" else resampling.of_moves(moves, basis)
+    elif basis.statistic != "mean":
+        contrast = resampling.of_pairs(pairing.pairs(old.by, old.group), basis)
+    elif before is not None and after is not None:
         contrast = _of_means(pairing.pairs(old.by, old.group), before, after)
-    if contrast is None or not same_value(contrast.old.value, before.value):
+    if contrast is None or not same_value(contrast.old.value, old.value):
         return None
-    return contrast if grown or same_value(contrast.new.value, after.value) else None
+    return contrast if grown or same_value(contrast.new.value, new.value) else None
 
 
 def _of_rates(moves: Moves, basis: Basis) -> Contrast | None:

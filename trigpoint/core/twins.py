@@ -8,7 +8,7 @@ from trigpoint.core.attribution import footing
 from trigpoint.core.bounds import Level
 from trigpoint.core.contrasts import Contrast, unpaired
 from trigpoint.core.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, Party
-from trigpoint.core.formulas import Operands, count_different_items, levels_of, parties_of
+from trigpoint.core.formulas import Operands, count_different_items, is_share, levels_of, parties_of
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.paired import paired
@@ -100,11 +100,9 @@ class Twins:
 
     def _direct(self, key: Key, old: Measurement, new: Measurement) -> Contrast | None:
         before, after, grown = Level.of(old), Level.of(new), self.footings[key.check].added > 0
-        if before is None or after is None:
-            return None
         pairing = new.basis and self.pairing(key.check, new.basis.series)
         contrast = paired(old, new, pairing, grown=grown) if pairing else None
-        if contrast is None and not grown:
+        if contrast is None and not grown and before and after:
             # Unpaired, easy items added to a check that grows would pass for a better model.
             contrast = unpaired(before, after)
         if contrast is not None:
@@ -147,6 +145,8 @@ class Twins:
         before, after = levels_of(formula, old), levels_of(formula, new)
         if not before or not after:
             return None
+        if any(map(is_share, new.values())):
+            steps = {party: step for party in steps if (step := unpaired(before[party], after[party]))}
         independent = count_different_items(formula, operands)
         was, now = (Disparity(formula, each, independent=independent) for each in (before, after))
         return DisparityChange(was, now, steps)
@@ -158,4 +158,4 @@ def _claim(measurement: Measurement) -> Hashable:
     if basis is None or not basis.among:
         return measurement.metric
     hits = frozenset(basis.hits)
-    return basis.series, frozenset([hits, frozenset(basis.among) - hits])
+    return basis.series, basis.statistic, frozenset([hits, frozenset(basis.among) - hits])

@@ -68,4 +68,5 @@ def _root(squared: Measurement) -> Measurement:
         return squared
     spread = squared.variance and squared.variance / (4 * squared.value)
     ci = squared.ci and tuple(math.sqrt(max(0.0, end or 0.0)) for end in squared.ci)
-    return squared.model_copy(update={"value": math.sqrt(squared.value), "variance": spread, "ci": ci, "basis": None})
+    basis = Basis(series="error", statistic="root_mean_square")
+    return squared.model_copy(update={"value": math.sqrt(squared.value), "variance": spread, "ci": ci, "basis": basis})

@@ -17,7 +17,6 @@ from trigpoint.datasets.table import Table
 
 _NEED_BOTH_DECISIONS = ("base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "f1")
 _FOR_ALL_CLASSES = ("count", "label_coverage", "accuracy")
-_SHARE = Basis(series="positive decisions", hits=("in the group",), among=("in the group", "elsewhere"))
 CORRECT = Basis(series="correct", hits=("pass",), among=("fail", "pass"))
 
 
@@ -39,10 +38,10 @@ class Rates:
                 elif metric in RATES:
                     found[metric] = self._named_rate(subject, tally, tallies.series)
                 elif metric == "ppr":
-                    empty = "no row was predicted positive"
-                    found[metric] = self._rate(subject, tally.of(*POSITIVE).weight, positives, None, _SHARE, empty)
+                    empty, basis = "no row was predicted positive", estimates.SHARE_OF_ALL
+                    found[metric] = self._rate(subject, tally.of(*POSITIVE).weight, positives, None, basis, empty)
                 elif metric == "f1":
-                    found[metric] = self._f1(subject, tally)
+                    found[metric] = self._f1(subject, tally, tallies.series)
                 elif metric == "balanced_accuracy":
                     operands = {name: {group: found[name]} for name in ("tpr", "tnr")}
                     found[metric] = derive(
@@ -100,7 +99,7 @@ class Rates:
             empty="every weight is 0" if among.n else empty,
         )
 
-    def _f1(self, subject: Subject, tally: Tally) -> Measurement:
+    def _f1(self, subject: Subject, tally: Tally, series: str) -> Measurement:
         """F1 is 2J / (1 + J), where J is the share of true positives among the rows that are not true negatives."""
         among = tally.of("fp", "fn", "tp")
         if tally.selective or not among.weight:
@@ -119,4 +118,5 @@ class Rates:
             kind="mean",
             variance=4 / (1 + smoothed) ** 4 * smoothed * (1 - smoothed) / (size + 4),
             effective_n=None if self.settings.weight is None else size,
+            basis=Basis(series=series, hits=("tp",), among=("fp", "fn", "tp"), statistic="f1"),
         )
