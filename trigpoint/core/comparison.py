@@ -58,6 +58,15 @@ class Remark(Shape):
     """The remark in words."""
 
 
+class MixSplit(Subject):
+    """The change of an overall figure on new items, split by the groups of `by` (Kitagawa's decomposition)."""
+
+    mix: float
+    """The part that comes from the groups' shares of the items."""
+    within: float
+    """The part that comes from the figure changing within the groups."""
+
+
 class Diff(Shape):
     """A record against an older one."""
 
@@ -71,5 +80,7 @@ class Diff(Shape):
     """The checks whose data or instrument differ."""
     remarks: tuple[Remark, ...] = ()
     """What else a reader should know."""
+    mix: tuple[MixSplit, ...] = ()
+    """For rolling data, how much of each overall change is due to the mix of groups."""
     metrics: tuple[MetricChange, ...] = ()
     """Every measurement of either record."""

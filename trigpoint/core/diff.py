@@ -8,6 +8,7 @@ from trigpoint.core.bounds import as_interval
 from trigpoint.core.comparison import Cause, Change, Diff, MetricChange, Remark
 from trigpoint.core.contrasts import Contrast
 from trigpoint.core.measurement import Key, Measurement
+from trigpoint.core.mix import mix_splits
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
 from trigpoint.core.significance import Trial, corrected
@@ -43,6 +44,7 @@ def diff_twins(twins: Twins) -> Diff:
         pins=pins,
         incomparable=tuple(name for name, stand in twins.footings.items() if stand.obstacles),
         remarks=tuple(_remarks(twins, contrasts)),
+        mix=tuple(mix_splits(twins)),
         metrics=tuple(metrics),
     )
 
