@@ -1,0 +1,61 @@
+"""What each rule can tell with this much data, in a line a rule."""
+
+from collections.abc import Callable, Sequence
+
+from rich.console import RenderableType
+
+from trigpoint.core.planning import CHURN, POWER, Prospect, RulePlan
+from trigpoint.core.wording import group_words, listed, number, plural
+from trigpoint.reports.console import plain, table
+
+
+def render_planning(result: Sequence[RulePlan]) -> list[RenderableType]:
+    if not result:
+        return []
+    rows = [
+        (
+            f"{plan.check}: {plan.subject}, {plan.bound} {plan.limit:g}",
+            _catches(plan),
+            _range([each.undecided for each in plan.prospects], "{:.0%}".format),
+            _decidable(plan.prospects),
+        )
+        for plan in result
+    ]
+    note = (
+        f"Catches: the smallest worsening that raises an action {POWER:.0%} of the time. Undecided: how often, if "
+        "nothing changed. A range runs from the best group to the worst."
+    )
+    if any(plan.paired and plan.bound == "max_regression" for plan in result):
+        note += f" A harmless release is assumed to flip {CHURN:.0%} of paired outcomes."
+    return [
+        plain("What the rules can tell with this much data", "bold"),
+        table(("Rule", "Catches", "Undecided", "Can be decided"), rows),
+        plain(note, "dim"),
+    ]
+
+
+def _catches(plan: RulePlan) -> str:
+    sizes = [each.detectable for each in plan.prospects]
+    return "already at its bound" if plan.bound != "max_regression" and 0 in sizes else _range(sizes, number)
+
+
+def _range(values: Sequence[float | None], words: Callable[[float], str]) -> str:
+    known = [value for value in values if value is not None]
+    if not known:
+        return "nothing" if values else "-"
+    least, most = words(min(known)), words(max(known))
+    if len(known) < len(values):
+        return f"{least} at best"
+    return least if least == most else f"{least} to {most}"
+
+
+def _decidable(prospects: Sequence[Prospect]) -> str:
+    stuck = [each for each in prospects if not each.decidable]
+    if not prospects:
+        return "no: it has nothing to judge"
+    if len(stuck) == len(prospects):
+        return "no: it cannot pass on so little"
+    if len(stuck) > 2:
+        return f"not in {len(stuck)} of {plural(len(prospects), 'group')}"
+    names = [group_words([*each.group, *each.of.values()]) for each in stuck]
+    return f"not for {listed(names)}" if stuck else "yes"
