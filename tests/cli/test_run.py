@@ -121,7 +121,7 @@ def test_run_refuses_a_baseline_that_was_tampered_with(tmp_path, probe, cli):
     write_plan(tmp_path, policy=[{"floor": 0.5}])
     record = json.loads(cli("--registry", "r", "run", "--direct", "--json", "--as-baseline", "x", expect=0).stdout)
     with duckdb.connect(tmp_path / "r/registry.duckdb") as database:
-        database.execute("UPDATE bodies SET body = 'x'::BLOB")
+        database.execute("UPDATE log.bodies SET body = 'x'::BLOB")
     assert record["record"]["id"][:12] in cli("run", "--direct", "--registry", "r", expect=4).stderr
 
 
