@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 from trigpoint.adapters import bootstrap
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
+from trigpoint.core.errors import InputError
 from trigpoint.core.record import CheckRecord
 
 
@@ -75,3 +78,25 @@ class Run:
     def record(self):
         kept = json.loads(json.dumps({"frozen": self.measured.frozen, "details": self.measured.details}))
         return CheckRecord(tool="fairlearn", version="0", lock="fairlearn", status="ok", **kept)
+
+
+def measure(folder, /, settings=None, **columns):
+    """Write the columns, and have fairlearn confirm their figures. y is the label, p the prediction, g the group."""
+    roles = {"label": "y", "prediction": "p", "score": "s", "weight": "w", "id": "id"}
+    usual = {key: name for key, name in roles.items() if name in columns} | {"sensitive": ["g"] * ("g" in columns)}
+    return Run(write(folder / "t.csv", **columns), worker=InProcess(folder), **usual | (settings or {}))
+
+
+def refusal(action, /, *arguments, **options):
+    with pytest.raises(InputError) as caught:
+        action(*arguments, **options)
+    return str(caught.value)
+
+
+def plan(folder, check, *rules, name="trigpoint.yaml"):
+    """A plan with the one check `c`, on t.csv unless it names its data."""
+    check = {"tool": "fairlearn", "data": "t.csv", "rationale": "For a test."} | check
+    policy = [{"check": "c", "action": "block-release"} | rule for rule in rules]
+    document = {"model": {"id": "m", "revision": "v1"}, "checks": {"c": check}, "policy": policy}
+    (folder / name).write_text(json.dumps(document, indent=1))
+    return folder / name
