@@ -127,6 +127,8 @@ def decide(appender, start: RunStart, body: str) -> None:
     appender.add("review", model, said | {"finding": "0" * 12, "outcome": "accepted", "reviewer": "b"}, start.id)
     appender.add("waiver", model, {"rule": "0" * 12, "reason": "Benchmark", "expires": "2027-01-01T00:00:00Z"})
     appender.add("gate", model, {"digest": body, "decision": "pass", "approvals": {}}, start.id)
+    experiment = {"rule": "0" * 12, "method": "reweighing", "revision": f"v{int(start.model.revision[1:]) + 1010}"}
+    appender.add("experiment", model, {"digest": body, "experiment": experiment, "artifacts": {}}, start.id)
 
 
 def append(folder: Path) -> None:

@@ -19,7 +19,7 @@ from trigpoint.registry.bundle_format import (
     record_member,
 )
 from trigpoint.registry.bundle_reading import examine_bundle
-from trigpoint.registry.events import DECISION_KINDS, FORMAT, KEY_KINDS, Logged, named_artifacts
+from trigpoint.registry.events import DECISION_KINDS, FORMAT, KEY_KINDS, Logged, named_artifacts, start_of
 from trigpoint.registry.examination import Expectation
 from trigpoint.registry.files import replacing
 from trigpoint.registry.log import Log
@@ -69,11 +69,13 @@ def write_bundle(folder: Path, record_id: str, out: Path, *, history: bool, tran
 
 def _needed(events: list[Logged], records: set[str | None]) -> list[Logged]:
     """Every decision goes in, so that the reader can see that none was left out."""
+    revisions = {start_of(event).model.revision for event in of_kind(events, "record") if event.record in records}
     return [
         logged
         for logged in events
         if logged.event.kind in DECISION_KINDS
-        or (logged.event.kind in ("record", "gate") and logged.event.record in records)
+        or (logged.event.kind in ("record", "gate", "experiment") and logged.event.record in records - {None})
+        or (logged.event.kind == "experiment" and logged.event.body["experiment"].get("revision") in revisions)
     ]
 
 

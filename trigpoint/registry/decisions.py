@@ -9,9 +9,10 @@ from typing import Literal
 from trigpoint.core.approvals import Review, Waiver, apply_approvals, reviewable
 from trigpoint.core.decision import Gate, RuleResult
 from trigpoint.core.errors import InputError, suggest
-from trigpoint.core.record import Record
+from trigpoint.core.record import Record, RunStart
 from trigpoint.core.wording import subject_words
 from trigpoint.identity import actor, now
+from trigpoint.registry.events import start_of
 from trigpoint.registry.files import artifact_path, sync_folder
 from trigpoint.registry.log import Log
 from trigpoint.registry.reading import approvals_in, chosen_model, locate, of_kind, parsed, withheld_in
@@ -22,7 +23,9 @@ from trigpoint.registry.store import Registry, stated
 class Gated:
     record: Record
     gate: Gate
-    superseded_by: str | None
+    later: RunStart | None
+    """The model's last run, if it came after this record and is no candidate."""
+    later_finished: bool
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,20 @@ def gate_again(registry: Registry, reference: str | None, model: str | None) -> 
         event = locate(log, registry.folder, reference, model)
         record = parsed(event, log.body(event))
         events = log.proven(record.model.id)
+        if corrections := [each for each in of_kind(events, "record") if each.body["supersedes"] == record.id]:
+            raise InputError(
+                f"Record {record.id[:12]} has been superseded, so it can no longer release anything. "
+                f"Gate its correction: `trigpoint gate {str(corrections[-1].record)[:12]}`."
+            )
         gate = apply_approvals(record.gate, approvals_in(events), record.id, now())
         applied = {rule.id: rule.approval for rule in gate.rules if rule.approval}
         applied |= {notice.id: notice.approval for notice in gate.notices if notice.approval}
         with log.appending(key) as appender:
             body = {"digest": event.body["digest"], "decision": gate.decision, "approvals": applied}
             appender.add("gate", record.model.id, body, record.id)
-    corrections = [later.record for later in of_kind(events, "record") if later.body["supersedes"] == record.id]
-    return Gated(record, gate, corrections[-1] if corrections else None)
+    runs = [each.event for each in events[event.number :] if each.event.kind in ("run-started", "record")]
+    last = next((run for run in reversed(runs) if not run.body["start"]["candidate"]), None)
+    return Gated(record, gate, start_of(last) if last else None, later_finished=bool(last and last.kind == "record"))
 
 
 def review_findings(

@@ -141,10 +141,8 @@ class Examination:
 
     def check_reference(self, event: Event) -> None:
         """A decision is about the very bytes that its signer saw."""
-        if event.kind in ("baseline", "review", "gate") and self.records.get(event.record) != (
-            event.model,
-            event.body.get("digest"),
-        ):
+        refers = event.kind in ("baseline", "review", "gate") or (event.kind == "experiment" and event.record)
+        if refers and self.records.get(event.record) != (event.model, event.body.get("digest")):
             raise EvidenceError(f"{event.name} is about a record that is not on the log as it was then.")
 
     def _check_form(self, event: Event, body: bytes) -> None:

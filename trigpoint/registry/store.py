@@ -9,7 +9,7 @@ from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, digest
 from trigpoint.registry import database, intake, spool
-from trigpoint.registry.events import encoded
+from trigpoint.registry.events import EXPERIMENT_LINKS, encoded
 from trigpoint.registry.files import artifact_path, keep_artifact
 from trigpoint.registry.interface import Verification
 from trigpoint.registry.keys import SigningKey, signing_key
@@ -184,17 +184,20 @@ class Registry(Reading):
 
     def log_experiment(self, model: str, body: dict[str, Any], contents: Mapping[str, bytes]) -> None:
         """Log an experiment, linked to the record that `body["record"]` names, with its files by SHA-256."""
+        if wrong := [name for name in EXPERIMENT_LINKS if not isinstance(body.get(name), str | None)]:
+            raise InputError(f'An experiment\'s "{wrong[0]}" is a column of the query tables. Give text or null.')
         files = {
             sha256: Artifact(sha256=sha256, size=len(file)).to_json() for sha256, file in _checked(contents).items()
         }
         with self._opened_to_write() as log:
             key = log.writer(admin=False)
             intake.take_in(log, key)
-            linked = locate(log, self.folder, body["record"], model).record if body.get("record") else None
+            linked = locate(log, self.folder, body["record"], model) if body.get("record") else None
             for sha256 in contents.keys() - withheld_in(log.proven(model, decisions=True)):
                 keep_artifact(self.folder, sha256, contents[sha256])
             with log.appending(key) as appender:
-                appender.add("experiment", model, {"experiment": body, "artifacts": files}, linked)
+                said = {"experiment": body, "artifacts": files, "digest": linked.body["digest"] if linked else None}
+                appender.add("experiment", model, said, linked.record if linked else None)
 
 
 def stated(reason: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from trigpoint.registry.database import Connection
-from trigpoint.registry.events import Event, Logged, named_artifacts
+from trigpoint.registry.events import EXPERIMENT_LINKS, Event, Logged, named_artifacts
 
 Row = tuple[Any, ...]
 _EVENTS_AT_ONCE = 50
@@ -41,6 +41,7 @@ TABLES = {
     "baselines": _columns(f"seq:BIGINT model record_id reason breaches_floors:BOOLEAN {_SIGNED}"),
     "waivers": _columns(f"seq:BIGINT model rule_id reason expires_at:TIMESTAMP {_SIGNED}"),
     "reviews": _columns(f"seq:BIGINT model record_id finding_id outcome reviewer reason {_SIGNED}"),
+    "experiments": _columns(f"seq:BIGINT model record_id rule_id method new_revision {_SIGNED}"),
 }
 
 
@@ -84,6 +85,8 @@ def rows_of(event: Event, document: dict[str, Any] | None = None) -> Iterator[tu
         review = (body["finding"], body["outcome"], body["reviewer"], body["reason"])
         yield "reviews", (event.seq, event.model, event.record, *review, *signed)
     elif event.kind == "experiment":
+        about = (body["experiment"].get(name) for name in EXPERIMENT_LINKS)
+        yield "experiments", (event.seq, event.model, event.record, *about, *signed)
         yield from _artifact_rows(event, body)
     elif document is not None:
         yield from _record_rows(event, document)

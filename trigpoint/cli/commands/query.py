@@ -21,7 +21,7 @@ def query(
 ) -> None:
     """Ask the history a question in SQL.
 
-    The tables are records, checks, measurements, rules, artifacts, baselines, waivers, reviews and events.
+    The tables are records, checks, measurements, rules, artifacts, baselines, waivers, reviews, experiments and events.
     `DESCRIBE measurements` lists a table's columns.
     """
     from trigpoint.registry.query import run_query
