@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from jsonschema import ValidationError
 from lxml import etree
 from securesystemslib.exceptions import VerificationError
-from trigpoint.registry.store import Registry
 
 from tests.builders import check_record, rate, record
 from tests.evidence import validation
@@ -25,6 +24,7 @@ from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.exports.markdown import summary_of
 from trigpoint.evidence.exports.text import distinct, group_label, markdown
 from trigpoint.evidence.packs import resolve_claim
+from trigpoint.registry.store import Registry
 
 CLAIMS = [resolve_claim(Claim(standard="aisvs", level=2), Path())[0]]
 CASES = ("six tools", "failed check", "undefined values", "hostile names", "no standard")

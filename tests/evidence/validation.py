@@ -17,14 +17,14 @@ from referencing import Registry as Schemas
 from referencing.jsonschema import DRAFT7
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
-from trigpoint.registry.keys import signing_key
-from trigpoint.registry.opening import open_reader
 
 from tests.conftest import ROOT
 from trigpoint.adapters.environments import using
 from trigpoint.adapters.locks import Lock
 from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.packs import bundled_ids
+from trigpoint.registry.keys import signing_key
+from trigpoint.registry.opening import open_reader
 
 TRESTLE = """
 import pathlib, sys

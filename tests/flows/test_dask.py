@@ -3,10 +3,10 @@ import json
 
 import psutil
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests.probing import assert_all_end, background, started, wait_until, write_outcomes, write_plan
+from trigpoint.registry.store import Registry
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]

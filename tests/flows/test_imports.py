@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests.conftest import ROOT
@@ -18,6 +17,7 @@ from trigpoint.flows.imports import import_result
 from trigpoint.flows.parcels import read_parcel, write_parcel
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
+from trigpoint.registry.store import Registry
 
 RECIPES = re.findall(r"^(?: *- (?:run: )?)?(trigpoint \w.*)$", (ROOT / "docs/scaling.md").read_text(), re.MULTILINE)
 

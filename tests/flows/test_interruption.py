@@ -2,10 +2,10 @@ import signal
 import sys
 
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests.probing import background, started, stop, write_outcomes, write_plan
+from trigpoint.registry.store import Registry
 
 pytestmark = pytest.mark.usefixtures("probe")
 slow = pytest.mark.slow

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests.probing import write_outcomes, write_plan
 from trigpoint.flows.replay import replay
+from trigpoint.registry.store import Registry
 
 
 def replayed(folder, record):

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests import builders
 from tests.probing import background, stop, write_outcomes, write_plan
 from tests.webhook import webhook
 from trigpoint.core.record import RunStart
+from trigpoint.registry.store import Registry
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
 

@@ -2,13 +2,13 @@ import json
 from datetime import datetime
 
 import pytest
-from trigpoint.registry.store import Registry
 
 from tests import builders
 from tests.probing import write_plan
 from trigpoint.core.record import RunStart
 from trigpoint.core.schedule import Schedule
 from trigpoint.flows.status import statuses
+from trigpoint.registry.store import Registry
 
 MONTHLY = Schedule(cron="0 6 1 * *", window="month", grace_minutes=60)
 

@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from trigpoint.registry.store import Registry
 
 import trigpoint
 from tests.probing import assert_all_end, started, write_outcomes, write_plan
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
+from trigpoint.registry.store import Registry
 
 pytestmark = pytest.mark.usefixtures("probe")
 

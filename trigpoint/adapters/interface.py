@@ -150,9 +150,9 @@ class Adapter(ABC, Generic[S, P]):
     @abstractmethod
     def prepare(self, settings: S, context: Context) -> Prepared[P]: ...
 
-    def preview(self, settings: S, payload: P, context: Context) -> tuple[Measurement, ...]:
+    def preview(self, settings: S, payload: P, context: Context) -> Measured | None:
         """What can be told without the tool, so that `validate` can say what each rule is able to detect."""
-        return ()
+        return None
 
     @abstractmethod
     def measure(self, settings: S, payload: P, context: Context, worker: Worker) -> Measured: ...

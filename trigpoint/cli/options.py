@@ -27,4 +27,9 @@ JobsOption = Annotated[int, typer.Option("--jobs", metavar="N", min=1, help="How
 DaskOption = Annotated[
     str | None, typer.Option("--dask", metavar="ADDRESS", help="Spread the checks over a Dask cluster, or `local`.")
 ]
+CheckOption = Annotated[str | None, typer.Option("--check", help="Only this check.")]
+ByOption = Annotated[list[str] | None, typer.Option("--by", metavar="ATTRIBUTE", help="Only this split into groups.")]
+GroupOption = Annotated[
+    list[str] | None, typer.Option("--group", metavar="VALUE", help="Only this group: one value for each --by.")
+]
 DEFAULT_PLAN = Path("trigpoint.yaml")

@@ -16,6 +16,7 @@ from trigpoint.core.formulas import count_different_items, levels_of, parties_of
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.paired import PairedRate
 from trigpoint.core.policy import Rule, Statistics
+from trigpoint.core.record import Record
 from trigpoint.core.selection import Selected, select
 from trigpoint.core.shape import Shape
 from trigpoint.core.twins import Sheet
@@ -91,6 +92,15 @@ def plan_rules(
         for rule, found in judged.values()
         for bound in bounds_of(rule)
     ]
+
+
+def paired_checks(record: Record) -> set[str]:
+    """The checks that later windows will be compared with item by item."""
+    return {name for name, check in record.checks.items() if "outcomes" in check.artifacts and not check.rolling}
+
+
+def plan_baseline(record: Record) -> list[RulePlan]:
+    return plan_rules(record.policy, record.statistics, record.measurements, paired=paired_checks(record))
 
 
 def _is_judged(rule: Rule, measurement: Measurement) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from trigpoint.core.approvals import Approvals
+from trigpoint.core.comparison import Change
 from trigpoint.core.decision import Decision, Gate
+from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.outcomes import Outcomes, decode_outcomes
 from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
 from trigpoint.core.shape import Shape
@@ -25,6 +27,23 @@ class Entry(RunStart):
     """Whether it was measured elsewhere and taken in."""
     superseded_by: str | None = None
     """The id of the record that corrects it."""
+
+
+class Point(Subject):
+    """One figure of one record."""
+
+    value: float | None
+    reason: str | None
+    n: int | None
+    ci: Interval | None
+    change: Change | None
+    """Against the record's baseline."""
+
+
+class TrendEntry(Entry):
+    """A record with the figures of one metric."""
+
+    measurements: tuple[Point, ...]
 
 
 class Verification(Shape):
@@ -51,8 +70,8 @@ class Reader(Protocol):
     def history(self, model: str | None = None) -> list[Entry]:
         """One model's records, or every model's, oldest first."""
 
-    def records(self, model: str) -> Iterator[Record]:
-        """A model's records, oldest first, read a few at a time."""
+    def records(self, model: str, last: int | None = None) -> Iterator[Record]:
+        """A model's records, or its `last` so many, oldest first, read a few at a time."""
 
     def baseline(self, model: str) -> Record | None:
         """The model's baseline, verified against the signed log; EvidenceError if it does not hold."""

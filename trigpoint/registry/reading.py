@@ -186,9 +186,9 @@ class Reading(ABC):
             for event in records
         ]
 
-    def records(self, model: str) -> Iterator[Record]:
+    def records(self, model: str, last: int | None = None) -> Iterator[Record]:
         with self.source() as source:
-            events = of_kind(source.proven(model), "record")
+            events = of_kind(source.proven(model), "record")[-(last or 0) :]
         return (parsed(event, body) for event, body in self.bodies(events))
 
     def bodies(self, events: Sequence[Event]) -> Iterator[tuple[Event, bytes]]:

@@ -135,8 +135,8 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         pins = resolved_pins(settings, table, splits, references, functions)
         return Prepared(reduced, pins, *table.digests(), file.files | function_files)
 
-    def preview(self, settings: FairnessSettings, payload: Reduced, context: Context) -> tuple[Measurement, ...]:
-        return payload.counted.measurements
+    def preview(self, settings: FairnessSettings, payload: Reduced, context: Context) -> Measured:
+        return payload.counted
 
     def measure(self, settings: FairnessSettings, payload: Reduced, context: Context, worker: Worker) -> Measured:
         own = list(self.consult(payload, context, worker))

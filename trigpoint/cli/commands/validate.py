@@ -21,10 +21,12 @@ def validate(
     from trigpoint.core.wording import plural
     from trigpoint.flows.validation import validate_plan
     from trigpoint.reports.console import show
+    from trigpoint.reports.terminal.planning import render_planning
 
     checked = validate_plan(plan, registry_path(registry), window, revision)
     counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"
     show(f"{plan} is valid: {counts} for {checked.plan.model.id}.", *checked.notes)
+    show(*render_planning(checked.planning))
 
 
 def register(app: typer.Typer) -> None:

@@ -28,6 +28,7 @@ def render_planning(result: Sequence[RulePlan]) -> list[RenderableType]:
     if any(plan.paired and plan.bound == "max_regression" for plan in result):
         note += f" A harmless release is assumed to flip {CHURN:.0%} of paired outcomes."
     return [
+        "",
         plain("What the rules can tell with this much data", "bold"),
         table(("Rule", "Catches", "Undecided", "Can be decided"), rows),
         plain(note, "dim"),

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from trigpoint.core.planning import plan_baseline
 from trigpoint.core.record import Record
 from trigpoint.reports.console import progress, show, show_json
+from trigpoint.reports.terminal.planning import render_planning
 from trigpoint.reports.terminal.record import render_gate
 
 
@@ -14,5 +16,7 @@ def show_run(record: Record, notes: Sequence[str], *, as_json: bool) -> None:
         show_json(record.document())
         return
     show(*render_gate(record, record.gate))
+    if record.as_baseline and not record.gate.failed:
+        show(*render_planning(plan_baseline(record)))
     for note in notes:
         show("", note)

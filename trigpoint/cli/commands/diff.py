@@ -1,0 +1,67 @@
+"""`trigpoint diff`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import (
+    READ,
+    ByOption,
+    CheckOption,
+    GroupOption,
+    JsonOption,
+    ModelOption,
+    RegistryOption,
+    registry_path,
+)
+
+
+def register(app: typer.Typer) -> None:
+    app.command("diff", rich_help_panel=READ)(diff)
+
+
+def diff(
+    records: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[OLD NEW]", help="Two records; one, or else the latest, is set against its baseline."),
+    ] = None,
+    flips: Annotated[bool, typer.Option("--flips", help="Count the items that went wrong or right, by group.")] = False,
+    data: Annotated[
+        Path | None, typer.Option("--data", metavar="FILE", help="With --flips: the table that holds the rows' ids.")
+    ] = None,
+    check: CheckOption = None,
+    metric: Annotated[str | None, typer.Option("--metric", help="Only this metric.")] = None,
+    by: ByOption = None,
+    group: GroupOption = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every figure, noise too, and every flipped id.")] = False,
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+    registry: RegistryOption = None,
+) -> None:
+    """Say what changed between two records, and which moves are more than noise."""
+    from trigpoint.flows.differences import differences
+    from trigpoint.flows.flips import find_flips
+    from trigpoint.flows.trend import Wanted
+    from trigpoint.registry.opening import open_reader
+    from trigpoint.reports.console import progress, show, show_json
+    from trigpoint.reports.terminal.diff import render_diff
+    from trigpoint.reports.terminal.flips import render_flips
+
+    folder = registry_path(registry)
+    reader = open_reader(folder)
+    found, rival = differences(reader, records or (), model, Wanted(check, metric, tuple(by or ()), tuple(group or ())))
+    closest, flips = rival or found, flips or data is not None
+    flipped, notes = find_flips(reader, folder, closest.old, closest.new, check=check, data=data) if flips else ([], [])
+    if as_json:
+        for note in notes:
+            progress(note)
+        document = found.to_json() | {"challenge": rival and rival.to_json()}
+        show_json(document | ({"flips": [each.to_json() for each in flipped]} if flips else {}))
+    elif flips:
+        show(*render_flips(closest.old, closest.new, flipped, notes, everything=everything))
+    else:
+        everything = everything or metric is not None
+        show(*render_diff(found.old, found.new, found.diff, everything=everything))
+        if rival:
+            show("", "On the same rows:", *render_diff(rival.old, rival.new, rival.diff, everything=everything))

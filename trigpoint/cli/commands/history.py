@@ -1,0 +1,55 @@
+"""`trigpoint history`."""
+
+from typing import Annotated
+
+import typer
+
+from trigpoint.cli.options import (
+    READ,
+    ByOption,
+    CheckOption,
+    GroupOption,
+    JsonOption,
+    ModelOption,
+    RegistryOption,
+    registry_path,
+)
+from trigpoint.core.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command("history", rich_help_panel=READ)(history)
+
+
+def history(
+    model: ModelOption = None,
+    metric: Annotated[str | None, typer.Option("--metric", help="Show this metric's trend, with intervals.")] = None,
+    check: CheckOption = None,
+    by: ByOption = None,
+    group: GroupOption = None,
+    last: Annotated[int | None, typer.Option("--last", metavar="N", min=1, help="Only the newest N records.")] = None,
+    as_json: JsonOption = False,
+    registry: RegistryOption = None,
+) -> None:
+    """List the records, oldest first, or follow one metric through them."""
+    from trigpoint.flows.trend import Wanted, trend
+    from trigpoint.registry.opening import open_reader
+    from trigpoint.registry.reading import chosen_model
+    from trigpoint.reports.console import show, show_json
+    from trigpoint.reports.terminal.history import render_history, render_trend
+
+    if metric is None and (check or by or group):
+        raise InputError("--check, --by and --group narrow a metric's trend. Name the metric with --metric.")
+    folder = registry_path(registry)
+    reader = open_reader(folder)
+    if metric or model:
+        model = chosen_model(reader.models(), folder, model)
+    if metric and model:
+        points = trend(reader, model, Wanted(check, metric, tuple(by or ()), tuple(group or ())), last)
+        show_json([each.to_json() for each in points]) if as_json else show(*render_trend(points))
+        return
+    entries = reader.history(model)[-(last or 0) :]
+    if as_json:
+        show_json([each.to_json() for each in entries])
+    else:
+        show(*render_history(entries, reader.unfinished(model)))

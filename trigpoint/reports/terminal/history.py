@@ -1,0 +1,84 @@
+"""A registry's records in order, and one metric through them."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+
+from trigpoint.core.measurement import Key
+from trigpoint.core.record import RunStart
+from trigpoint.core.wording import interval_words, number, plural, subject_words
+from trigpoint.registry.interface import Entry, Point, TrendEntry
+from trigpoint.reports.console import STYLES, plain, table
+
+_WIDTH = 21
+
+
+def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> Iterator[RenderableType]:
+    rows = [
+        (
+            each.id[:12],
+            each.model.id,
+            each.model.revision,
+            each.window,
+            each.created_at[:10],
+            plain(each.decision, STYLES[each.decision]),
+            _standing(each),
+        )
+        for each in entries
+    ]
+    headers = ("record", "model", "revision", "window", "date", "decision", "")
+    yield table(headers, rows) if rows else "There is no record yet. Make one with `trigpoint run`."
+    if unfinished:
+        yield plain(
+            f"{plural(len(unfinished), 'run')} started and did not finish; `trigpoint verify` lists them.", "dim"
+        )
+
+
+def _standing(entry: Entry) -> str:
+    marks = {
+        "baseline": entry.baseline,
+        "former baseline": entry.was_baseline and not entry.baseline,
+        "candidate": entry.candidate,
+        "imported": entry.imported,
+        "superseded": entry.superseded_by,
+    }
+    return ", ".join(mark for mark, applies in marks.items() if applies)
+
+
+def render_trend(entries: Sequence[TrendEntry]) -> Iterator[RenderableType]:
+    """A table for each figure. Their intervals are drawn on one scale, so that groups can be compared by eye."""
+    series: dict[Key, list[tuple[TrendEntry, Point]]] = {}
+    for entry in entries:
+        for point in entry.measurements:
+            series.setdefault(point.key, []).append((entry, point))
+    points = [point for entry in entries for point in entry.measurements]
+    ends = [end for point in points for end in (point.value, *(point.ci or ())) if end is not None]
+    low, high = min(ends, default=0.0), max(ends, default=0.0)
+    scale = number(low) + number(high).rjust(_WIDTH - len(number(low))) if high > low else ""
+    for index, (key, found) in enumerate(series.items()):
+        rows = [
+            (
+                entry.window,
+                entry.model.revision,
+                number(point.value),
+                point.reason or interval_words(point.ci),
+                "" if point.n is None else f"{point.n:,}",
+                _drawn(point, low, high),
+                ", ".join(filter(None, [point.change, _standing(entry)])),
+            )
+            for entry, point in found
+        ]
+        yield from [""] * bool(index)
+        yield plain(f"{key.check}: {subject_words(key.metric, key.by, key.group, dict(key.of))}", "bold")
+        yield table(("window", "revision", "value", "95% interval", "n", scale, ""), rows, right=("value", "n"))
+
+
+def _drawn(point: Point, low: float, high: float) -> str:
+    if point.value is None or high <= low:
+        return ""
+    first, last = point.ci or (point.value, point.value)
+    start, middle, stop = (
+        round((each - low) / (high - low) * (_WIDTH - 1))
+        for each in (low if first is None else first, point.value, high if last is None else last)
+    )
+    return "".join("o" if place == middle else "-" if start <= place <= stop else " " for place in range(_WIDTH))
