@@ -81,6 +81,9 @@ class Twins:
             return stand.same_outputs and old.value == new.value
         return abs(new.value - old.value) <= 1e-12 * max(1.0, abs(old.value))
 
+    def outcomes(self, check: str) -> tuple[Outcomes, Outcomes]:
+        return self._outcomes[check]
+
     def pairing(self, check: str, series: str) -> Pairing | None:
         if (check, series) not in self._pairings:
             before, after = self._outcomes[check]

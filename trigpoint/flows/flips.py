@@ -65,8 +65,8 @@ def _row_ids(name: str, check: CheckRecord, folder: Path, data: Path | None) -> 
     fingerprint, ids = item_ids(settings, Context(name, Path.cwd() if data else folder, check))
     if fingerprint != check.fingerprint:
         raise InputError(
-            f'{settings.path} does not hold the rows that "{name}" measured: its ids, labels, weights or groups differ. '
-            "Give the file of either record."
+            f'{settings.path} does not hold the rows that "{name}" measured: its ids, labels, weights or groups '
+            "differ. Give the file of either record."
         )
     return ids
 

@@ -33,7 +33,7 @@ KEY_KINDS: tuple[Kind, ...] = ("registry-created", "key-admitted", "key-revoked"
 DECISION_KINDS: tuple[Kind, ...] = ("baseline", "waiver", "review", "redaction")
 ADMIN_KINDS = KEY_KINDS + DECISION_KINDS
 EXPERIMENT_LINKS = ("rule", "method", "revision")
-"""What an experiment may say of itself, as text: the rule to be met, the method chosen and the revision that it made."""
+"""What an experiment may say of itself, as text: the rule to be met, the method chosen, the revision made."""
 
 EVENT_PREFIX = b"trigpoint event\n"
 _START_FIELDS = ("id", "model", "window", "started_at", "trigger", "candidate")

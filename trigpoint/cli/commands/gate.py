@@ -15,7 +15,7 @@ def gate(
     registry: RegistryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Apply today's reviews and waivers to a record, without measuring again. Log the outcome and exit with its code."""
+    """Apply today's reviews and waivers to a record, without measuring again, and exit with the decision's code."""
     from trigpoint.registry.decisions import gate_again
     from trigpoint.registry.store import Registry
     from trigpoint.reports.terminal.gated import show_gated
