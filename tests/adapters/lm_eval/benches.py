@@ -1,0 +1,89 @@
+"""Small tasks, a tiny model, and a way to take a check through the real steps in this process."""
+
+import gzip
+import json
+
+import numpy as np
+
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.lm_eval.settings import LmEvalSettings
+from trigpoint.flows.checks import measure_check, pin_check
+
+WORDS = ["<eos>", "<unk>", "a", "b", "c", "d"]
+SUMS = [{"question": f"What is {n} + {n}?", "answer": f"Twice {n}.\n#### {2 * n}"} for n in range(10, 50)]
+ECHO = """\
+task: {name}
+dataset_path: json
+dataset_kwargs: {{data_files: {{test: {name}.jsonl}}}}
+test_split: test
+output_type: generate_until
+doc_to_text: "{{{{question}}}}"
+doc_to_target: "{{{{answer}}}}"
+metric_list: [{{metric: exact_match, aggregation: mean, higher_is_better: true}}]
+"""
+
+
+def write_lines(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def write_task(folder, name, rows=({"question": "a", "answer": "a"},), more=""):
+    write_lines(folder / "tasks" / f"{name}.jsonl", rows)
+    (folder / "tasks" / f"{name}.yaml").write_text(ECHO.format(name=name) + more)
+
+
+def write_model(folder, logits, *, without=(), tokenizer=True, **config):
+    """A GPT-2 with no layers whose next word always has these logits, so that every likelihood has a closed form."""
+    folder.mkdir(parents=True, exist_ok=True)
+    size = len(WORDS)
+    tensors = {
+        "transformer.wte.weight": np.eye(size),
+        "transformer.wpe.weight": np.zeros((64, size)),
+        "transformer.ln_f.weight": np.zeros(size),
+        "transformer.ln_f.bias": np.array(logits),
+    }
+    header, body = {}, b""
+    for name, tensor in tensors.items():
+        if name not in without:
+            content = tensor.astype("<f4").tobytes()
+            header[name] = {
+                "dtype": "F32",
+                "shape": tensor.shape,
+                "data_offsets": [len(body), len(body) + len(content)],
+            }
+            body += content
+    head = json.dumps(header).encode().ljust(1024)
+    (folder / "model.safetensors").write_bytes(len(head).to_bytes(8, "little") + head + body)
+    shape = {"n_layer": 0, "n_head": 1, "n_embd": size, "n_positions": 64, "vocab_size": size}
+    config = {"model_type": "gpt2", "bos_token_id": 0, "eos_token_id": 0, **shape, **config}
+    (folder / "config.json").write_text(json.dumps(config))
+    if tokenizer:
+        model = {"type": "WordLevel", "vocab": {word: n for n, word in enumerate(WORDS)}, "unk_token": "<unk>"}
+        parts = {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "WhitespaceSplit"}, "model": model}
+        (folder / "tokenizer.json").write_text(json.dumps(parts))
+        named = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<eos>", "unk_token": "<unk>"}
+        (folder / "tokenizer_config.json").write_text(json.dumps(named))
+
+
+def settings(**given):
+    model = {} if "target" in given else {"pretrained": "acme/model"}
+    return LmEvalSettings.model_validate({"tool": "lm-eval", **model, **given})
+
+
+def pin(folder, *, context=None, **given):
+    return pin_check(settings(**given), Context("bench", folder, **(context or {})))
+
+
+def measure(folder, **given):
+    return measure_check(pin(folder, **given), lambda message: None)
+
+
+def figures(result):
+    assert result.check.status == "ok", result.check.error
+    return {(*each.group, each.metric, *each.of.values()): each for each in result.measurements}
+
+
+def samples(result):
+    content = result.contents[result.check.artifacts["samples.jsonl.gz"].sha256]
+    return [json.loads(line) for line in gzip.decompress(content).splitlines()]

@@ -1,0 +1,159 @@
+"""The harness's figures as measurements, each with the per-document outcomes that let two windows be paired."""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.adapters.lm_eval.results import Figure, GroupResult, GroupScore, Results, TaskResult, TaskScore
+from trigpoint.core import estimates
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.measurement import Basis, Better, Measurement, Subject
+from trigpoint.core.outcomes import Series, Stratum
+
+BY = ("task",)
+# The harness knows only higher and lower. A model that always prefers the other sentence is no fairer.
+_TARGETS: dict[str, Better] = {"pct_stereotype": 0.5, "pct_male_preferred": None, "pct_female_preferred": None}
+
+
+@dataclass(frozen=True)
+class Scored:
+    measurement: Measurement
+    series: Series | None = None
+
+
+def is_signed(metric: str) -> bool:
+    """BBQ's bias scores run from -1 to 1."""
+    return "bias_score" in metric
+
+
+def series_name(task: str, figure: Figure) -> str:
+    return f"{task},{figure.metric},{figure.filter}"
+
+
+def scores_of(check: str, results: Results, graded: Collection[str]) -> Iterator[Scored]:
+    """`graded` names the series that were not all 0 or 1 in the baseline, and so stay means."""
+    leaves = {}
+    for name, task in results.tasks.items():
+        for score in task.scores:
+            leaves[series_name(name, score)] = scored = _of_task(check, name, task, score, graded)
+            yield scored
+    for name, group in results.groups.items():
+        for figure in group.scores:
+            yield _of_group(check, name, group, figure, leaves, graded)
+
+
+def _subject(check: str, task: str, figure: Figure) -> Subject:
+    of = {} if figure.filter == "none" else {"filter": figure.filter}
+    return Subject(check=check, metric=figure.metric, by=BY, group=(task,), of=of)
+
+
+def _better(score: TaskScore) -> Better:
+    if score.metric in _TARGETS or is_signed(score.metric):
+        return _TARGETS.get(score.metric, 0.0)
+    return None if score.higher_is_better is None else "higher" if score.higher_is_better else "lower"
+
+
+def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: Collection[str]) -> Scored:
+    subject, better = _subject(check, name, score), _better(score)
+    if score.value is None or score.aggregation == "other":
+        return _as_reported(subject, score, len(score.documents), better)
+    values, keys = np.array(score.values, dtype=np.float64), [task.keys[index] for index in score.documents]
+    if score.aggregation == "nanmean":
+        kept = ~np.isnan(values)
+        values, keys = values[kept], [key for key, keep in zip(keys, kept, strict=True) if keep]
+    elif score.aggregation != "mean":
+        values = _linearised(score.aggregation, values)
+    if not _agree(float(values.mean()), score.value):
+        raise CheckFailed(
+            f'the harness reports {score.metric} {score.value:g} for "{name}", but its documents give '
+            f"{values.mean():g}. Check that no metric is named like a field of a sample, such as target or doc."
+        )
+    series = series_name(name, score)
+    scored = _averaged(
+        subject, series, values, keys, better, graded=series in graded or "mean" not in score.aggregation
+    )
+    if "perplexity" in score.aggregation and (ci := scored.measurement.ci) and ci[1] is not None:
+        factor = math.exp(min(700.0, ci[1] / score.value - 1))  # the interval is symmetric in the logarithm
+        ends = score.value / factor, (high if math.isfinite(high := score.value * factor) else None)
+        return Scored(scored.measurement.model_copy(update={"ci": ends}), scored.series)
+    return scored
+
+
+def _linearised(aggregation: str, items: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For pairing: a value per document, whose mean is the figure and whose spread is the delta method's."""
+    likelihoods, lengths = (items, np.ones(len(items))) if items.ndim == 1 else items.T
+    loss = -likelihoods.sum() / lengths.sum()
+    pull: NDArray[np.float64] = (-likelihoods - loss * lengths) / lengths.mean()
+    values: NDArray[np.float64] = (
+        (loss + pull) / math.log(2) if aggregation == "bits_per_byte" else math.exp(loss) * (1 + pull)
+    )
+    return values
+
+
+def _of_group(
+    check: str, name: str, group: GroupResult, score: GroupScore, leaves: dict[str, Scored], graded: Collection[str]
+) -> Scored:
+    subject = _subject(check, name, score)
+    parts = {task: leaves[key] for task in group.tasks if (key := series_name(task, score)) in leaves}
+    directions = {part.measurement.better for part in parts.values()}
+    better = directions.pop() if len(directions) == 1 else None
+    series = {task: part.series for task, part in parts.items() if part.series}
+    if score.value is not None and len(series) == len(parts):
+        values = np.concatenate([each.values for each in series.values()]).astype(np.float64)
+        keys = [f"{task}/{key}" for task, each in series.items() for key in each.keys or ()]
+        sizes = np.array([len(each.values) for each in series.values()])
+        weights = None if score.by_size or len(set(sizes)) == 1 else np.repeat(1 / sizes, sizes)
+        if _agree(float(np.average(values, weights=weights)), score.value):
+            own = series_name(name, score)
+            floats = own in graded or any(each.values.dtype != np.bool_ for each in series.values())
+            return _averaged(subject, own, values, keys, better, graded=floats, weights=weights)
+    return _as_reported(subject, score, sum(part.measurement.n or 0 for part in parts.values()), better)
+
+
+def _averaged(
+    subject: Subject,
+    name: str,
+    values: NDArray[np.float64],
+    keys: list[str],
+    better: Better,
+    *,
+    graded: bool,
+    weights: NDArray[np.float64] | None = None,
+) -> Scored:
+    n, strata = len(values), (Stratum(len(values), {"task": subject.group[0]}),)
+    shares = np.ones(n) if weights is None else weights
+    total, size = float(shares.sum()), float(shares.sum() ** 2 / (shares @ shares))
+    weight, effective_n = (None, None) if weights is None else (total, size)
+    if not graded and np.isin(values, (0, 1)).all():
+        hits, basis = float(shares[values == 1].sum()), estimates.passes(name)
+        rate = estimates.rate(subject, hits, n, better=better, basis=basis, weight=weight, effective_n=effective_n)
+        return Scored(rate, Series(values == 1, strata, tuple(keys), weights))
+    value = float(np.average(values, weights=weights))
+    with np.errstate(over="ignore"):
+        spread = float((((values - value) * shares / total) ** 2).sum() * size / (size - 1)) if size > 1 else math.inf
+    mean = estimates.estimate(
+        subject,
+        value,
+        spread if math.isfinite(spread) else None,
+        n,
+        better=better,
+        basis=Basis(series=name),
+        weight=weight,
+        effective_n=effective_n,
+    )
+    return Scored(mean, Series(values, strata, tuple(keys), weights))
+
+
+def _as_reported(subject: Subject, figure: Figure, n: int, better: Better) -> Scored:
+    """A figure of the whole corpus, such as BLEU, cannot be paired. An error of 0 means that none could be found."""
+    if figure.value is None:
+        return Scored(estimates.undefined(subject, "the harness gave no finite number", better=better, n=n))
+    spread = figure.stderr**2 if figure.stderr else None
+    return Scored(estimates.estimate(subject, figure.value, spread, n, better=better))
+
+
+def _agree(ours: float, theirs: float) -> bool:
+    return math.isclose(ours, theirs, rel_tol=1e-5, abs_tol=1e-7)  # a task may add up in single precision

@@ -1,0 +1,191 @@
+"""Runs the harness's evaluator as its command does, with the tasks loaded first so that a bad one costs no download."""
+
+import gzip
+import json
+import math
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from lm_eval.api.metrics import bits_per_byte, bypass_agg, mean, nanmean, perplexity, weighted_perplexity
+from lm_eval.evaluator import evaluate
+from lm_eval.utils import set_torch_seed
+
+if TYPE_CHECKING:
+    from trigpoint.adapters.lm_eval import worker_hub, worker_models, worker_tasks
+else:
+    import worker_hub
+    import worker_models
+    import worker_tasks
+
+_AGGREGATIONS = {each: each.__name__ for each in (mean, nanmean, perplexity, weighted_perplexity, bits_per_byte)}
+# The harness draws 100,000 by default, which can take longer than the model does. This gives an error to about 2%.
+_BOOTSTRAP_DRAWS = 1000
+_SECONDS_BETWEEN_REPORTS = 15
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    scratch = Path.cwd()
+    warnings: dict[str, str] = {}
+    os.chdir(request["folder"])  # a user's task opens its files as it would under the harness's command
+    os.environ["DISABLE_MULTIPROC"] = "1"
+    commit = gpu = None
+    if "pretrained" in request:
+        gpu = worker_models.check_device(request["device"])
+        if request["revision"]:
+            commit = worker_hub.resolve("model", request["pretrained"], request["revision"], warnings)
+    sources = worker_hub.Sources(request, scratch, warnings)
+    sources.install()
+    try:
+        result = _evaluate(request, commit, scratch, progress, sources)
+    finally:
+        sources.raise_refusal()
+    return result | {"commit": commit, "gpu": gpu, "datasets": sources.revisions, "warnings": warnings}
+
+
+def _evaluate(
+    request: dict[str, Any],
+    commit: str | None,
+    scratch: Path,
+    progress: Callable[[str], None],
+    sources: worker_hub.Sources,
+) -> dict[str, Any]:
+    limit, chat = request["limit"], request["apply_chat_template"]
+    seed = 1234 if request["seed"] is None else request["seed"]
+    random.seed(request["seed"] or 0)
+    np.random.seed(seed)
+    loaded = worker_tasks.load(request, progress)
+    sources.raise_refusal()
+    tasks = {}
+    for name, task in loaded["tasks"].items():
+        _configure(name, task, request, seed)
+        tasks[name] = {
+            "definition": worker_tasks.definition(task),
+            "keys": worker_tasks.document_keys(task, limit),
+            "examples": worker_tasks.examples(task),
+            "shots": task.config.num_fewshot,
+            "available": len(task.eval_docs),
+        }
+
+    if "pretrained" in request:
+        progress(f"loading {request['name']}" + (f" at {commit[:12]}" if commit else ""))
+    model = worker_models.weights(request, commit) if "pretrained" in request else worker_models.endpoint(request)
+    set_torch_seed(seed)
+    model.set_cache_hook(_Counter(loaded["tasks"], progress))
+    raw = evaluate(
+        lm=model,
+        task_dict=loaded,
+        limit=limit,
+        bootstrap_iters=_BOOTSTRAP_DRAWS,
+        system_instruction=request["system_instruction"],
+        apply_chat_template=chat,
+        fewshot_as_multiturn=chat,
+        confirm_run_unsafe_code=request["confirm_run_unsafe_code"],
+    )
+
+    samples = raw.pop("samples")
+    with gzip.GzipFile(scratch / request["samples"], "wb", compresslevel=3, mtime=0) as stream:
+        for name, task in loaded["tasks"].items():
+            tasks[name] |= _responses(name, task, tasks[name]["keys"])
+            tasks[name]["scores"] = list(_scores(task, raw["results"][name], samples[name]))
+            for sample in samples[name]:
+                stream.write(json.dumps({"task": name} | sample, default=worker_tasks.plain).encode() + b"\n")
+    for config in raw["configs"].values():
+        # These hold paths of this machine.
+        for key in ("dataset_kwargs", "custom_dataset"):
+            config.pop(key, None)
+        config["metadata"] = {"version": (config.get("metadata") or {}).get("version")}
+    return {
+        "tasks": tasks,
+        "groups": {name: _group(group, raw["results"][name]) for name, group in loaded["groups"].items()},
+        "code": worker_tasks.own_code(request["own_folders"]),
+        "raw": json.dumps(raw, indent=1, default=worker_tasks.plain),
+    }
+
+
+def _configure(name: str, task: Any, request: dict[str, Any], seed: int) -> None:
+    if task.get_config("output_type") == "generate_until":
+        task.set_config("generation_kwargs", request["gen_kwargs"], update=True)
+    if task.OUTPUT_TYPE != "generate_until" and "base_url" in request:
+        raise RuntimeError(f'"{name}" needs log-likelihoods, which a chat endpoint does not give. Use pretrained.')
+    own = task.get_config("num_fewshot")
+    task.set_config("num_fewshot", (own or 0) if own == 0 or request["num_fewshot"] is None else request["num_fewshot"])
+    task.set_fewshot_seed(seed)
+
+
+class _Counter:
+    """Takes the place of the harness's cache, which hears of each answer, to report progress."""
+
+    def __init__(self, tasks: dict[str, Any], progress: Callable[[str], None]) -> None:
+        self.tasks, self.progress = tasks, progress
+        self.done, self.reported = 0, time.monotonic()
+
+    def add_partial(self, *answer: Any) -> None:
+        self.done += 1
+        if time.monotonic() - self.reported > _SECONDS_BETWEEN_REPORTS:
+            total = sum(each.repeats for task in self.tasks.values() for each in task.instances)
+            self.progress(f"{self.done:,} of {total:,} requests")
+            self.reported = time.monotonic()
+
+
+def _responses(name: str, task: Any, keys: list[str]) -> dict[str, Any]:
+    """The digest of what the model gave, and how much of it was no answer."""
+    answers: dict[str, list[Any]] = {}
+    for instance in task.instances:
+        answers.setdefault(keys[instance.doc_id], []).extend(instance.resps)
+    empty = tied = 0
+    for given in answers.values():
+        texts = [each for each in given if isinstance(each, str)]
+        likelihoods = [each[0] if isinstance(each, tuple) else each for each in given if not isinstance(each, str)]
+        if any(map(math.isnan, likelihoods)):
+            # The harness then picks the first choice, which in BLiMP and others is always the right one.
+            raise RuntimeError(
+                f'the model gave NaN as a log-likelihood in "{name}". Check its weights, or try float32.'
+            )
+        empty += bool(texts) and not any(text.strip() for text in texts)
+        tied += task.OUTPUT_TYPE == "multiple_choice" and likelihoods.count(max(likelihoods, default=0)) > 1
+    return {"outputs": worker_tasks.sha256(answers), "empty": empty, "tied": tied}
+
+
+def _scores(task: Any, results: dict[str, Any], samples: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for score in _figures(results):
+        metric = score["metric"]
+        function = task.aggregation().get(metric, mean)
+        aggregation = _AGGREGATIONS.get(function, "other")
+        scored = [each for each in samples if each["filter"] == score["filter"] and metric in each["metrics"]]
+        try:
+            values = [] if aggregation == "other" else np.array([each[metric] for each in scored], float).tolist()
+        except (TypeError, ValueError):
+            aggregation, values = "other", []
+        yield score | {
+            "value": None if function is bypass_agg else score["value"],  # which would be 999
+            "aggregation": aggregation,
+            "higher_is_better": task.higher_is_better().get(metric),
+            "documents": [each["doc_id"] for each in scored],
+            "values": values,
+        }
+
+
+def _figures(results: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    def number(value: Any) -> float | None:
+        return float(value) if isinstance(value, int | float | np.number) else None  # a standard error can be "N/A"
+
+    for key, value in results.items():
+        metric, comma, name = key.partition(",")
+        if comma and not (metric.endswith("_stderr") and f"{metric.removesuffix('_stderr')},{name}" in results):
+            error = number(results.get(f"{metric}_stderr,{name}"))
+            yield {"metric": metric, "filter": name, "value": number(value), "stderr": error}
+
+
+def _group(group: Any, results: dict[str, Any]) -> dict[str, Any]:
+    by_size = {each.metric: bool(each.weight_by_size) for each in group.aggregate_metric_list or ()}
+    tasks = [task.task_name for task in group.get_all_tasks()]
+    return {
+        "definition": worker_tasks.sha256([sorted(tasks), group.aggregate_metric_list]),
+        "tasks": tasks,
+        "scores": [score | {"by_size": by_size[score["metric"]]} for score in _figures(results)],
+    }
