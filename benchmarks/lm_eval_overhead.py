@@ -1,0 +1,69 @@
+"""A whole `trigpoint run` of an lm-eval check against the bare `lm_eval` command, on the same work.
+
+Both run the demo's task on distilgpt2 in the same environment, keep their samples, and must agree on the score.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from trigpoint.adapters.environments import using
+from trigpoint.adapters.locks import bundled
+from trigpoint.adapters.variables import NO_TELEMETRY
+from trigpoint.demo.suites.llm import PLAN, SECOND, TASK, questions
+
+
+def timed(command: list[str], folder: Path) -> tuple[float, str]:
+    own = {"TRIGPOINT_CONFIG": str(folder / "config"), "PREFECT_HOME": str(folder / "prefect")}
+    began = time.perf_counter()
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | NO_TELEMETRY | own, capture_output=True, text=True, timeout=1800
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    return time.perf_counter() - began, done.stdout
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--prefect", action="store_true", help="also time a run on Prefect's embedded server")
+    options = parser.parse_args()
+    with using(bundled("lm-eval"), print) as environment, tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "tasks").mkdir()
+        (folder / "tasks/capitals.yaml").write_text(TASK)
+        (folder / "capitals.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in questions()))
+        (folder / "trigpoint.yaml").write_text(PLAN.partition("policy:")[0])
+        run = [sys.executable, "-m", "trigpoint", "run", "--json"]
+        commands = {
+            "lm_eval": [
+                *(str(environment.python), "-m", "lm_eval", "--model", "hf", "--device", "cpu", "--batch_size", "16"),
+                *("--model_args", f"pretrained={SECOND},dtype=float32", "--include_path", "tasks"),
+                *("--tasks", "capitals", "--log_samples", "--output_path", "bare"),
+            ],
+            "trigpoint run --direct": [*run, "--direct"],
+        } | ({"trigpoint run": run} if options.prefect else {})
+        # Untimed, so that neither side pays for the download.
+        ours = json.loads(timed([*run, "--direct"], folder)[1])["record"]["measurements"][0]["value"]
+        seconds: dict[str, list[float]] = {name: [] for name in commands}
+        for _ in range(options.rounds):
+            for name, command in commands.items():
+                seconds[name].append(timed(command, folder)[0])
+        theirs = json.loads(next(folder.glob("bare/*/results_*.json")).read_text())["results"]["capitals"]["acc,none"]
+    if ours != theirs:
+        sys.exit(f"The scores differ: {ours} here and {theirs} from the bare command.")
+    print(f"Both give an accuracy of {ours:.4f}. Median seconds, and the ratio to the bare command:")
+    for name, times in seconds.items():
+        median = statistics.median(times)
+        print(f"{name:24} {median:6.1f}  {median / statistics.median(seconds['lm_eval']):.2f}")
+
+
+if __name__ == "__main__":
+    main()
