@@ -1,0 +1,154 @@
+"""One check, arranged for a page: its figures, and tables in which no cell is blank."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from trigpoint.core.ll144 import BiasAudit
+from trigpoint.core.measurement import Group, Measurement
+from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural
+from trigpoint.reports.figures.charts import Chart
+from trigpoint.reports.figures.groups import detail_charts, leading_charts, split_charts
+from trigpoint.reports.figures.results import THIN, Results, Split, is_thin, qualifiers
+from trigpoint.reports.html.explorer import explorer_data
+from trigpoint.reports.html.transcripts import Exhibit
+
+_COLUMNS, _GROUPS, _TILES = 6, 100, 6
+_DRAWN_SPLITS, _LISTED_SPLITS, _CELLS = 8, 40, 8000
+_HEADLINES = ("count", "accuracy", "selection_rate", "tpr", "fpr", "auc", "ppv")
+_SHOWN_ELSEWHERE = ("rows", "scores", "ll144")
+_DISPARITIES = ("demographic_parity_", "equal", "predictive_parity_", "calibration_")
+
+
+@dataclass(frozen=True)
+class Cell:
+    value: str
+    detail: str = ""
+    flag: str = ""
+
+    @property
+    def missing(self) -> bool:
+        return self.value in ("undefined", "not measured")
+
+
+@dataclass(frozen=True)
+class Grid:
+    corner: str
+    columns: list[str]
+    rows: list[tuple[str, list[Cell]]]
+
+
+@dataclass(frozen=True)
+class SplitView:
+    words: str
+    charts: list[Chart]
+    details: list[Chart]
+    across: list[tuple[str, Cell]]
+    table: Grid
+    rest: list[Grid]
+    rest_across: list[tuple[str, Cell]]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class CheckView:
+    results: Results
+    rows: str
+    tiles: list[tuple[str, Cell]]
+    rest: list[tuple[str, Cell]]
+    charts: list[Chart]
+    splits: list[SplitView]
+    unlisted: int
+    ll144: BiasAudit | None
+    details: dict[str, object]
+    explorer: dict[str, object] | None
+    exhibits: Sequence[Exhibit] = field(default=())
+
+
+def cell(results: Results, figure: Measurement | None) -> Cell:
+    if figure is None:
+        return Cell("not measured")
+    if figure.value is None:
+        return Cell("undefined", figure.reason or "")
+    if figure.kind == "count":
+        return Cell(f"{figure.value:,.0f}", flag="thin" * (bool(figure.group) and figure.value < THIN))
+    if figure.formula and figure.group and figure.formula.reference == figure.group:
+        return Cell(number(figure.value), "the reference")
+    flag = "not certain" if figure.certain is False else f"thin, n = {figure.n}" if is_thin(figure) else ""
+    return Cell(number(figure.value), interval_words(figure.ci), "breached" if results.breaches(figure) else flag)
+
+
+def _named(results: Results, figures: Sequence[Measurement], *, qualified: bool) -> list[tuple[str, Cell]]:
+    return [(metric_words(each.metric) + qualifiers(each.of) * qualified, cell(results, each)) for each in figures]
+
+
+def _grid(results: Results, split: Split, metrics: Sequence[str], groups: Sequence[Group]) -> Grid:
+    figures = results.grouped[split]
+    rows = [(group_words(group), [cell(results, figures[name].get(group)) for name in metrics]) for group in groups]
+    return Grid(" and ".join(split.by), list(map(metric_words, metrics)), rows)
+
+
+def _listed_groups(results: Results, figures: Mapping[str, Mapping[Group, Measurement]]) -> tuple[list[Group], int]:
+    sizes: dict[Group, float] = {}
+    for by_group in figures.values():
+        for group, each in by_group.items():
+            sizes[group] = max(sizes.get(group, 0), each.size)
+    flagged = {finding.group for rule in results.rules for finding in rule.findings if finding.raised}
+    kept = set(sorted(sizes, key=lambda group: (group not in flagged, -sizes[group]))[:_GROUPS])
+    return [group for group in sizes if group in kept], len(sizes)
+
+
+def _split_view(results: Results, split: Split, *, drawn: bool, complete: bool) -> SplitView:
+    figures = results.grouped[split]
+    groups, total = _listed_groups(results, figures)
+    named = [*results.asked, *(rule.metric for rule in results.rules)]
+    wanted = ["count", *results.chosen(split), *named, "accuracy", "impact_ratio"]
+    first = [name for name in dict.fromkeys(wanted) if name in figures][:_COLUMNS] or list(figures)[:_COLUMNS]
+    others = [name for name in figures if name not in first] if complete else []
+    across = [each for key, each in results.keyed.items() if (key.by, key.of) == split and not each.group]
+    leading = [each for each in across if each.metric in named or each.metric.startswith(_DISPARITIES)]
+    leading = leading or [each for each in across if each.metric.removesuffix("_gap") in results.chosen(split)]
+    notes = [f"{len(groups)} of {total:,} groups are listed: those flagged, then the largest."] * (total > len(groups))
+    notes += ["This report is too long to draw these groups too."] * (not drawn)
+    notes += ["It has no room for their other metrics."] * (not complete)
+    return SplitView(
+        words=split.words,
+        charts=split_charts(results, split) if drawn else [],
+        details=detail_charts(results, split) if drawn else [],
+        across=_named(results, leading, qualified=False),
+        table=_grid(results, split, first, groups),
+        rest=[_grid(results, split, others[at : at + _COLUMNS], groups) for at in range(0, len(others), _COLUMNS)],
+        rest_across=_named(results, [each for each in across if each not in leading], qualified=False),
+        notes=notes,
+    )
+
+
+def _rows_words(counts: object) -> str:
+    if not isinstance(counts, dict) or not {"read", "used", "filtered", "dropped"} <= counts.keys():
+        return ""
+    causes = ", ".join(f"{count:,} with no {key}" for key, count in counts.get("dropped_for", {}).items())
+    words = f"{plural(counts['read'], 'row')} read: {counts['used']:,} used, {counts['filtered']:,} filtered out"
+    return f"{words}, {counts['dropped']:,} dropped" + (f" ({causes})." if causes else ".")
+
+
+def check_view(results: Results, exhibits: Sequence[Exhibit] = ()) -> CheckView:
+    first = [*results.asked, *(rule.metric for rule in results.rules if not rule.by), *_HEADLINES]
+    overall = [each for each in results.measurements if not each.by]
+    overall.sort(key=lambda each: (bool(each.of), [*first, each.metric].index(each.metric)))
+    splits, cells = [], 0
+    for index, (split, figures) in enumerate(list(results.grouped.items())[:_LISTED_SPLITS]):
+        cells += sum(min(len(groups), _GROUPS) for groups in figures.values())
+        splits.append(_split_view(results, split, drawn=index < _DRAWN_SPLITS, complete=cells <= _CELLS))
+    details = results.check.details
+    return CheckView(
+        results=results,
+        rows=_rows_words(details.get("rows")),
+        tiles=_named(results, overall[:_TILES], qualified=True),
+        rest=_named(results, overall[_TILES:], qualified=True),
+        charts=leading_charts(results),
+        splits=splits,
+        unlisted=len(results.grouped) - len(splits),
+        ll144=BiasAudit.of(results.check),
+        details={name: value for name, value in details.items() if name not in _SHOWN_ELSEWHERE},
+        explorer=explorer_data(results),
+        exhibits=exhibits,
+    )

@@ -1,0 +1,98 @@
+"""The top of a report: the decision, and why, in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from trigpoint.core.decision import STRONGEST_FIRST, Decision, Gate, RuleResult
+from trigpoint.core.record import Record
+from trigpoint.core.wording import group_words, listed, number, plural
+from trigpoint.evidence.wording import VERDICTS, worst_first
+
+_ANSWERS: dict[Decision, str] = {
+    "block-release": "Do not release",
+    "incomplete": "No answer: a check failed",
+    "open-review": "Review before release",
+    "investigate": "Go ahead, and look into the findings",
+    "pass": "Go ahead",
+}
+_QUIET = {"inconclusive": "undecided", "not-judged": "not judged"}
+_ORDER = (*STRONGEST_FIRST, "waived", "reviewed", "undecided", "without evidence", "not judged")
+
+
+@dataclass(frozen=True)
+class Reason:
+    label: str
+    """The action that it raises, or why it raises none."""
+    message: str
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    gate: Gate
+    words: str
+    tally: str
+    reasons: list[Reason]
+
+    @property
+    def standing(self) -> str:
+        """The word whose sign and colour it takes. A pass that was not wholly earned does not look like one."""
+        if self.gate.decision != "pass":
+            return self.gate.decision
+        verdicts = {rule.verdict for rule in self.gate.rules}
+        if self.gate.undecided or not verdicts:
+            return "undecided"
+        return "pass" if verdicts == {"pass"} else "waived"
+
+
+def answer(record: Record, gate: Gate) -> Answer:
+    words = _ANSWERS[gate.decision]
+    if gate.decision == "pass" and not gate.rules:
+        words = "Measured, but not judged"
+    elif gate.decision == "pass" and gate.undecided:
+        words += f", with {plural(gate.undecided, 'group')} undecided"
+    reasons = sorted(_reasons(record, gate), key=lambda reason: _ORDER.index(reason.label))
+    return Answer(gate, words, _tally(gate), reasons)
+
+
+def found_words(rule: RuleResult) -> str:
+    """The worst of a rule's findings, in a few words."""
+    if not rule.findings:
+        return "Nothing to judge"
+    worst, *others = worst_first(rule)
+    regression = worst.bound == "max_regression"
+    if regression and worst.delta is not None:
+        words = f"{number(worst.old)} → {number(worst.value)} ({number(worst.delta, signed=True)})"
+    else:
+        words = "nothing to judge" if regression or worst.value is None else number(worst.value)
+    place = f"{group_words(worst.group)}: " * bool(worst.group)
+    return place + words + f", and {plural(len(others), 'more finding')}" * bool(others)
+
+
+def _tally(gate: Gate) -> str:
+    verdicts = Counter(rule.verdict for rule in gate.rules)
+    counts = [f"{verdicts[verdict]:,} {words}" for verdict, words in VERDICTS.items() if verdict in verdicts]
+    sentences = [f"Of {plural(len(gate.rules), 'rule')}: {listed(counts)}." if counts else "No rule was judged."]
+    if gate.skipped:
+        sentences.append(f"{plural(len(gate.skipped), 'regression rule')} will be judged from the next run on.")
+    if gate.undecided:
+        sentences.append("Undecided is not passed: there is too little data to tell.")
+    return " ".join(sentences)
+
+
+def _reasons(record: Record, gate: Gate) -> Iterator[Reason]:
+    for name in gate.failed:
+        yield Reason("incomplete", f"The check {name} failed, and is evidence of nothing: {record.checks[name].error}")
+    for notice in gate.notices:
+        yield Reason(notice.raised or "reviewed", f"{notice.message} {notice.approval or ''}", f"notice {notice.id}")
+    for rule in gate.rules:
+        source = f"{rule.check}, rule {rule.id}" + ", kept from the baseline" * (rule.origin == "baseline")
+        lifted = "waived" if rule.verdict == "waived" else "reviewed"
+        if rule.approval:
+            yield Reason(rule.raised or lifted, rule.approval, source)
+        for finding in worst_first(rule):
+            if finding.raised:
+                yield Reason(finding.raised if rule.raised else lifted, finding.message, source)
+            elif finding.verdict != "pass":
+                yield Reason(_QUIET.get(finding.verdict, "without evidence"), finding.message, source)

@@ -1,0 +1,59 @@
+"""Writes a page as HTML, or prints it to PDF with a Chromium from the path."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, deliver
+from trigpoint.processes import execute
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
+OFFLINE = (
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--disable-extensions"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage"),
+)
+_SECONDS = 180
+
+
+def find_browser() -> str | None:
+    return next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
+def check_suffix(out: Path, option: str = "--out") -> None:
+    """Refuse, before any work is done, what could not be written."""
+    if out.is_dir():
+        raise InputError(f"{option} {out} is a folder. Name a file, such as {out / 'report.html'}.")
+    if out != STANDARD_OUTPUT and out.suffix.lower() not in (".html", ".htm", ".pdf"):
+        raise InputError(f"{option} {out} is neither a page nor a PDF. End its name with .html or .pdf.")
+    if out.suffix.lower() == ".pdf" and find_browser() is None:
+        raise InputError(
+            f"a PDF needs Chromium or Chrome, and none is on the path (as {', '.join(BROWSERS[:3])}). "
+            "Install one, or write an .html file and print it from a browser."
+        )
+
+
+def write_page(page: str, out: Path) -> None:
+    deliver(_printed(page) if out.suffix.lower() == ".pdf" else page.encode(), out)
+
+
+def _printed(page: str) -> bytes:
+    browser = find_browser() or BROWSERS[0]
+    # A browser from a snap has a /tmp of its own, and can read only the visible folders of the user's home.
+    confined = "snap" in Path(browser).parts or Path("/snap/bin", Path(browser).name).exists()
+    with tempfile.TemporaryDirectory(
+        prefix="trigpoint-pdf-", dir=Path.home() if confined else None, ignore_cleanup_errors=True
+    ) as scratch:
+        source, target = Path(scratch, "page.html"), Path(scratch, "page.pdf")
+        source.write_bytes(page.encode())
+        command = [browser, "--headless", *OFFLINE, "--host-resolver-rules=MAP * ~NOTFOUND"]
+        command += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium will not start as root with its sandbox
+        command += [f"--user-data-dir={Path(scratch, 'profile')}", "--no-pdf-header-footer"]
+        command += ["--generate-pdf-document-outline", f"--print-to-pdf={target}", source.as_uri()]
+        ended = execute(command, deadline=_SECONDS)
+        content = target.read_bytes() if target.is_file() else b""
+    if ended.code != 0 or not content.startswith(b"%PDF"):
+        cause = f"it ran past {_SECONDS} s" if ended.code is None else ended.last_words() or f"exit {ended.code}"
+        raise TrigpointError(f"{browser} made no PDF: {cause}. Write an .html file and print it from a browser.")
+    return content

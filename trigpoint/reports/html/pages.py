@@ -1,0 +1,133 @@
+"""Fills a template. Every value is escaped, and a page's policy lets it load nothing and run only our own script."""
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from trigpoint.core import wording
+from trigpoint.evidence.exports.text import one_line
+from trigpoint.evidence.wording import VERDICTS, rule_words
+from trigpoint.reports.figures.charts import Chart, Lines, capital
+from trigpoint.reports.figures.files import paged
+from trigpoint.reports.figures.layout import lay_out
+from trigpoint.reports.html.decision import found_words
+from trigpoint.version import __version__
+
+_SCRIPTS = ("gaps.js", "explorer.js", "page.js")
+_LONGEST_DESCRIPTION = 900
+_TONES = {
+    "good": {"pass", "passed", "better", "evidenced", "verified", "on the frontier"},
+    "bad": {"block-release", "incomplete", "breached", "worse", "failed", "failing", "not verified", "unreadable"},
+    "warn": {"open-review", "warning", "without evidence", "gone", "superseded", "overdue", "expires soon"},
+    "doubt": {"undecided", "partial", "incomparable", "untested"},
+    "info": {"investigate", "note", "waived", "waiver", "reviewed", "candidate", "baseline", "shifted", "new"},
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    description: str
+    width: int
+    height: int
+    large: bool
+
+
+def _picture(chart: Chart) -> Picture:
+    from trigpoint.reports.figures.drawing import image
+
+    source, size = "data:image/svg+xml;base64," + base64.b64encode(image(chart)).decode(), lay_out(chart)
+    description = shortened(f"{chart.title}. {chart.facts}", _LONGEST_DESCRIPTION)
+    return Picture(source, description, size.width, size.height, isinstance(chart, Lines) and chart.large)
+
+
+def _tone(word: str) -> str:
+    return next((tone for tone, words in _TONES.items() if word in words), "plain")
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"
+
+
+def as_text(value: object) -> str:
+    """A pin or a detail: text as it is, and anything else as JSON."""
+    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 1500)
+
+
+def moment(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC" if time.endswith("Z") else time
+
+
+@cache
+def asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+@cache
+def _script() -> str:
+    return '"use strict";\n' + "\n".join(map(asset, _SCRIPTS))
+
+
+@cache
+def content_policy() -> str:
+    script = base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
+    allowed = f"img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{script}'; form-action 'self'"
+    return f"default-src 'none'; base-uri 'none'; {allowed}"
+
+
+def _printable(value: object) -> object:
+    """Spell out the characters that cannot be encoded, or that would reorder the text around them."""
+    if not isinstance(value, str) or isinstance(value, Markup) or value.isprintable():
+        return value
+    return "\n".join(map(one_line, value.expandtabs(4).splitlines()))
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "number": wording.number,
+        "interval": wording.interval_words,
+        "plural": wording.plural,
+        "metric": wording.metric_words,
+        "group": wording.group_words,
+        "listed": wording.listed,
+        "subject": lambda each: wording.subject_words(each.metric, each.by, each.group, each.of),
+        "rule": rule_words,
+        "capital": capital,
+        "found": found_words,
+        "tone": _tone,
+        "pictures": lambda charts: list(map(_picture, paged(charts))),
+        "text": as_text,
+        "moment": moment,
+        "whole": "{:,}".format,
+    }
+    environment.globals |= {
+        "stylesheet": Markup(asset("style.css") + asset("explorer.css")),
+        "script": Markup(_script()),
+        "policy": content_policy(),
+        "version": __version__,
+        "verdicts": VERDICTS,
+    }
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def render(template: str, /, *, served: bool = False, **values: Any) -> str:
+    """`served` adds the web view's links, which would lead nowhere from a file."""
+    return _environment().get_template(template).render(values, served=served)

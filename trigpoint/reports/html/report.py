@@ -1,0 +1,109 @@
+"""A record's report: one page that needs no network, no server and no other file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from trigpoint.core.approvals import Waiver
+from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.core.policy import Rule
+from trigpoint.core.record import Record
+from trigpoint.evidence.matrix import Matrix, matrices
+from trigpoint.identity import now
+from trigpoint.registry.interface import Entry, Reader, Verification
+from trigpoint.reports.figures.changes import change_charts
+from trigpoint.reports.figures.charts import Chart
+from trigpoint.reports.figures.groups import check_charts
+from trigpoint.reports.figures.results import Results
+from trigpoint.reports.figures.trends import trend_charts, windows_up_to
+from trigpoint.reports.html.changes import Changes, changes_of
+from trigpoint.reports.html.checks import CheckView, check_view
+from trigpoint.reports.html.decision import Answer, answer
+from trigpoint.reports.html.output import check_suffix, write_page
+from trigpoint.reports.html.pages import render
+from trigpoint.reports.html.transcripts import exhibits_of
+
+
+@dataclass(frozen=True)
+class Report:
+    record: Record
+    entry: Entry | None
+    baseline: Entry | None
+    made_at: str
+    verification: Verification
+    then: Answer
+    today: Answer | None
+    """The decision with the waivers and reviews of today, where they change anything."""
+    waivers: list[Waiver]
+    changes: Changes | None
+    challenge: Changes | None
+    checks: list[CheckView]
+    trends: Sequence[Chart]
+    matrices: list[Matrix]
+    troubles: list[str]
+    """Why a part of the report could not be made."""
+
+    @property
+    def skipped(self) -> list[Rule]:
+        return [rule for rule in self.record.policy if rule.id in self.record.gate.skipped]
+
+    @property
+    def contents(self) -> list[tuple[str, str]]:
+        found = [("changes", "What changed")] + [("rules", "Rules")] * bool(self.record.gate.rules or self.skipped)
+        for index, view in enumerate(self.checks, 1):
+            found.append((f"check-{index}", f"Check: {view.results.name}"))
+            found += [(f"explorer-{index}", "Threshold explorer")] * bool(view.explorer)
+        return [*found, ("trends", "Trends"), ("evidence", "Evidence"), ("pins", "Pins"), ("verify", "How to verify")]
+
+
+def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
+    checks, model, made_at = Results.in_record(record, metrics), record.model.id, now()
+    entries = {entry.id: entry for entry in reader.history(model)}
+    today = reader.approve(model, record.gate, record.id)
+    troubles, trends, evidence = list[str](), list[Chart](), list[Matrix]()
+    try:
+        trends += trend_charts(windows_up_to(reader, record), checks)
+    except TrigpointError as error:
+        troubles.append(f"The trends are left out: {error}")
+    try:
+        evidence += matrices(reader, record)
+    except TrigpointError as error:
+        troubles.append(f"The evidence matrix is left out: {error}")
+    return Report(
+        record=record,
+        entry=entries.get(record.id),
+        baseline=entries.get(record.diff.baseline) if record.diff else None,
+        made_at=made_at,
+        verification=reader.verify(),
+        then=answer(record, record.gate),
+        today=answer(record, today) if today != record.gate else None,
+        waivers=list(reader.approvals(model).in_force(made_at).values()),
+        changes=record.diff and changes_of(record, record.diff, change_charts(record)),
+        challenge=record.challenge and changes_of(record, record.challenge, ()),
+        checks=[check_view(each, exhibits_of(reader, each.check, transcripts=transcripts)) for each in checks],
+        trends=trends,
+        matrices=evidence,
+        troubles=troubles,
+    )
+
+
+def report_page(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> str:
+    return render("report.html", report=build_report(reader, record, metrics, transcripts=transcripts))
+
+
+def write_report(
+    reader: Reader, record: Record, out: Path, metrics: Sequence[str] = (), *, transcripts: bool = False
+) -> None:
+    """As HTML, or as PDF if `out` ends so."""
+    check_suffix(out)
+    write_page(report_page(reader, record, metrics, transcripts=transcripts), out)
+
+
+def record_charts(reader: Reader, record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
+    """Every figure of a record, those of a check named after it."""
+    checks = Results.in_record(record, metrics)
+    own = [replace(chart, name=(each.name, *chart.name)) for each in checks for chart in check_charts(each)]
+    charts = [*change_charts(record), *own, *trend_charts(windows_up_to(reader, record), checks)]
+    if not charts:
+        raise InputError(f"record {record.id[:12]} has no figure to draw. Leave out --figures to get its report.")
+    return charts
