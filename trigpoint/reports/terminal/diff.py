@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.comparison import Diff, MetricChange, PinChange
+from trigpoint.core.comparison import Change, Diff, MetricChange, PinChange
 from trigpoint.core.record import Record
 from trigpoint.core.wording import interval_words, listed, number, plural, subject_words
 from trigpoint.reports.console import plain, table
 
-_ORDER = ("worse", "gone", "shifted", "better", "new", "incomparable", "untested", "noise", "unchanged")
+_ORDER: tuple[Change, ...] = ("worse", "gone", "shifted", "better", "new", "incomparable", "untested", "noise", "unchanged")
 _NOTABLE = _ORDER[:5]
+_MOVED: tuple[Change, ...] = ("worse", "better", "shifted")
+_UNKNOWN: tuple[Change, ...] = ("gone", "incomparable")
 _STYLES = {"worse": "bold red", "gone": "yellow", "better": "green", "shifted": "cyan"}
 _ROWS, _PINS, _SPLITS, _PIN_WIDTH = 12, 6, 3, 40
 
@@ -60,10 +62,10 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
         yield plain("An interval is that figure's own; the verdict allows for the number of comparisons.", "dim")
 
 
-def _answer(counts: Counter[str]) -> str:
+def _answer(counts: Counter[Change]) -> str:
     """Silence about figures that could not be tested would read as "nothing moved"."""
-    said = [f"{counts[change]:,} {change}" for change in ("worse", "better", "shifted") if counts[change]]
-    unknown = [f"{counts[change]:,} {change}" for change in ("gone", "incomparable") if counts[change]]
+    said = [f"{counts[change]:,} {change}" for change in _MOVED if counts[change]]
+    unknown = [f"{counts[change]:,} {change}" for change in _UNKNOWN if counts[change]]
     if said:
         return f"Figures that moved beyond noise: {', '.join(said)}" + (f"; {listed(unknown)}" if unknown else "")
     if counts["noise"] or counts["unchanged"]:
