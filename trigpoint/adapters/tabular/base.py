@@ -89,12 +89,18 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
 
     def prepare_table(self, data: object, settings: FairnessSettings, context: Context) -> Prepared[Reduced]:
         """`prepare`, for a path or a data frame."""
-        earlier = Frozen.of(context.baseline)
         with opened_and_hashed(settings, data) as file:
             settings = file.settings
             check_extras(settings, set(self.specs(settings)))
             functions, function_files = extra_pins(settings, context.folder)
-            table = read_table(file.source, settings, earlier.settled(settings))
+            table = read_table(file.source, settings, Frozen.of(context.baseline).settled(settings))
+        return replace(self.count(table, settings, context, functions), files=file.files | function_files)
+
+    def count(
+        self, table: Table, settings: FairnessSettings, context: Context, functions: Mapping[str, Any]
+    ) -> Prepared[Reduced]:
+        """Every figure that follows from the table. `functions` are the pins of the user's own metrics."""
+        earlier = Frozen.of(context.baseline)
         splits = make_splits(table, settings)
         references = choose_references(table, settings, splits, earlier.reference)
         tallies = () if settings.task == "regression" else tuple(tally(table, settings.task, splits))
@@ -133,7 +139,7 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         rows = table if settings.task == "regression" or settings.metrics else None
         reduced = Reduced(settings, tallies, tuple(splits), references, favourable, counted, rows)
         pins = resolved_pins(settings, table, splits, references, functions)
-        return Prepared(reduced, pins, *table.digests(), file.files | function_files)
+        return Prepared(reduced, pins, *table.digests())
 
     def preview(self, settings: FairnessSettings, payload: Reduced, context: Context) -> Measured:
         return payload.counted
