@@ -1,0 +1,189 @@
+"""How often the diff and the gate cry wolf, and how often they catch a real regression.
+
+    python benchmarks/error_rates.py COMPAS.csv [--windows 2000] [--jobs 2] [--keep FILE]
+
+COMPAS.csv has the columns entity_id, score, label_value, race, sex and age_cat. Its rows stand for a population, and
+each simulated window draws as many rows from it. A window is counted by the fairlearn adapter's host half and judged
+by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; --keep stores the finished
+rounds, so that a stopped run goes on from there.
+"""
+
+import argparse
+import gc
+import json
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from trigpoint.adapters.fairlearn.adapter import ADAPTER
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.core.decision import Gate
+from trigpoint.core.diff import diff_twins
+from trigpoint.core.estimates import wilson
+from trigpoint.core.gate import decide
+from trigpoint.core.policy import Rule, Statistics
+from trigpoint.core.record import CheckRecord, Model, Record, Trigger
+from trigpoint.core.twins import Twins
+from trigpoint.datasets.table import Entries, Table
+
+KEYS = {"tool": "fairlearn", "data": "", "id": "entity_id", "label": "label_value", "prediction": "score"}
+KEYS |= {"sensitive": ["race", "sex", "age_cat"], "intersections": True, "rolling": True, "rationale": "Simulated."}
+EVERY_GROUP = FairnessSettings.model_validate(KEYS)
+BY_RACE = FairnessSettings.model_validate(KEYS | {"sensitive": ["race"], "intersections": False})
+REDRAWN = 0.05
+"""The share of decisions that an equally good model makes anew, which flips about 2% of them."""
+RULE = Rule(check="c", metric="tpr", by=("race",), max_regression=0.03, action="block-release")
+LARGEST = "African-American"
+Found = Iterator[tuple[str, bool]]
+
+
+class RatesAlone(type(ADAPTER)):
+    """Leaves out the differences, ratios and gaps, which take most of the time. The gate's rule needs none."""
+
+    def disparities(self, settings, positive_is_favourable):
+        return []
+
+
+@cache
+def population_of(path: Path) -> Table:
+    # A metric that needs the rows makes the adapter keep them.
+    settings = FairnessSettings.model_validate(KEYS | {"metrics": ["matthews_corrcoef"]})
+    return ADAPTER.prepare_table(path, settings, Context("c", path.parent)).payload.rows
+
+
+class Simulation:
+    """Rows are indices into the population, in its order, and come with a decision each."""
+
+    def __init__(self, population: Table, seed: int) -> None:
+        self.population, self.draw = population, np.random.default_rng(seed)
+        stratum, self.decision = population.entries.stratum, population.entries.decision
+        self.label = np.array([each.label for each in population.strata])[stratum]
+        self.largest = np.array([each.groups[0] == LARGEST for each in population.strata])[stratum]
+        self.rate = (np.bincount(stratum, self.decision) / np.bincount(stratum))[stratum]
+
+    def rows(self) -> np.ndarray:
+        return np.sort(self.draw.integers(len(self.label), size=len(self.label)))
+
+    def equally_good(self, rows: np.ndarray) -> np.ndarray:
+        """Some decisions are drawn again at their own group's and label's true rate, so no true rate moves."""
+        again, fresh = self.draw.random((2, len(rows)))
+        return np.where(again < REDRAWN, fresh < self.rate[rows], self.decision[rows])
+
+    def worsened(self, rows: np.ndarray, label: int, points: float) -> np.ndarray:
+        """An equally good model, but that the largest group's true error rate on this label is up by `points`."""
+        exposed = self.largest & (self.label == label)
+        chance = points / (self.decision[exposed] == label).mean()
+        return np.where(exposed[rows] & (self.draw.random(len(rows)) < chance), 1 - label, self.equally_good(rows))
+
+    def window(self, rows, decisions, baseline=None, *, settings=EVERY_GROUP, adapter=ADAPTER, windows=1) -> tuple:
+        present, stratum = np.unique(self.population.entries.stratum[rows], return_inverse=True)
+        ids = np.arange(len(rows), dtype=np.uint64) + (rows.astype(np.uint64) << np.uint64(32))
+        entries = Entries(stratum.astype(np.int32), id=ids, decision=decisions.astype(np.int16))
+        table = replace(self.population, strata=tuple(self.population.strata[at] for at in present), entries=entries)
+        prepared = adapter.count(table, settings, Context("c", Path(), baseline and baseline[0].checks["c"]), {})
+        counted = prepared.payload.counted
+        pinned = {"pins": prepared.pins, "fingerprint": prepared.fingerprint, "outputs": prepared.outputs}
+        check = CheckRecord(tool="", version="", lock="", status="ok", rolling=True, frozen=counted.frozen, **pinned)
+        record = Record(
+            id=self.draw.bytes(16).hex(),
+            model=Model(id="m", revision="new" if baseline else "old"),
+            **dict.fromkeys(["window", "started_at", "created_at", "trigpoint"], ""),
+            trigger=Trigger(actor=""),
+            tools={},
+            checks={"c": check},
+            measurements=counted.measurements,
+            policy=(RULE,),
+            statistics=Statistics(windows=windows),
+            gate=Gate(decision="incomplete"),
+        )
+        return record, {"c": counted.outcomes}
+
+    def baseline(self, **options) -> tuple:
+        """A baseline's rows, and what sets a release against it."""
+        first = self.rows()
+        old = self.window(first, self.decision[first], **options)
+
+        def release(rows: np.ndarray, decisions: np.ndarray) -> Twins:
+            new = self.window(rows, decisions, old, **options)
+            return Twins(old[0], new[0], old[1], new[1])
+
+        return first, release
+
+
+def any_move(twins: Twins) -> bool:
+    return any(each.change in ("worse", "better", "shifted") for each in diff_twins(twins).metrics)
+
+
+def fpr_called_worse(twins: Twins) -> bool:
+    changes = {(each.metric, each.group): each.change for each in diff_twins(twins).metrics}
+    return changes["fpr", (LARGEST,)] == "worse"
+
+
+def acts(twins: Twins) -> bool:
+    return decide(twins.new, twins, ()).decision != "pass"
+
+
+def diffs(simulation: Simulation) -> Found:
+    (same, release), new = simulation.baseline(), simulation.rows()
+    yield "nothing changed, new rows: any figure moved", any_move(release(new, simulation.decision[new]))
+    yield "equally good, same rows: any figure moved", any_move(release(same, simulation.equally_good(same)))
+    yield "FPR up 10 points, new rows: worse", fpr_called_worse(release(new, simulation.worsened(new, 0, 0.10)))
+    yield "FPR up 3 points, same rows: worse", fpr_called_worse(release(same, simulation.worsened(same, 0, 0.03)))
+
+
+def gates(simulation: Simulation) -> Found:
+    (same, release), new = simulation.baseline(settings=BY_RACE, adapter=RatesAlone()), simulation.rows()
+    yield "TPR down 4 points, same rows: an action", acts(release(same, simulation.worsened(same, 1, 0.04)))
+    for rows, words in ((same, "same"), (new, "new")):
+        yield f"harmless release, {words} rows: an action", acts(release(rows, simulation.equally_good(rows)))
+        twins = release(rows, simulation.worsened(rows, 1, 0.031))
+        # The group's own verdict is counted. The rule's would flatter, since its small groups are always undecided.
+        verdicts = {each.group: each.verdict for each in decide(twins.new, twins, ()).rules[0].findings}
+        yield f"TPR down 3.1 points, {words} rows: the group passes", verdicts[LARGEST,] == "pass"
+
+
+def year(simulation: Simulation) -> Found:
+    _, release = simulation.baseline(adapter=RatesAlone(), windows=12)
+    windows = (release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12)))
+    yield "nothing changed, twelve windows: any move or action", any(any_move(each) or acts(each) for each in windows)
+
+
+def fair_model(simulation: Simulation) -> Found:
+    rows, label = simulation.rows(), simulation.label
+    rate = (np.bincount(label, simulation.decision) / np.bincount(label))[label[rows]]
+    for gap in simulation.window(rows, simulation.draw.random(len(rows)) < rate)[0].measurements:
+        if gap.metric == "equalized_odds_difference" and gap.by[0] == "race":
+            yield f"fair model: the gap by {' x '.join(gap.by)} covers zero", gap.ci[0] == 0
+
+
+def one_round(path: Path, seed: int, cases=(diffs, gates, year, fair_model)) -> dict[str, bool]:
+    simulation = Simulation(population_of(path), seed)
+    return {words: bool(found) for case in cases for words, found in case(simulation)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--windows", type=int, default=2000)
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--keep", type=Path, default=Path("/dev/null"))
+    given = parser.parse_args()
+    with given.keep.open("a+") as kept, ProcessPoolExecutor(given.jobs, None, gc.set_threshold, (100_000,)) as pool:
+        rounds = [json.loads(line) for line in given.keep.read_text().splitlines()][: given.windows]
+        for found in pool.map(partial(one_round, given.data), range(len(rounds), given.windows)):
+            rounds.append(found)
+            print(json.dumps(found), file=kept, flush=True)
+    for words in rounds[0]:
+        share = fmean(each[words] for each in rounds)
+        low, high = wilson(share, len(rounds))
+        print(f"{words}: {share:.2%} ({low:.1%} to {high:.1%}) of {len(rounds):,}")
+
+
+if __name__ == "__main__":
+    main()
