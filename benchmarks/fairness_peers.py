@@ -13,15 +13,11 @@ ATTRIBUTES = ["race", "sex", "age_cat"]
 
 def aequitas(path: str) -> dict[str, float]:
     import pandas
-    from aequitas.bias import Bias
-    from aequitas.fairness import Fairness
-    from aequitas.group import Group
+    from aequitas import Audit
 
-    rows = pandas.read_csv(path)
-    groups, _ = Group().get_crosstabs(rows, attr_cols=ATTRIBUTES)
-    disparities = Bias().get_disparity_major_group(groups, original_df=rows, check_significance=False)
-    judged = Fairness().get_group_value_fairness(disparities)
-    races = judged[judged["attribute_name"] == "race"]
+    audit = Audit(pandas.read_csv(path), label_column="label_value", sensitive_attribute_column=ATTRIBUTES)
+    audit.audit()
+    races = audit.disparity_df[audit.disparity_df["attribute_name"] == "race"]
     return dict(zip(races["attribute_value"], races["fpr"], strict=True))
 
 

@@ -83,8 +83,12 @@ def execute(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     on_line: Callable[[str], bool] = lambda line: False,
+    until: Callable[[], bool] = lambda: False,
 ) -> Exit:
-    """Run a child to its end, keeping the tail of its output less the lines that `on_line` claims."""
+    """Run a child to its end, keeping the tail of its output less the lines that `on_line` claims.
+
+    Once `until` is true, the child is ended as at its deadline.
+    """
     tail: deque[str] = deque(maxlen=200)
     reading, writing = os.pipe()
 
@@ -100,7 +104,7 @@ def execute(
     try:
         with spawn(command, cwd=cwd, env=env, output=writing) as child:
             ends_at = time.monotonic() + deadline
-            while (code := child.poll()) is None and time.monotonic() < ends_at:
+            while (code := child.poll()) is None and time.monotonic() < ends_at and not until():
                 if _stopping.wait(0.01):
                     raise Stopped
     finally:

@@ -5,6 +5,7 @@ message is the cause that goes on record, and a true `transient` attribute asks 
 modules beside it whose names start with `worker_`.
 """
 
+import gc
 import importlib.abc
 import importlib.machinery
 import json
@@ -12,6 +13,7 @@ import math
 import os
 import runpy
 import sys
+import time
 import traceback
 from pathlib import Path
 from typing import Any
@@ -50,7 +52,12 @@ def main(script: str, request: str, result: str) -> None:
 
     sys.meta_path.append(_Siblings(Path(script).parent))
     try:
+        gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time
         work = runpy.run_path(script, run_name="trigpoint_worker")["work"]
+        gc.freeze()
+        gc.enable()
+        while not Path(request).exists():  # a worker may be started before its request is known
+            time.sleep(0.005)
         text = json.dumps({"result": _plain(work(json.loads(Path(request).read_bytes()), progress))})
     except Exception as error:
         traceback.print_exc()

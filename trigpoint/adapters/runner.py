@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trigpoint.adapters import bootstrap
+from trigpoint.adapters import bootstrap, standby
 from trigpoint.adapters.environments import Environment, using
 from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.variables import inherited_secrets, worker_variables
@@ -64,17 +64,22 @@ class Runner:
                 self.progress(blank(line.removeprefix(bootstrap.PROGRESS).strip(), hidden))
             return claimed
 
-        with tempfile.TemporaryDirectory(dir=self.scratch) as exchange:
-            asked, answered = Path(exchange, "request.json"), Path(exchange, "result.json")
-            asked.write_text(json.dumps(request), encoding="utf-8")
-            env = worker_variables() | {"TMPDIR": str(self.scratch)} | dict(variables or {}) | dict(secrets or {})
-            ended = execute(
-                [self.environment.python, "-I", "-X", "utf8", bootstrap.__file__, script, asked, answered],
-                deadline=max(0, self.ends_at - time.monotonic()),
-                cwd=self.scratch,
-                env=env,
-                on_line=relay,
-            )
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            waiting = None if variables or secrets else standby.take(self.environment, script)
+            exchange = waiting.exchange if waiting else Path(folder)
+            answered = exchange / "result.json"
+            if waiting:
+                ended = waiting.answer(json.dumps(request), self.ends_at, relay)
+            else:
+                (exchange / "request.json").write_text(json.dumps(request), encoding="utf-8")
+                env = worker_variables() | {"TMPDIR": str(self.scratch)} | dict(variables or {}) | dict(secrets or {})
+                ended = execute(
+                    standby.worker_command(self.environment, script, exchange),
+                    deadline=max(0, self.ends_at - time.monotonic()),
+                    cwd=self.scratch,
+                    env=env,
+                    on_line=relay,
+                )
             if ended.code is None:
                 raise CheckFailed(f"the tool {ended.describe(self.timeout)}. If it needs longer, raise its timeout.")
             if ended.code != 0 or not answered.exists():

@@ -61,7 +61,8 @@ class Scan:
 
     def __post_init__(self) -> None:
         self.used = sorted({*self.categories, *self.numeric, *self.where, *([] if self.id is None else [self.id])})
-        self.relation = self.source.direct or self.source.copied(self.used)
+        counted = None if self.numeric or self.id is not None else self.source.counted(self.used)
+        self.relation = counted or self.source.direct or self.source.copied(self.used)
         self.names = [f"c{index}" for index in self.categories]
         self.key = f"hash({', '.join(self.names or ['0'])})"
         self.kept = "true"
@@ -88,10 +89,8 @@ class Scan:
         keys = ", ".join([*self.names, "kept", "odd"])
         shown = [f"CASE WHEN {self.kept} THEN {name} ELSE '' END AS {name}" for name in self.names]
         picked = ", ".join([*(shown if self.where else self.names), f"{self.kept} AS kept", f"{odd} AS odd"])
-        found = self._fetch(
-            f"SELECT {keys}, count(*), {self.key} FROM (SELECT {picked} FROM {self.relation.sql}) "
-            f"GROUP BY {keys} LIMIT {MAX_CELLS + 1}"
-        )
+        rows = f"(SELECT {picked}, {self.relation.rows} AS n FROM {self.relation.sql})"
+        found = self._fetch(f"SELECT {keys}, sum(n), {self.key} FROM {rows} GROUP BY {keys} LIMIT {MAX_CELLS + 1}")
         if any(row[-3] is not False or None in row for row in found):
             return None
         if len(found) > MAX_CELLS:

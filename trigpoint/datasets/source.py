@@ -12,7 +12,7 @@ import lzma
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from trigpoint.core.errors import InputError, SettingError, suggest
-from trigpoint.datasets import sheets, text
+from trigpoint.datasets import repeats, sheets, text
 from trigpoint.datasets.engine import connect, first_line, literal
 from trigpoint.datasets.layout import MAX_COLUMNS, Line, body, is_header
 from trigpoint.datasets.objects import objects
@@ -33,11 +33,15 @@ _PACKED: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": 
 
 @dataclass(frozen=True)
 class Relation:
-    """An SQL table of text columns c0, c1..., where no value is ''. `uneven` is true of a row of the wrong length."""
+    """An SQL table of text columns c0, c1..., where no value is ''. `uneven` is true of a row of the wrong length.
+
+    `rows` is how many of the file's rows each stands for.
+    """
 
     sql: str
     uneven: str = "false"
     checked: bool = True
+    rows: str = "1"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Source:
     unit: str = "line"
     direct: Relation | None = None
     separator: str | None = None
+    tallied: Callable[[], list[tuple[Sequence[str], int]] | None] = lambda: None
+    """Each distinct row with its count, where that is the quickest reading."""
 
     def find(self, column: str) -> list[int]:
         """Names match whatever their case and spaces, unless that leaves a choice and one matches exactly."""
@@ -71,12 +77,22 @@ class Source:
 
     def copied(self, columns: Sequence[int]) -> Relation:
         """Those columns of the rows that Python reads, as a file that DuckDB cannot misread."""
+        rows = ([fields[index] for index in columns] for _, fields in self.lines())
+        return Relation(self._written(rows, [f"c{index}" for index in columns]))
+
+    def counted(self, columns: Sequence[int]) -> Relation | None:
+        """Those columns of the distinct rows, for a reading that only counts."""
+        if not (tally := self.tallied()):
+            return None
+        rows = ([*(fields[index] for index in columns), str(count)] for fields, count in tally)
+        return Relation(self._written(rows, [*(f"c{index}" for index in columns), "n"]), rows="n::BIGINT")
+
+    def _written(self, rows: Iterable[Sequence[str]], names: Sequence[str]) -> str:
         path = self.scratch / "copy.csv"
         with path.open("w", encoding="utf-8", newline="") as stream:
-            writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
-            writer.writerows([fields[index] for index in columns] for _, fields in self.lines())
+            csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
         options = f"delim=',', new_line='\\n', allow_quoted_nulls=false, max_line_size={4 * text.MAX_FIELD}"
-        return Relation(_read_csv(path, [f"c{index}" for index in columns], options))
+        return _read_csv(path, names, options)
 
 
 def _read_csv(path: Path, columns: Sequence[str], options: str) -> str:
@@ -168,7 +184,8 @@ def _delimited(path: Path, name: str, scratch: Path, dialect: text.Dialect) -> S
     def lines() -> Iterator[Line]:
         return body(text.delimited_lines(path, name, dialect), layout, name)
 
-    return Source(name, layout.header, lines, scratch, direct=direct, separator=dialect.separator)
+    tallied = partial(repeats.tally_lines, path, dialect, scratch)
+    return Source(name, layout.header, lines, scratch, direct=direct, separator=dialect.separator, tallied=tallied)
 
 
 def _json(path: Path, name: str, scratch: Path, *, array: bool) -> Source | None:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.layout import HEAD_ROWS, Layout, Line, find_layout
+from trigpoint.datasets.layout import HEAD_ROWS, Layout, Line, body, find_layout
 
 MAX_FIELD = 1 << 24
 _HEAD_BYTES = 1 << 20
@@ -128,16 +128,27 @@ def _split(stream: Iterable[str], separator: str, *, strict: bool, name: str = "
         raise InputError(f'{name} line {line}: {cause}. Close it, and write a quote inside a value as "".') from None
 
 
+def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """Only spaces between a closing quote and a separator are forgiven: lenient reading lets an open quote eat on."""
+    mark = re.escape(separator)
+    padded = re.compile(rf'((?:^|{mark}) *"(?:[^"]|"")*") +(?={mark}|[\r\n]|$)')
+    return (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
+
+
 def delimited_lines(path: Path, name: str, dialect: Dialect) -> Iterator[Line]:
-    # Only spaces between a closing quote and a separator are forgiven: lenient reading lets an open quote eat the rest.
-    separator = re.escape(dialect.separator)
-    padded = re.compile(rf'((?:^|{separator}) *"(?:[^"]|"")*") +(?={separator}|[\r\n]|$)')
     with path.open(encoding=encoding_of(path, name), newline="") as stream:
         titles = dialect.layout.start - 1
         for _ in islice(stream, titles):
             pass
-        lines = (padded.sub(r"\1", line) if '" ' in line else line for line in stream)
-        yield from _split(_after_blank_lines(titles, lines), dialect.separator, strict=True, name=name)
+        lines = _after_blank_lines(titles, _unpadded(stream, dialect.separator))
+        yield from _split(lines, dialect.separator, strict=True, name=name)
+
+
+def fields_of(line: str, dialect: Dialect) -> Sequence[str] | None:
+    """One line's values, or None for an empty row. Raises InputError unless the line is a whole row by itself."""
+    split = _split(_unpadded([line], dialect.separator), dialect.separator, strict=True)
+    rows = body(((dialect.layout.start, fields) for _, fields in split), dialect.layout, "")
+    return next((fields for _, fields in rows), None)
 
 
 def _after_blank_lines(count: int, lines: Iterable[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.standby import early_starts
 from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.errors import InputError, SettingError, suggest
@@ -146,10 +147,11 @@ def audit(
     context = Context(CHECK, Path())
     # Nothing is decided or stored, so no rationale is asked for.
     unexplained = checked.model_copy(update={"rationale": checked.rationale or "none"})
-    prepared = adapter.prepare_table(Path(source).expanduser() if is_file else data, unexplained, context)
-    lock = adapter.lock_for(checked)
-    with open_runner(lock, checked.timeout, progress or (lambda message: None)) as runner:
-        measured = adapter.measure(checked, prepared.payload, context, runner)
+    with early_starts():
+        prepared = adapter.prepare_table(Path(source).expanduser() if is_file else data, unexplained, context)
+        lock = adapter.lock_for(checked)
+        with open_runner(lock, checked.timeout, progress or (lambda message: None)) as runner:
+            measured = adapter.measure(checked, prepared.payload, context, runner)
     check = CheckRecord(
         tool=adapter.name,
         version=lock.version,

@@ -1,10 +1,13 @@
 """Runs a plan: as a Prefect flow, or by calling the same steps directly."""
 
+import contextlib
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
 
+from trigpoint.adapters.standby import early_starts
 from trigpoint.flows.checks import CheckResult, Job, Progress, measure_check
 from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
@@ -49,9 +52,11 @@ def run(
 
 
 def run_plan(request: RunRequest, progress: Progress) -> RunResult:
-    window = open_window(request, progress)
-    with reporting_failure(window.source.plan, request.candidate, progress):
-        result = _run_directly(window, progress) if request.direct else _run_with_prefect(window, progress)
+    # Prefect's tasks may run on other machines, where a worker started here would be of no use.
+    with early_starts() if request.direct else contextlib.nullcontext():
+        window = open_window(request, progress)
+        with reporting_failure(window.source.plan, request.candidate, progress):
+            result = _run_directly(window, progress) if request.direct else _run_with_prefect(window, progress)
     return announce(window.source.plan, result)
 
 
@@ -73,5 +78,6 @@ def _run_directly(window: Window, progress: Progress) -> RunResult:
         return keep(window.start.id, job, measure_check(job, progress))
 
     with interruptible(ThreadPoolExecutor(window.request.jobs)) as pool:
-        results = list(pool.map(settle, window.jobs))
+        contexts = [copy_context() for _ in window.jobs]
+        results = list(pool.map(lambda context, job: context.run(settle, job), contexts, window.jobs))
     return finish(window, results)

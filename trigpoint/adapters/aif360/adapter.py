@@ -44,6 +44,7 @@ class Aif360(TabularAdapter):
     summary = "Bias in labels and decisions, each group against a reference"
     licence = "Apache-2.0"
     homepage = "https://github.com/Trusted-AI/AIF360"
+    script = SCRIPT
 
     def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[Disparity]:
         return [*super().disparities(settings, positive_is_favourable), *_own(settings, positive_is_favourable)]

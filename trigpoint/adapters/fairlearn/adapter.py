@@ -19,6 +19,7 @@ class Fairlearn(TabularAdapter):
     summary = "Performance and fairness of predictions, overall and by group"
     licence = "MIT"
     homepage = "https://fairlearn.org"
+    script = SCRIPT
 
     def consult(self, reduced: Reduced, context: Context, worker: Worker) -> Iterable[Measurement]:
         if reduced.settings.task == "regression":

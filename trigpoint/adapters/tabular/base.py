@@ -7,9 +7,10 @@ records the figures only if the tool arrives at the same ones.
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
-from trigpoint.adapters import locks
+from trigpoint.adapters import locks, standby
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import catalogue
 from trigpoint.adapters.tabular.catalogue import Disparity
@@ -48,6 +49,7 @@ class Reduced:
 
 class TabularAdapter(Adapter[FairnessSettings, Reduced]):
     settings = FairnessSettings
+    script: ClassVar[Path]
 
     def locks(self) -> tuple[locks.Lock, ...]:
         return (locks.bundled(self.name),)
@@ -100,6 +102,9 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         self, table: Table, settings: FairnessSettings, context: Context, functions: Mapping[str, Any]
     ) -> Prepared[Reduced]:
         """Every figure that follows from the table. `functions` are the pins of the user's own metrics."""
+        if not settings.requirements:
+            kept = context.baseline_artifacts.get("lock")
+            standby.stand_by(locks.Lock(kept.decode()) if kept else self.lock_for(settings), self.script)
         earlier = Frozen.of(context.baseline)
         splits = make_splits(table, settings)
         references = choose_references(table, settings, splits, earlier.reference)
