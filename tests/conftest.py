@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from trigpoint.cli import app
+
 ROOT = Path(__file__).parent.parent
 # Built environments are the one thing that outlives a test run.
 CACHE = os.environ.get("TRIGPOINT_TEST_CACHE", str(ROOT / ".test_cache"))
@@ -76,3 +78,20 @@ def probe(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "tests" / "plugin")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "plugin"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def trigpoint(tmp_path, monkeypatch, capsys):
+    """The command's own entry point, in this process and in the test's folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("trigpoint.processes.stop_on_signals", lambda: None)
+
+    def invoke(*arguments, expect=0):
+        monkeypatch.setattr(sys, "argv", ["trigpoint", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            app.main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == expect, printed
+        return printed
+
+    return invoke

@@ -1,10 +1,8 @@
-import sys
 from types import SimpleNamespace
 
 import pytest
 
 from tests.registry.scenes import TRANSCRIPT, copied, made, rule, run
-from trigpoint.cli import app
 from trigpoint.registry.decisions import review_findings, waive_rule
 from trigpoint.registry.store import Registry
 
@@ -35,20 +33,3 @@ def told(story, tmp_path):
 @pytest.fixture
 def registry(tmp_path):
     return Registry(tmp_path / "evidence")
-
-
-@pytest.fixture
-def trigpoint(tmp_path, monkeypatch, capsys):
-    """The command's own entry point, in this process and in the test's folder."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trigpoint.processes.stop_on_signals", lambda: None)
-
-    def invoke(*arguments, expect=0):
-        monkeypatch.setattr(sys, "argv", ["trigpoint", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            app.main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == expect, printed
-        return printed
-
-    return invoke
