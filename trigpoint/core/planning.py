@@ -174,7 +174,7 @@ def _of_regression(rule: Rule, selected: Selected, sheet: Sheet, level: float, s
     slack = tolerance - reach(Z_ONE_SIDED)
     undecided = min(1.0, len(ends) * tail_of(slack / error)) if error else float(slack < 0)
     decidable = exceeds(0.05, Worsening(best, better).p_within(tolerance))
-    return _prospect(measurement, detectable, undecided if decidable else 1.0, decidable=decidable)
+    return _prospect(measurement, detectable, undecided, decidable=decidable)
 
 
 def _paired_detectable(usual: PairedRate, tolerance: float, z: float) -> float:
