@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,12 @@ from trigpoint.folders import registry_path as registry_path
 
 MEASURE, READ, DECIDE, PROVE, OPERATE = "Measure", "Read", "Decide", "Prove", "Operate"
 """The panels of `--help`."""
+
+
+class FigureFormat(StrEnum):
+    PNG = "png"
+    SVG = "svg"
+
 
 RegistryOption = Annotated[
     Path | None,

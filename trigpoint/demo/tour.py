@@ -21,6 +21,8 @@ from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
 from trigpoint.registry.store import Registry
 from trigpoint.reports.console import plain, progress, show
+from trigpoint.reports.html.report import write_report
+from trigpoint.reports.remembering import Remembering
 from trigpoint.reports.terminal.evidence import render_matrix
 from trigpoint.reports.terminal.record import render_gate
 
@@ -64,7 +66,7 @@ class Tour:
         return record
 
     def close(self, record: Record, next_steps: Mapping[str, str]) -> None:
-        """Verify the log, show the evidence, and say what to try next."""
+        """Verify the log, show the evidence, say what to try next, and end with the path of the latest report."""
         registry = Registry(self.registry)
         self.step("Verify the log")
         verified = registry.verify()
@@ -78,6 +80,10 @@ class Tour:
         width = max(map(len, next_steps))
         show(f"cd {shlex.quote(str(self.folder))}")
         show(*(plain(command.ljust(width)) + plain(f"  # {why}", "dim") for command, why in next_steps.items()))
+        latest, out = registry.find(None, record.model.id), self.folder / "report.html"
+        write_report(Remembering(registry, lambda: verified), latest, out)
+        self.step(f"Open the report of {latest.model.revision} in a browser")
+        show(str(out.absolute()))
 
 
 def run_demo(suite: str, folder: Path | None, *, direct: bool) -> None:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -19,6 +19,10 @@ from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.scores import ScoreHistogram
+from trigpoint.reports.figures.results import Results, check_metrics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CHECK = "audit"
 _PLAN_ONLY = ("data", "prepare", "requirements", "rolling")
@@ -103,6 +107,32 @@ class Audit:
         """The document that `trigpoint audit --json` prints. Its parts have the shapes that they have in a record."""
         measurements = [each.to_json() for each in self.measurements]
         return {"source": self.source, "check": self.check.to_json(), "measurements": measurements}
+
+    def figures(self, metrics: str | Sequence[str] = ()) -> dict[str, "Figure"]:
+        """matplotlib figures by name, such as `figures()["rates-race-tpr"]`. `metrics` chooses what is drawn."""
+        from trigpoint.reports.figures.files import as_figures
+        from trigpoint.reports.figures.groups import check_charts
+
+        return as_figures(check_charts(results_of(self, metrics)))
+
+    def report(self, path: str | os.PathLike[str], metrics: str | Sequence[str] = ()) -> None:
+        """Write the report that `trigpoint audit --report` writes: HTML, or PDF if the name ends so."""
+        from trigpoint.reports.html.audit import audit_page
+        from trigpoint.reports.html.output import check_suffix, write_page
+
+        check_suffix(out := Path(path).expanduser(), "the report")
+        write_page(audit_page(self.source, results_of(self, metrics)), out)
+
+    def _repr_html_(self) -> str:
+        from trigpoint.reports.html.audit import audit_page, framed
+
+        return framed(audit_page(self.source, results_of(self, ())), f"Audit of {self.source}")
+
+
+def results_of(audit: Audit, metrics: str | Sequence[str]) -> Results:
+    asked = [metrics] if isinstance(metrics, str) else list(metrics)
+    check_metrics(asked, audit.measurements)
+    return Results(CHECK, audit.check, audit.measurements, asked=asked)
 
 
 def _title(figure: Measurement) -> str:

@@ -34,10 +34,10 @@ def statuses(reader: Reader, plans: Sequence[Path], now: datetime) -> list[Statu
     """A model's schedule is its plan's where that is given, and otherwise the one in its latest record."""
     planned = [read_plan(path, window="status", needs_revision=False).plan for path in plans]
     schedules = {plan.model.id: plan.schedule for plan in planned}
-    return [_status(reader, model, schedules, now) for model in schedules or reader.models()]
+    return [status_of(reader, model, schedules, now) for model in schedules or reader.models()]
 
 
-def _status(reader: Reader, model: str, schedules: dict[str, Schedule | None], now: datetime) -> Status:
+def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None], now: datetime) -> Status:
     history = [entry for entry in reader.history(model) if not entry.candidate] if model in reader.models() else []
     status = Status(model=model)
     schedule = schedules.get(model)

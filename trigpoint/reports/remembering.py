@@ -29,8 +29,8 @@ class Remembering:
     def models(self) -> list[str]:
         return self._reader.models()
 
-    def records(self, model: str) -> Iterator[Record]:
-        return self._reader.records(model)
+    def records(self, model: str, last: int | None = None) -> Iterator[Record]:
+        return self._reader.records(model, last)
 
     def baseline(self, model: str) -> Record | None:
         return self._reader.baseline(model)

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from trigpoint.cli import settings as given
-from trigpoint.cli.options import MEASURE, JsonOption, RegistryOption
+from trigpoint.cli.options import MEASURE, FigureFormat, JsonOption, RegistryOption
 from trigpoint.cli.settings import DECISIONS, FILE, GROUPS, names, option, pairs
 from trigpoint.core.errors import InputError
+from trigpoint.core.wording import plural
 
 _MORE = "Metrics and output"
 
@@ -59,6 +60,11 @@ def audit(
     exclude_small: Annotated[
         str | None, option("--exclude-small", "WHY", "Leave its categories under 2% out of the ratios.", _MORE)
     ] = None,
+    report: Annotated[Path | None, option("--report", "FILE", "Also write an .html or .pdf report.", _MORE)] = None,
+    figures: Annotated[Path | None, option("--figures", "DIR", "Also write each figure as a file.", _MORE)] = None,
+    figure_format: Annotated[
+        FigureFormat, option("--figure-format", "KIND", "png or svg, for those files.", _MORE)
+    ] = FigureFormat.PNG,
     as_json: JsonOption = False,
     registry: RegistryOption = None,
 ) -> None:
@@ -83,6 +89,13 @@ def audit(
         settings["ll144"] = {"sex": both[0], "race": both[1], "exclude_small": exclude_small}
         settings["sensitive"] = list(dict.fromkeys([*settings["sensitive"], *both]))
 
+    if report:
+        from trigpoint.reports.html.output import check_suffix
+
+        if report == Path("-"):
+            raise InputError("standard output holds the audit itself. Give --report a file, such as audit.html.")
+        check_suffix(report, "--report")
+
     result = flow.audit(file, tool=tool, progress=progress, **settings)
     if as_json:
         show_json(result.to_json())
@@ -93,6 +106,15 @@ def audit(
             progress(f"warning ({warning.code}): {warning.message}")
     else:
         show(*render_audit(result.source, result.check, result.measurements, names(only) or ()))
+    if report:
+        result.report(report, names(only) or ())
+        progress(f"Wrote the report to {report}")
+    if figures:
+        from trigpoint.reports.figures.files import write_figures
+        from trigpoint.reports.figures.groups import check_charts
+
+        charts = check_charts(flow.results_of(result, names(only) or ()))
+        progress(f"Wrote {plural(len(write_figures(charts, figures, figure_format.value)), 'figure')} to {figures}")
 
 
 def _reference(texts: list[str] | None) -> object:

@@ -1,17 +1,11 @@
 """`trigpoint report`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import READ, ModelOption, RecordArgument, RegistryOption, registry_path
-
-
-class FigureFormat(StrEnum):
-    PNG = "png"
-    SVG = "svg"
+from trigpoint.cli.options import READ, FigureFormat, ModelOption, RecordArgument, RegistryOption, registry_path
 
 
 def register(app: typer.Typer) -> None:

@@ -54,6 +54,7 @@ def run(tour: Tour) -> None:
             "trigpoint show": "the figures behind the last decision",
             "trigpoint diff": "what moved since the baseline",
             "trigpoint history": "every run",
+            "trigpoint ui": "all of it in a browser",
             "trigpoint verify": "edit a file under evidence/records, then try again",
             "trigpoint init FILE": "write a plan for your own predictions",
         },

@@ -101,7 +101,7 @@ def change_charts(record: Record) -> list[Dots]:
     """Against the record's own baseline."""
     if record.diff is None:
         return []
-    judged = (against_tolerance(record, rule) for rule in record.gate.rules)
+    judged = (against_tolerance(record, rule) for rule in sorted(record.gate.rules, key=lambda rule: not rule.raised))
     return [*filter(None, judged), *_by_task(record, record.diff, every_check=False)]
 
 

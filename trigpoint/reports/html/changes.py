@@ -9,7 +9,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
 
-_FIRST, _MOST = 8, 200
+_FIRST, _MOST = 5, 200
 _WORDS = {
     "worse": "worse",
     "better": "better",

@@ -73,6 +73,8 @@ def cell(results: Results, figure: Measurement | None) -> Cell:
         return Cell(f"{figure.value:,.0f}", flag="thin" * (bool(figure.group) and figure.value < THIN))
     if figure.formula and figure.group and figure.formula.reference == figure.group:
         return Cell(number(figure.value), "the reference")
+    if figure.formula and figure.formula.op == "ratio_to_highest" and figure.value == 1:
+        return Cell(number(figure.value), "the most favoured")
     flag = "not certain" if figure.certain is False else f"thin, n = {figure.n}" if is_thin(figure) else ""
     return Cell(number(figure.value), interval_words(figure.ci), "breached" if results.breaches(figure) else flag)
 

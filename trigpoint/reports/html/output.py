@@ -35,10 +35,10 @@ def check_suffix(out: Path, option: str = "--out") -> None:
 
 
 def write_page(page: str, out: Path) -> None:
-    deliver(_printed(page) if out.suffix.lower() == ".pdf" else page.encode(), out)
+    deliver(printed(page) if out.suffix.lower() == ".pdf" else page.encode(), out)
 
 
-def _printed(page: str) -> bytes:
+def printed(page: str) -> bytes:
     browser = find_browser() or BROWSERS[0]
     # A browser from a snap has a /tmp of its own, and can read only the visible folders of the user's home.
     confined = "snap" in Path(browser).parts or Path("/snap/bin", Path(browser).name).exists()

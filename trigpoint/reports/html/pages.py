@@ -25,7 +25,7 @@ _LONGEST_DESCRIPTION = 900
 _TONES = {
     "good": {"pass", "passed", "better", "evidenced", "verified", "on the frontier"},
     "bad": {"block-release", "incomplete", "breached", "worse", "failed", "failing", "not verified", "unreadable"},
-    "warn": {"open-review", "warning", "without evidence", "gone", "superseded", "overdue", "expires soon"},
+    "warn": {"open-review", "warning", "without evidence", "gone", "superseded", "overdue", "expires soon", "certain"},
     "doubt": {"undecided", "partial", "incomparable", "untested"},
     "info": {"investigate", "note", "waived", "waiver", "reviewed", "candidate", "baseline", "shifted", "new"},
 }

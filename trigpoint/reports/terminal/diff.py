@@ -11,7 +11,17 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import interval_words, listed, number, plural, subject_words
 from trigpoint.reports.console import plain, table
 
-_ORDER: tuple[Change, ...] = ("worse", "gone", "shifted", "better", "new", "incomparable", "untested", "noise", "unchanged")
+_ORDER: tuple[Change, ...] = (
+    "worse",
+    "gone",
+    "shifted",
+    "better",
+    "new",
+    "incomparable",
+    "untested",
+    "noise",
+    "unchanged",
+)
 _NOTABLE = _ORDER[:5]
 _MOVED: tuple[Change, ...] = ("worse", "better", "shifted")
 _UNKNOWN: tuple[Change, ...] = ("gone", "incomparable")

@@ -1,0 +1,173 @@
+"""Several records side by side: a measure of quality against a disparity, and which records no other beats on both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import Record
+from trigpoint.core.wording import listed, metric_words, subject_words
+from trigpoint.evidence.exports.text import distinct
+from trigpoint.registry.interface import Reader
+from trigpoint.reports.figures.charts import Lines
+from trigpoint.reports.figures.frontier import Axis, Contender, frontier_chart, on_frontier
+
+MOST_RECORDS = 200
+_USUAL = ("equalized_odds_difference", "demographic_parity_difference")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    record: Record
+    quality: Measurement | None
+    disparity: Measurement | None
+    frontier: bool | None
+    """None for a record that lacks one of the figures."""
+
+    @property
+    def standing(self) -> str:
+        return {True: "on the frontier", False: "beaten on both", None: "not placed"}[self.frontier]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    quality: Axis
+    disparity: Axis
+    entrants: list[Entrant]
+    contenders: list[Contender]
+    notes: list[str]
+
+    @property
+    def answer(self) -> str:
+        best = [each.label for each in self.entrants if each.frontier]
+        return f"{listed(best)} {'is' if len(best) == 1 else 'are'} on the frontier"
+
+    def chart(self, *, large: bool = True) -> Lines:
+        return replace(frontier_chart(self.contenders, self.quality, self.disparity), large=large)
+
+    def to_json(self) -> dict[str, Any]:
+        records = [
+            {"record": each.record.id, "model": each.record.model.to_json(), "window": each.record.window}
+            | {"quality": each.quality and each.quality.to_json()}
+            | {"disparity": each.disparity and each.disparity.to_json(), "frontier": each.frontier}
+            for each in self.entrants
+        ]
+        return {"records": records, "notes": self.notes}
+
+
+def records_to_compare(reader: Reader, references: Sequence[str], model: str | None) -> list[Record]:
+    """Those named; else the last record of each revision of the one model, or each model's latest."""
+    if not references:
+        entries = [entry for entry in reader.history(model) if not entry.superseded_by]
+        if model is not None and not entries:
+            raise InputError(f'there is no record of a model "{model}". {suggest(model, reader.models())}')
+        if len({entry.model.id for entry in entries}) > 1:
+            references = list({entry.model.id: entry.id for entry in entries if not entry.candidate}.values())
+        else:
+            references = list({entry.model.revision: entry.id for entry in entries}.values())
+    if len(references) > MOST_RECORDS:
+        raise InputError(f"compare takes at most {MOST_RECORDS} records, and there are {len(references):,}. Name some.")
+    records = {record.id: record for record in (reader.find(reference, model) for reference in references)}
+    if len(records) < 2:
+        raise InputError("compare needs two different records or more. Name them; `trigpoint history` lists them.")
+    return list(records.values())
+
+
+def compare(
+    records: Sequence[Record], metric: str, disparity: str | None, by: Sequence[str], check: str | None
+) -> Comparison:
+    if check is not None and check not in (known := [name for record in records for name in record.checks]):
+        raise InputError(f'--check "{check}" is in none of the records. {suggest(check, known)}')
+    figures = [
+        [each for each in record.measurements if check in (None, each.check) and not each.of] for record in records
+    ]
+    everything = [each for own in figures for each in own]
+    qualities = {each.metric: each for each in everything if not each.by and each.better is not None}
+    if metric not in qualities:
+        raise InputError(f'--metric "{metric}" is no overall measure of these records. {suggest(metric, qualities)}')
+    sample = _chosen_disparity(records, everything, disparity, by)
+    quality_axis = Axis(metric_words(metric), qualities[metric].better)
+    disparity_axis = Axis(
+        "worst " * bool(sample.group) + subject_words(sample.metric, sample.by, (), {}), sample.better
+    )
+    pairs = [_pair(record, own, metric, sample, disparity_axis) for record, own in zip(records, figures, strict=True)]
+    labels = _labels(records)
+    placed = {
+        label: Contender(label, quality.value, gap.value, quality.ci, gap.ci)
+        for label, (quality, gap) in zip(labels, pairs, strict=True)
+        if quality and gap and quality.value is not None and gap.value is not None
+    }
+    if len(placed) < 2:
+        raise InputError(
+            f"fewer than two of the records have both {quality_axis.words} and {disparity_axis.words}. "
+            "Choose others with --metric, --disparity or --by."
+        )
+    best = dict(zip(placed, on_frontier(list(placed.values()), quality_axis, disparity_axis), strict=True))
+    entrants = [
+        Entrant(label, record, *pair, best.get(label))
+        for label, record, pair in zip(labels, records, pairs, strict=True)
+    ]
+    entrants.sort(key=lambda each: each.frontier is None)
+    return Comparison(quality_axis, disparity_axis, entrants, list(placed.values()), list(_notes(entrants)))
+
+
+def _chosen_disparity(
+    records: Sequence[Record], figures: Sequence[Measurement], metric: str | None, by: Sequence[str]
+) -> Measurement:
+    """What is left open is taken from the rules: their disparity, and their attribute."""
+    found = [each for each in figures if each.by and each.better is not None and (each.formula or not each.group)]
+    if not found:
+        raise InputError("these records compare no groups, so they have no disparity. Add sensitive to the check.")
+    if metric is not None and metric not in (known := [each.metric for each in found]):
+        raise InputError(f'--disparity "{metric}" is no disparity of these records. {suggest(metric, known)}')
+    found = [each for each in found if metric in (None, each.metric)]
+    names = {name.strip() for part in by for name in part.split(",")}
+    wanted = [each for each in found if not by or set(each.by) in (names, set(by))]
+    if not wanted:
+        splits = [",".join(each.by) for each in found]
+        raise InputError(f'--by "{",".join(by)}" splits none of these records. {suggest(",".join(by), splits)}')
+    rules = [(rule.metric, set(rule.by)) for record in records for rule in record.policy]
+    return min(
+        wanted,
+        key=lambda each: (
+            (each.metric, set(each.by)) not in rules,
+            (*_USUAL, each.metric).index(each.metric),
+            bool(each.group),
+            all(set(each.by) != split for _, split in rules),
+            len(each.by),
+        ),
+    )
+
+
+def _pair(
+    record: Record, figures: Sequence[Measurement], metric: str, sample: Measurement, axis: Axis
+) -> tuple[Measurement | None, Measurement | None]:
+    """Both from one check. Of a disparity that each group has, the worst group's."""
+    gaps = [each for each in figures if (each.metric, set(each.by)) == (sample.metric, set(sample.by))]
+    qualities = {each.check: each for each in figures if each.metric == metric and not each.by}
+    checks = [name for name in qualities if any(each.check == name for each in gaps)]
+    if len(checks) > 1:
+        raise InputError(f"record {record.id[:12]} has these figures in {listed(checks)}. Say which with --check.")
+    if not checks:
+        return next(iter(qualities.values()), None), next(iter(gaps), None)
+    own = [each for each in gaps if each.check == checks[0]]
+    return qualities[checks[0]], max(own, key=lambda each: (each.value is not None, axis.cost(each.value or 0)))
+
+
+def _labels(records: Sequence[Record]) -> list[str]:
+    several = len({record.model.id for record in records}) > 1
+    return distinct(
+        [f"{record.model.id} " * several + record.model.revision for record in records],
+        ("{name}, {value}", [record.window for record in records]),
+        ("{name} ({value})", [record.id[:6] for record in records]),
+    )
+
+
+def _notes(entrants: Sequence[Entrant]) -> Iterator[str]:
+    placed = [each.record.checks[each.quality.check] for each in entrants if each.quality and each.frontier is not None]
+    if any((each.fingerprint, each.pins.data) != (placed[0].fingerprint, placed[0].pins.data) for each in placed):
+        yield "These were not all measured on the same data, so a difference may come from the data and not the model."
+    if missing := [each.label for each in entrants if each.frontier is None]:
+        yield f"Not placed, since a figure is undefined or was not measured: {listed(missing)}."

@@ -1,0 +1,67 @@
+"""A one-off audit's report: a check with no baseline, no rules and no signature."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural, subject_words
+from trigpoint.reports.figures.charts import capital
+from trigpoint.reports.figures.results import Results
+from trigpoint.reports.html.checks import check_view
+from trigpoint.reports.html.decision import Reason
+from trigpoint.reports.html.pages import render
+
+_GAPS = (
+    *("demographic_parity_difference", "equal_opportunity_difference", "equalized_odds_difference"),
+    *("predictive_parity_difference", "calibration_gap"),
+)
+
+
+def audit_page(source: str, results: Results) -> str:
+    gaps = _gaps(results)
+    certain = sum(bool(each.certain) for each in gaps)
+    if not gaps:
+        words = "No groups were compared"
+    elif certain:
+        words = (
+            f"{certain} of {plural(len(gaps), 'gap')} between groups {'is' if certain == 1 else 'are'} beyond chance"
+        )
+    else:
+        words = "No gap between groups is certain"
+    reasons = [Reason("certain" if each.certain else "not certain", _sentence(results, each)) for each in gaps]
+    return render("audit.html", source=source, view=check_view(results), words=words, reasons=reasons)
+
+
+def framed(page: str, title: str) -> str:
+    """For a notebook, whose own styles and scripts must be kept apart from the page's."""
+    look = "width:100%;height:720px;border:1px solid #dfe3e8;border-radius:8px;background:#fff"
+    frame = Markup('<iframe title="{}" sandbox="allow-scripts" style="{}" srcdoc="{}"></iframe>')
+    # A link to a section would load the notebook's own address into the frame.
+    return str(frame.format(title, look, page.replace("</style>", ".contents{display:none}</style>", 1)))
+
+
+def _gaps(results: Results) -> Sequence[Measurement]:
+    """The named definitions where there are any, else the gaps in the metrics that are drawn; the surest first."""
+    tested = [each for each in results.measurements if each.by and not each.group and each.certain is not None]
+    drawn = {f"{metric}_gap" for split in results.grouped for metric in results.chosen(split)}
+    found = [each for each in tested if each.metric in _GAPS] or [each for each in tested if each.metric in drawn]
+    return sorted(found, key=lambda each: (not each.certain, len(each.by), -((each.ci and each.ci[0]) or 0)))
+
+
+def _sentence(results: Results, gap: Measurement) -> str:
+    subject = capital(subject_words(gap.metric, gap.by, (), gap.of))
+    words = f"{subject} is {number(gap.value)} ({interval_words(gap.ci)})"
+    ranges = []
+    for metric in gap.formula.metrics if gap.formula else ():
+        own = (each for each in results.measurements if (each.metric, each.by, each.of) == (metric, gap.by, gap.of))
+        known = [
+            (each.value, each.group) for each in own if each.value is not None and each.group and None not in each.group
+        ]
+        ranges.append((max(known)[0] - min(known)[0], metric, min(known), max(known)))
+    if not ranges:
+        return f"{words}."
+    _, metric, *ends = max(ranges)
+    return (
+        f"{words}: {metric_words(metric)} runs from {' to '.join(f'{number(v)} ({group_words(g)})' for v, g in ends)}."
+    )

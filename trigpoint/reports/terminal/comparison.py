@@ -1,0 +1,28 @@
+"""What `compare` prints."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.wording import group_words, interval_words, number
+from trigpoint.reports.comparison import Comparison
+from trigpoint.reports.console import plain, table
+
+
+def _figure(figure: Measurement | None) -> str:
+    if figure is None or figure.value is None:
+        return "undefined" if figure else "not measured"
+    return f"{number(figure.value)} ({interval_words(figure.ci)}) {group_words(figure.group)}".rstrip()
+
+
+def render_comparison(comparison: Comparison) -> Iterator[RenderableType]:
+    yield plain(f"{comparison.answer}.", "bold")
+    yield table(
+        ["model", "record", comparison.quality.words, comparison.disparity.words, "standing"],
+        (
+            [each.label, each.record.id[:12], _figure(each.quality), _figure(each.disparity), each.standing]
+            for each in comparison.entrants
+        ),
+    )
+    yield from comparison.notes

@@ -1,0 +1,184 @@
+"""The routes. Every one only reads, and none holds the database open between two reads."""
+
+import mimetypes
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
+from starlette.exceptions import HTTPException
+
+from trigpoint.core.comparison import Diff
+from trigpoint.core.errors import EvidenceError, InputError, TrigpointError, suggest
+from trigpoint.core.operations import Status
+from trigpoint.core.record import Record
+from trigpoint.core.shape import Shape
+from trigpoint.registry.interface import Entry, Reader
+from trigpoint.reports.figures.changes import diff_charts
+from trigpoint.reports.html.changes import changes_of
+from trigpoint.reports.html.pages import content_policy, render
+from trigpoint.reports.html.report import build_report
+from trigpoint.reports.remembering import Remembering
+from trigpoint.reports.web.downloads import download, offered
+from trigpoint.reports.web.overview import Checked, ModelState, OpenReview, Verifier, WaiverState, overview
+from trigpoint.version import __version__
+
+_HOSTS = ("127.0.0.1", "localhost")
+_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Site:
+    """What is shown. The two functions belong to `flows`, which this layer may not import."""
+
+    path: Path
+    reader: Reader
+    verifier: Verifier
+    status_of: Callable[[Reader, str], Status]
+    diff_of: Callable[[Reader, Record, Record], Diff]
+
+    def fresh(self) -> Remembering:
+        return Remembering(self.reader, self.verifier)
+
+    def history(self, model: str | None) -> list[Entry]:
+        if model is not None and model not in (known := self.reader.models()):
+            raise InputError(f'There is no record of a model "{model}". {suggest(model, known)}')
+        return self.reader.history(model)
+
+
+class Problem(Shape):
+    """404: no such thing. 409: the evidence does not hold. 422: a bad parameter. 503: it cannot be read now."""
+
+    error: str
+
+
+def create_app(site: Site) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from the internet.
+    app = FastAPI(title="Trigpoint", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
+    app.middleware("http")(_guard)
+    for kind in (TrigpointError, HTTPException, RequestValidationError):
+        app.exception_handler(kind)(_refusal)
+    app.include_router(_api(site), responses={code: {"model": Problem} for code in (404, 409, 422, 503)})
+    app.include_router(_pages(site), include_in_schema=False)
+    return app
+
+
+async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    """A web page can point a name of its own at loopback, but cannot choose the Host header."""
+    name, _, port = request.headers.get("host", "").lower().partition(":")
+    if name not in _HOSTS or not (port.isdigit() or not port):
+        return PlainTextResponse(f"This view answers only to {' and '.join(_HOSTS)}.", 400)
+    response = await answer(request)
+    response.headers.update(
+        {
+            "Content-Security-Policy": f"{content_policy()}; frame-ancestors 'none'",
+            "X-Content-Type-Options": "nosniff",
+            "Referrer-Policy": "no-referrer",
+            "Cache-Control": "no-store",
+        }
+    )
+    return response
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    code, message = (
+        404 if isinstance(error, InputError) else 409 if isinstance(error, EvidenceError) else 503,
+        str(error),
+    )
+    if isinstance(error, HTTPException):
+        code = error.status_code
+        message = "This view only reads." if code == 405 else "There is no such page."
+    elif isinstance(error, RequestValidationError):
+        code, message = 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+    if request.url.path.startswith("/api/"):
+        return JSONResponse({"error": message}, code)
+    return HTMLResponse(render("problem.html", served=True, code=code, message=message), code)
+
+
+def _api(site: Site) -> APIRouter:
+    api = APIRouter(prefix="/api", generate_unique_id_function=lambda route: route.name)
+
+    @api.get("/models")
+    def models() -> list[ModelState]:
+        """Each model's latest decision, with today's waivers and reviews."""
+        return overview(site.fresh(), site.status_of).models
+
+    @api.get("/history")
+    def history(model: str | None = None) -> list[Entry]:
+        """One model's records, or every model's, oldest first."""
+        return site.history(model)
+
+    @api.get("/records/{reference}/downloads/{name}", response_class=Response)
+    def file(reference: str, name: str) -> Response:
+        """One of report.html, report.pdf, bundle.zip, record.json, measurements.csv, summary.json, report.md,
+        oscal.json, cyclonedx.json and junit.xml."""
+        reader = Remembering(site.reader)
+        found = reader.find(reference)
+        content = download(reader, site.path, found, name)
+        headers = {"Content-Disposition": f'attachment; filename="{found.id[:12]}-{name}"'}
+        return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "text/plain")
+
+    @api.get("/records/{reference:path}")
+    def record(reference: str) -> Record:
+        """A record, by its id, a unique prefix or MODEL@WINDOW."""
+        return site.reader.find(reference)
+
+    @api.get("/diff")
+    def diff(old: str, new: str) -> Diff:
+        """Any two records."""
+        return site.diff_of(site.reader, site.reader.find(old), site.reader.find(new))
+
+    @api.get("/reviews")
+    def reviews() -> list[OpenReview]:
+        """The findings that wait for a review."""
+        return overview(site.fresh(), site.status_of).reviews
+
+    @api.get("/waivers")
+    def waivers() -> list[WaiverState]:
+        """The waivers in force, the first to expire first."""
+        return overview(site.fresh(), site.status_of).waivers
+
+    @api.get("/verification")
+    def verification() -> Checked:
+        """Whether the log holds."""
+        return site.verifier()
+
+    return api
+
+
+def _pages(site: Site) -> APIRouter:
+    pages = APIRouter(default_response_class=HTMLResponse)
+
+    @pages.get("/")
+    def front() -> str:
+        checked = site.verifier()
+        found = overview(site.fresh(), site.status_of)
+        return render("front.html", served=True, place=site.path.resolve().name, checked=checked, overview=found)
+
+    @pages.get("/history")
+    def history(model: str | None = None, page: int = 1) -> str:
+        entries = site.history(model)[::-1]
+        last = max(1, -(-len(entries) // _PAGE))
+        page = min(max(page, 1), last)
+        shown = entries[(page - 1) * _PAGE : page * _PAGE]
+        values = {"model": model, "entries": entries, "shown": shown, "page": page, "last": last}
+        return render("history.html", served=True, checked=site.verifier(), **values)
+
+    @pages.get("/records/{reference:path}")
+    def record(reference: str) -> str:
+        reader = site.fresh()
+        found = reader.find(reference)
+        report = build_report(reader, found)
+        return render("report.html", served=True, report=report, downloads=offered(site.path, found))
+
+    @pages.get("/diff")
+    def diff(old: str, new: str) -> str:
+        before, after = site.reader.find(old), site.reader.find(new)
+        found = site.diff_of(site.reader, before, after)
+        changes = changes_of(after, found, diff_charts(after, found))
+        values = {"old": before, "new": after, "changes": changes, "entries": site.history(None)[::-1]}
+        return render("diff.html", served=True, checked=site.verifier(), **values)
+
+    return pages

@@ -1,0 +1,41 @@
+"""The files that a record's page offers. None needs the signing key, and none holds transcripts."""
+
+import tempfile
+from pathlib import Path
+
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.record import Record
+from trigpoint.evidence.exports.formats import deliver_bundle, export
+from trigpoint.evidence.exports.text import json_bytes
+from trigpoint.registry.interface import Reader
+from trigpoint.reports.html.output import find_browser, printed
+from trigpoint.reports.html.report import report_page
+
+_EXPORTS = {
+    "measurements.csv": "csv",
+    "summary.json": "summary",
+    "report.md": "markdown",
+    "oscal.json": "oscal",
+    "cyclonedx.json": "cyclonedx",
+    "junit.xml": "junit",
+}
+
+
+def offered(evidence: Path, record: Record) -> list[str]:
+    names = ["report.html", *["report.pdf"] * bool(find_browser()), *["bundle.zip"] * evidence.is_dir(), "record.json"]
+    return names + [name for name in _EXPORTS if name != "oscal.json" or record.evidence_ref]
+
+
+def download(reader: Reader, evidence: Path, record: Record, name: str) -> bytes:
+    if name not in (names := offered(evidence, record)):
+        raise InputError(f'this record has no download "{name}". {suggest(name, names)}')
+    if name in _EXPORTS:
+        return export(reader, record, _EXPORTS[name])
+    if name == "record.json":
+        return json_bytes(record.document())
+    if name == "bundle.zip":
+        with tempfile.TemporaryDirectory(prefix="trigpoint-bundle-") as scratch:
+            deliver_bundle(evidence, record, Path(scratch, name), history=False, transcripts=False)
+            return Path(scratch, name).read_bytes()
+    page = report_page(reader, record)
+    return printed(page) if name == "report.pdf" else page.encode()
