@@ -112,6 +112,12 @@ class CheckRecord(Shape):
     seconds: float | None = None
     """How long it took to measure."""
 
+    @property
+    def conditions(self) -> str | None:
+        """What its figures must be read with, in the adapter's words: a threat model, say, or a judge."""
+        words = self.details.get("conditions")
+        return words if isinstance(words, str) else None
+
 
 class EvidenceRef(Shape):
     """A standard that the plan names."""

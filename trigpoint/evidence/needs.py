@@ -74,6 +74,7 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
         check=name,
         tool=check.tool,
         version=check.version,
+        conditions=check.conditions,
         measurements=_most_telling(figures, bearing),
         measured=len(figures),
         rules={rule.id: rule.verdict for rule in bearing},
@@ -128,7 +129,14 @@ def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResul
             margin = {"floor": 1, "ceiling": -1}.get(finding.bound, 0) * (finding.value or 0.0)
             rank = ({"breach": 0, "pass": 2}.get(finding.verdict, 1), margin)
             verdicts[key] = min(rank, verdicts.get(key, rank))
-    ranked = sorted(measurements, key=lambda each: (verdicts.get(each.key[1:], (3, 0.0)), bool(each.group)))
+
+    def place(each: Measurement) -> tuple[tuple[int, float], bool]:
+        standing = verdicts.get(each.key[1:], (3, 0.0))
+        # A reference group against itself passes by definition, and tells nothing.
+        exact = bool(each.group) and each.ci is not None and each.ci[0] == each.ci[1] == each.better
+        return (4, 0.0) if exact and standing[0] > 1 else standing, bool(each.group)
+
+    ranked = sorted(measurements, key=place)
     return tuple(map(_figure, ranked[:FIGURES]))
 
 

@@ -37,6 +37,8 @@ class Source(Shape):
     """Its name in the plan."""
     tool: str
     version: str
+    conditions: str | None = None
+    """What its figures must be read with, such as a threat model or a judge."""
     measurements: tuple[Figure, ...] = ()
     """The most telling of its measurements that bear on the control."""
     measured: int = 0
@@ -97,7 +99,8 @@ class Row(Shape):
             facts += [figure.words for figure in source.measurements[:figures]]
             more = source.measured - len(source.measurements[:figures])
             facts += [f"{more:,} more"] if more and figures else []
-            name = f"{source.check} ({source.tool} {source.version})"
+            under = f"; {source.conditions}" if source.conditions else ""
+            name = f"{source.check} ({source.tool} {source.version}{under})"
             lines.append(("Check", f"{name}: {'; '.join(facts)}" if facts else name))
         lines += [("Shown", fact) for fact in self.shown]
         lines += [("Declared", f"{name}: {words}") for name, words in self.declared.items()]

@@ -103,7 +103,8 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
             outputs=content_digest(answers),
             grows=True,
             provides=(*judged, *([] if settings.rolling else ["frozen_suite"]), *topic_kinds(topics)),
-            details=session.details() | {"topics": dict(topics), "nothing_to_judge": dict(unjudged)},
+            details=session.details("scores from 0 (worst) to 1 (best)")
+            | {"topics": dict(topics), "nothing_to_judge": dict(unjudged)},
             attachments={
                 "cases": json_lines([asdict(case) | each for case, each in zip(payload, results, strict=True)])
             },

@@ -66,11 +66,12 @@ class Session:
     def pins(self) -> Pins:
         return self.parties.pins({role: client.served for role, client in self.clients.items()})
 
-    def details(self) -> dict[str, JsonValue]:
+    def details(self, conditions: str) -> dict[str, JsonValue]:
         details: dict[str, JsonValue] = {"usage": {role: client.usage() for role, client in self.clients.items()}}
-        if self.checked:
+        if self.checked and self.parties.judge:
             details["controls"] = {"passed": len(self.controls), "labels": "model-labelled"}
-        return details
+            conditions += f", judged by {self.parties.judge.model}"
+        return details | {"conditions": conditions}
 
     def warnings(self) -> Iterator[CheckWarning]:
         for how, words in (

@@ -104,6 +104,8 @@ class Giskard(Adapter[GiskardSettings, Scan]):
         # Not marked as a transcript: later windows and replays cannot run without it.
         suite = {} if settings.suite else {"suite": json_lines([each.document for each in scenarios], transcript=False)}
         origin = "own" if settings.suite else "generated" if recipe else "replayed"
+        prompts = "newly written prompts" if recipe else "the baseline's prompts"
+        conditions = f"the suite {settings.suite}" if settings.suite else f"{settings.scan} scan with {prompts}"
         return replace(
             measured,
             warnings=(*session.warnings(), *_warnings(frozen)),
@@ -111,7 +113,7 @@ class Giskard(Adapter[GiskardSettings, Scan]):
             grows=bool(settings.suite),
             frozen=frozen,
             provides=(*_provides(settings, topics, judged=bool(controls)), *topic_kinds(topics)),
-            details=session.details() | {"suite": origin, "topics": dict(topics)},
+            details=session.details(conditions) | {"suite": origin, "topics": dict(topics)},
             attachments={**measured.attachments, **suite},
         )
 

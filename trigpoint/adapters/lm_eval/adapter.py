@@ -149,11 +149,13 @@ def _measured(settings: LmEvalSettings, inputs: Inputs, context: Context, result
         for name, task in tasks.items()
     }
     topics = _topics(inputs, results)
+    shots = listed([f"{count}-shot" for count in sorted({task.shots for task in tasks.values()})])
     details: dict[str, JsonValue] = {
+        "conditions": f"{shots}, " + ("through a chat endpoint" if settings.target else f"in {settings.dtype}"),
         "tasks": {
             name: {"documents": len(task.keys), "available": task.available, "num_fewshot": task.shots}
             for name, task in tasks.items()
-        }
+        },
     }
     return Measured(
         measurements=tuple(each.measurement for each in scores),

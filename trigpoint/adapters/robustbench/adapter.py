@@ -16,10 +16,16 @@ from trigpoint.adapters.robustbench.settings import RobustbenchSettings
 from trigpoint.adapters.robustbench.sources import Images, file_digest, find_images
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import CheckWarning, Fingerprint, Pins
+from trigpoint.core.wording import listed, plural
 from trigpoint.folders import cache_folder
 
 WORKER = Path(__file__).with_name("worker.py")
 _CHEAPER = ("apgd", "apgd-ce")
+_ATTACK_WORDS = {
+    "standard": "standard AutoAttack",
+    "rand": "AutoAttack for random models",
+    **{name: f"{name} alone, an upper bound" for name in _CHEAPER},
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
         else:
             cells = [{name: str(cell[name]) for name in ("corruption", "severity")} for cell in payload.images.cells]
             figures.corrupted(cells, np.stack([_bits(text) for text in result["cells"]]))
+        details["conditions"] = _conditions(settings, str(details["dataset"]), payload.images)
         entry, picture = payload.classifier.spec.get("entry"), worker.scratch / "examples.png"
         return Measured(
             tuple(figures.measurements),
@@ -105,6 +112,15 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
             if picture.exists()
             else {},
         )
+
+
+def _conditions(settings: RobustbenchSettings, dataset: str, images: Images) -> str:
+    if settings.adversarial:
+        attack = _ATTACK_WORDS[settings.attack]
+        return f"{dataset} under {settings.threat_model} with eps {settings.eps_text}, {attack}"
+    corruptions = plural(len({cell["corruption"] for cell in images.cells}), "corruption")
+    severities = [str(each) for each in sorted({cell["severity"] for cell in images.cells})]
+    return f"{dataset} under {corruptions} at severity {listed(severities)}"
 
 
 def _bits(text: str) -> Bits:

@@ -107,7 +107,8 @@ def _checks(record: Record) -> list[str]:
         ]
         warnings = ", ".join(dict.fromkeys(warning.code for warning in check.warnings))
         status = check.status + (f"; warns of {warnings}" if warnings else "")
-        rows.append([name, f"{check.tool} {check.version}", status, "; ".join(figures)])
+        tool = f"{check.tool} {check.version}" + (f": {check.conditions}" if check.conditions else "")
+        rows.append([name, tool, status, "; ".join(figures)])
     return _table("Checks", ["check", "tool", "status", "figures"], rows)
 
 

@@ -18,6 +18,8 @@ def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
     for name, check in record.checks.items():
         yield ""
         yield plain(f"{name}: {check.tool} {check.version}, {check.status}", "bold")
+        if check.conditions:
+            yield f"Conditions: {check.conditions}."
         if check.rationale:
             yield f"Rationale: {check.rationale.strip()}"
         yield from (plain(f"Warning ({each.code}): {each.message}", "yellow") for each in check.warnings)
@@ -64,6 +66,9 @@ def _digest(measurements: Sequence[Measurement], ruled: list[str]) -> Iterator[R
     """The overall figures, then a table of groups for each split. The metrics with a rule come first."""
     ordered = sorted(measurements, key=lambda each: (each.metric not in ruled, each.kind == "function"))
     overall = [each for each in ordered if not each.by][:_OVERALL]
+    if not overall and len(ordered) <= _ROWS:  # a benchmark has no overall figure, and few enough to list whole
+        yield from ("", _listing(ordered))
+        return
     if overall := overall + [each for each in ordered if each.by and not each.group and each.metric in ruled]:
         yield from ("", _listing(overall))
     grouped = sorted((each for each in ordered if each.group), key=lambda each: (len(each.by), each.by))
