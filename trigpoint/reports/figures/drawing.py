@@ -108,6 +108,7 @@ class _Sheet:
     def _key(self, key: Key) -> None:
         xs = [(key.x + step) / self.layout.width for step in (0, 9, 18)]
         ys = [1 - key.y / self.layout.height] * 3
+        look: dict[str, Any]
         if key.kind == "mark":
             look = _MARKS[str(key.which)] | {"linestyle": "none", "markevery": [1]}
         elif key.kind == "series":

@@ -251,7 +251,7 @@ def leading_charts(results: Results) -> list[Chart]:
     charts: list[Chart] = [*disparity_summaries(results), *robustness(results)]
     if not results.grouped:
         charts += judged_scores(results) if not charts and not results.check.details.get("rows") else []
-        charts += filter(None, [results.scores and calibration(results.scores, ())])
+        charts += filter(None, [calibration(results.scores, ())] if results.scores else [])
     return charts
 
 
@@ -265,7 +265,7 @@ def split_charts(results: Results, split: Split) -> list[Chart]:
 
 def detail_charts(results: Results, split: Split) -> list[Chart]:
     charts: list[Chart] = [disparity_detail(results, split, ratio) for ratio in ratios_of(results, split)]
-    return charts + list(filter(None, [results.scores and calibration(results.scores, split.by)]))
+    return charts + list(filter(None, [calibration(results.scores, split.by)] if results.scores else []))
 
 
 def check_charts(results: Results) -> list[Chart]:

@@ -71,7 +71,7 @@ def found_words(rule: RuleResult) -> str:
 
 
 def _tally(gate: Gate) -> str:
-    verdicts = Counter(rule.verdict for rule in gate.rules)
+    verdicts = Counter[str](rule.verdict for rule in gate.rules)
     counts = [f"{verdicts[verdict]:,} {words}" for verdict, words in VERDICTS.items() if verdict in verdicts]
     sentences = [f"Of {plural(len(gate.rules), 'rule')}: {listed(counts)}." if counts else "No rule was judged."]
     if gate.skipped:

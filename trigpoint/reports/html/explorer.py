@@ -36,7 +36,9 @@ def explorer_data(results: Results) -> dict[str, Any] | None:
     if len(splits) > 1:
         splits.pop((), None)
     calibration = {each.by: each for each in results.measurements if each.metric == "calibration_gap"}
-    separate = {(folded(name),): given for name, given in pins.get("thresholds", {}).items()}
+    separate: dict[tuple[str, ...], Any] = {
+        (folded(name),): given for name, given in pins.get("thresholds", {}).items()
+    }
     attributes = []
     for by, groups in splits.items():
         own = separate.get(tuple(map(folded, by)), {})
