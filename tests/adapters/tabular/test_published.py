@@ -62,6 +62,17 @@ def test_aequitas_disparities(shared, reference, table, against):
         )
 
 
+@pytest.mark.parametrize(("cell", "against"), [("48_ref_hispanic", {"race": "Hispanic"}), ("51_ref_major", "largest")])
+def test_the_disparities_that_aequitas_published_to_six_places(shared, reference, cell, against):
+    run = Run(shared / "data" / "compas_for_aequitas.csv", reference=against)
+    published = reference["aequitas_1.1.0"][f"published_notebook_cell_{cell}"]
+    groups = [name.split("=") for name in published["groups"]]
+    for key, expected in published["values"].items():
+        rate = key.removesuffix("_disparity")
+        found = [run(f"{OURS.get(rate, rate)}_ratio", group, by=by) for by, group in groups]
+        assert found == pytest.approx(expected, rel=0, abs=5.1e-7)
+
+
 def test_against_the_lowest_each_rate_has_its_own_reference(shared, reference):
     run = Run(shared / "data" / "compas_for_aequitas.csv", reference="lowest")
     races = {name[5:]: rates for name, rates in reference["aequitas_1.1.0"]["crosstabs"].items() if "race" in name}
