@@ -4,8 +4,8 @@
 
 COMPAS.csv has the columns entity_id, score, label_value, race, sex and age_cat. Its rows stand for a population, and
 each simulated window draws as many rows from it. A window is counted by the fairlearn adapter's host half and judged
-by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; --keep stores the finished
-rounds, so that a stopped run goes on from there.
+by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; every fifth also
+simulates a year of twelve windows. --keep stores the finished rounds, so that a stopped run goes on from there.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
+from unittest.mock import patch
 
 import numpy as np
 
@@ -48,6 +49,12 @@ class RatesAlone(type(ADAPTER)):
 
     def disparities(self, settings, positive_is_favourable):
         return []
+
+
+class OneGap(type(ADAPTER)):
+    def disparities(self, settings, positive_is_favourable):
+        every = super().disparities(settings, positive_is_favourable)
+        return [each for each in every if each.name == "equalized_odds_difference"]
 
 
 @cache
@@ -109,8 +116,8 @@ class Simulation:
         first = self.rows()
         old = self.window(first, self.decision[first], **options)
 
-        def release(rows: np.ndarray, decisions: np.ndarray) -> Twins:
-            new = self.window(rows, decisions, old, **options)
+        def release(rows: np.ndarray, decisions: np.ndarray, **changes) -> Twins:
+            new = self.window(rows, decisions, old, **options | changes)
             return Twins(old[0], new[0], old[1], new[1])
 
         return first, release
@@ -120,9 +127,14 @@ def any_move(twins: Twins) -> bool:
     return any(each.change in ("worse", "better", "shifted") for each in diff_twins(twins).metrics)
 
 
-def fpr_called_worse(twins: Twins) -> bool:
-    changes = {(each.metric, each.group): each.change for each in diff_twins(twins).metrics}
-    return changes["fpr", (LARGEST,)] == "worse"
+def fpr_called_worse(release) -> bool:
+    """The derived figures weigh as much as 100 rates at most, so a p-value with that much room needs no full diff."""
+    for adapter in (RatesAlone(), ADAPTER):
+        changes = diff_twins(release(adapter=adapter)).metrics
+        fpr = next(each for each in changes if (each.metric, each.group) == ("fpr", (LARGEST,)))
+        if 101 * fpr.p <= 0.05:
+            break
+    return fpr.change == "worse"
 
 
 def acts(twins: Twins) -> bool:
@@ -130,11 +142,14 @@ def acts(twins: Twins) -> bool:
 
 
 def diffs(simulation: Simulation) -> Found:
-    (same, release), new = simulation.baseline(), simulation.rows()
-    yield "nothing changed, new rows: any figure moved", any_move(release(new, simulation.decision[new]))
-    yield "equally good, same rows: any figure moved", any_move(release(same, simulation.equally_good(same)))
-    yield "FPR up 10 points, new rows: worse", fpr_called_worse(release(new, simulation.worsened(new, 0, 0.10)))
-    yield "FPR up 3 points, same rows: worse", fpr_called_worse(release(same, simulation.worsened(same, 0, 0.03)))
+    # A disparity's interval within one record is slow to make, and the diff does not read it.
+    with patch("trigpoint.core.formulas._bounds", lambda *given, independent: None):
+        (same, release), new = simulation.baseline(), simulation.rows()
+        yield "nothing changed, new rows: any figure moved", any_move(release(new, simulation.decision[new]))
+        yield "equally good, same rows: any figure moved", any_move(release(same, simulation.equally_good(same)))
+        for rows, words, points in ((new, "new", 10), (same, "same", 3)):
+            worse = partial(release, rows, simulation.worsened(rows, 0, points / 100))
+            yield f"FPR up {points} points, {words} rows: worse", fpr_called_worse(worse)
 
 
 def gates(simulation: Simulation) -> Found:
@@ -157,12 +172,13 @@ def year(simulation: Simulation) -> Found:
 def fair_model(simulation: Simulation) -> Found:
     rows, label = simulation.rows(), simulation.label
     rate = (np.bincount(label, simulation.decision) / np.bincount(label))[label[rows]]
-    for gap in simulation.window(rows, simulation.draw.random(len(rows)) < rate)[0].measurements:
+    for gap in simulation.window(rows, simulation.draw.random(len(rows)) < rate, adapter=OneGap())[0].measurements:
         if gap.metric == "equalized_odds_difference" and gap.by[0] == "race":
             yield f"fair model: the gap by {' x '.join(gap.by)} covers zero", gap.ci[0] == 0
 
 
-def one_round(path: Path, seed: int, cases=(diffs, gates, year, fair_model)) -> dict[str, bool]:
+def one_round(path: Path, seed: int, cases=()) -> dict[str, bool]:
+    cases = cases or (diffs, gates, fair_model, *([year] if seed % 5 == 0 else []))
     simulation = Simulation(population_of(path), seed)
     return {words: bool(found) for case in cases for words, found in case(simulation)}
 
@@ -180,9 +196,9 @@ def main() -> None:
             rounds.append(found)
             print(json.dumps(found), file=kept, flush=True)
     for words in rounds[0]:
-        share = fmean(each[words] for each in rounds)
-        low, high = wilson(share, len(rounds))
-        print(f"{words}: {share:.2%} ({low:.1%} to {high:.1%}) of {len(rounds):,}")
+        found = [each[words] for each in rounds if words in each]
+        low, high = wilson(fmean(found), len(found))
+        print(f"{words}: {fmean(found):.2%} ({low:.1%} to {high:.1%}) of {len(found):,}")
 
 
 if __name__ == "__main__":

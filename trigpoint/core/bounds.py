@@ -44,13 +44,13 @@ def as_interval(bounds: Bounds) -> Interval:
     return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
 
 
-@lru_cache(maxsize=1 << 16)
 def _exact_low(hits: float, size: float, z: float) -> float:
     from scipy.special import betaincinv
 
     return float(betaincinv(hits, size - hits + 1, tail_of(z))) if hits > 0 else 0.0
 
 
+@lru_cache(maxsize=1 << 16)
 def exact_bounds(value: float, size: float, z: float) -> Bounds:
     """Clopper-Pearson. Wilson's bounds are too short far out in the tails, where corrected tests are decided."""
     hits = round(value * size, 6)
