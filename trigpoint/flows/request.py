@@ -1,12 +1,16 @@
 """What a run is asked to do, and what comes of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from trigpoint.core.decision import Decision
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -73,3 +77,10 @@ class RunResult:
     def to_json(self) -> dict[str, Any]:
         """The document that `trigpoint run --json` prints."""
         return self.record.document()
+
+    def figures(self, metrics: str | Sequence[str] = ()) -> dict[str, "Figure"]:
+        """matplotlib figures by name: the changes since the baseline, and each check's. `metrics` chooses the rates."""
+        from trigpoint.reports.figures.files import as_figures
+        from trigpoint.reports.figures.records import own_charts
+
+        return as_figures(own_charts(self.record, [metrics] if isinstance(metrics, str) else metrics))

@@ -1,7 +1,7 @@
 """A record's report: one page that needs no network, no server and no other file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from trigpoint.core.approvals import Waiver
@@ -13,7 +13,7 @@ from trigpoint.identity import now
 from trigpoint.registry.interface import Entry, Reader, Verification
 from trigpoint.reports.figures.changes import change_charts
 from trigpoint.reports.figures.charts import Chart
-from trigpoint.reports.figures.groups import check_charts
+from trigpoint.reports.figures.records import own_charts
 from trigpoint.reports.figures.results import Results
 from trigpoint.reports.figures.trends import trend_charts, windows_up_to
 from trigpoint.reports.html.changes import Changes, changes_of
@@ -100,10 +100,8 @@ def write_report(
 
 
 def record_charts(reader: Reader, record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
-    """Every figure of a record, those of a check named after it."""
-    checks = Results.in_record(record, metrics)
-    own = [replace(chart, name=(each.name, *chart.name)) for each in checks for chart in check_charts(each)]
-    charts = [*change_charts(record), *own, *trend_charts(windows_up_to(reader, record), checks)]
+    trends = trend_charts(windows_up_to(reader, record), Results.in_record(record, metrics))
+    charts = [*own_charts(record, metrics), *trends]
     if not charts:
         raise InputError(f"record {record.id[:12]} has no figure to draw. Leave out --figures to get its report.")
     return charts
