@@ -17,7 +17,7 @@ def found(audit):
     return {name: figure.value for name, figure in figures.items()}
 
 
-@pytest.mark.parametrize("favourable", [0, 1])
+@pytest.mark.parametrize("favourable", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_compas_gives_the_figures_of_aif360_on_the_rows(shared, favourable):
     reference = json.loads((shared / "data" / "reference.json").read_text())
     expected = reference[f"aif360_compas_black_vs_white_favorable_label_{favourable}"]
@@ -35,6 +35,7 @@ def test_compas_gives_the_figures_of_aif360_on_the_rows(shared, favourable):
     assert {name: ours[name] for name in of_labels} == pytest.approx(of_labels, rel=0, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_weight_counts_as_that_many_rows_in_the_entropy_indices(tmp_path):
     rows = {"y": [1, 0, 1, 0, 1, 0, 1], "p": [1, 1, 0, 0, 1, 1, 0], "g": list("aaaabbb"), "w": [1, 2, 3, 1, 5, 1, 1]}
     repeated = {name: [v for v, w in zip(row, rows["w"], strict=True) for _ in range(w)] for name, row in rows.items()}
@@ -46,6 +47,7 @@ def test_a_weight_counts_as_that_many_rows_in_the_entropy_indices(tmp_path):
     assert weighted.overall["theil_index"].value > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "settings"),
     [

@@ -58,7 +58,9 @@ def separation(auc: Subject, ks: Subject, rows: Ranked) -> list[Measurement]:
     # The Dvoretzky-Kiefer-Wolfowitz band of each label's distribution, at 97.5% each.
     slack = sum(math.sqrt(math.log(2 / 0.025) / (2 * size)) for size in sizes)
     band = (max(0.0, distance - slack), min(1.0, distance + slack))
-    return [_clipped(found, 1.0), Measurement(**dict(ks), value=distance, n=n, ci=band, better="higher")]
+    # A largest distance is biased upwards in a small group. The variance that spans the band allows for that in gaps.
+    apart = estimates.estimate(ks, distance, (slack / estimates.Z95) ** 2, n, better="higher", effective_n=effective_n)
+    return [_clipped(found, 1.0), apart.model_copy(update={"ci": band})]
 
 
 def observed_to_expected(subject: Subject, rows: Ranked, *, probabilities: bool) -> Measurement:
