@@ -40,7 +40,7 @@ def shared_among(z: float, claims: float) -> float:
 
 
 def as_interval(bounds: Bounds) -> Interval:
-    low, high = bounds
+    low, high = (end + 0.0 for end in bounds)  # a negated zero would print as -0.000
     return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
 
 

@@ -177,7 +177,8 @@ def test_every_difference_and_ratio_has_an_interval_that_says_whether_it_is_cert
     assert {m.metric for m in compared if m.ci is None or m.certain is None} == set()
     for each in compared:
         parity, (low, high) = float(each.metric.endswith("_ratio")), each.ci
-        assert each.certain == (low > parity or (high is not None and high < parity)), each.key
+        assert each.certain == ((low is not None and low > parity) or (high is not None and high < parity)), each.key
+        assert str(low) != "-0.0", each.key
     assert {each.certain for each in compared} == {True, False}
 
 
