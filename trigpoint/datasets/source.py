@@ -28,7 +28,11 @@ from trigpoint.datasets.values import BLANKS, folded, quoted
 
 MAX_UNPACKED_BYTES = 64 << 30
 _KEYED_ROWS = 10_000
-_PACKED: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKED: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh[1-9]1AY&": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
 @dataclass(frozen=True)
@@ -134,7 +138,7 @@ def _plain_file(path: Path, name: str, scratch: Path) -> Path:
         raise SettingError(f"there is no file {name}. {way_out}", "data") from None
     except (OSError, ValueError) as error:
         raise SettingError(f"{name} cannot be opened: {error}. Check the path and its permissions.", "data") from None
-    if opener := next((opener for mark, opener in _PACKED.items() if magic.startswith(mark)), None):
+    if opener := next((opener for mark, opener in _PACKED.items() if re.match(mark, magic)), None):
         try:
             with opener(path) as packed:
                 _unpack(packed, target, name)
