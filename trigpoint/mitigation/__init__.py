@@ -1,0 +1,1 @@
+"""Methods that trade accuracy for fairness, and the choice among their candidates."""

@@ -1,0 +1,99 @@
+"""The rule to satisfy: one that a record breached, or the user's own."""
+
+from dataclasses import dataclass
+
+from trigpoint.adapters.tabular import catalogue
+from trigpoint.adapters.tabular.catalogue import RATES, Disparity
+from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.policy import Rule
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.selection import named_by
+from trigpoint.core.twins import Sheet
+from trigpoint.core.wording import number, subject_words
+
+LEVELS = [name for name in RATES if name not in ("base_rate", "label_coverage")]
+"""The rates that a model's decisions can move."""
+_TABULAR = ("fairlearn", "aif360")
+
+
+def disparity_named(metric: str, positive_is_favourable: bool = True) -> Disparity | None:
+    return next((each for each in catalogue.disparities(LEVELS, positive_is_favourable) if each.name == metric), None)
+
+
+def check_metric(metric: str) -> None:
+    known = [*(each.name for each in catalogue.disparities(LEVELS, True)), *LEVELS]
+    if metric not in known:
+        raise InputError(f'"{metric}" is not a metric of decisions by group that can be mitigated. {suggest(metric, known)}')
+
+
+def classifies(check: CheckRecord) -> bool:
+    return check.tool in _TABULAR and check.settings.get("task", "binary") == "binary"
+
+
+def _faults(rule: RuleResult) -> list[Finding]:
+    return [each for each in rule.findings if each.verdict == "breach" or (each.suspect and each.value is not None)]
+
+
+def breaches(record: Record) -> list[RuleResult]:
+    """The breached fairness rules that a mitigation can aim at, from the gravest."""
+    found = [
+        rule
+        for rule in record.gate.rules
+        if rule.by and _faults(rule) and rule.check in record.checks and classifies(record.checks[rule.check])
+        if rule.metric in LEVELS or disparity_named(rule.metric)
+    ]
+    return sorted(found, key=lambda rule: (rule.verdict != "breach", STRONGEST_FIRST.index(rule.action)))
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`rule` has a floor or a ceiling. `others` are the record's other floors and ceilings on the same check."""
+
+    rule: Rule
+    others: tuple[Rule, ...] = ()
+    breached: str | None = None
+    """The id of the record's rule that it comes from."""
+
+
+def bound_words(rule: Rule) -> str:
+    """Such as "impact ratio by sex of at least 0.800"."""
+    bounds = [f"at least {number(rule.floor)}"] if rule.floor is not None else []
+    bounds += [f"at most {number(rule.ceiling)}"] if rule.ceiling is not None else []
+    return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} of {' and '.join(bounds)}"
+
+
+def breached_rule(record: Record, wanted: str | None) -> RuleResult:
+    found = breaches(record)
+    if not found:
+        raise InputError(
+            f"Record {record.id[:12]} ({record.model.id}@{record.window}) breaches no fairness rule on a classifier's "
+            "decisions. Name another record with --record, or a rule of your own with --metric and --ceiling or --floor."
+        )
+    matching = [rule for rule in found if rule.id.startswith(wanted or "") or rule.metric == wanted]
+    if not matching:
+        known = ", ".join(f"{rule.id} ({subject_words(rule.metric, rule.by, rule.group, rule.of)})" for rule in found)
+        raise InputError(f'Record {record.id[:12]} has no breached rule "{wanted}". Choose from: {known}.')
+    return matching[0]
+
+
+def rules_of(record: Record, baseline: Record | None, check: str) -> dict[str, Rule]:
+    """The rules that the record was judged by, as they were written."""
+    judged = {rule.id for rule in record.gate.rules} | {rule.id for rule in record.policy}
+    written = [*record.policy, *(baseline.policy if baseline else ())]
+    return {rule.id: rule for rule in written if rule.check == check and rule.id in judged}
+
+
+def as_level(rule: Rule, result: RuleResult, record: Record) -> Rule:
+    """The breached rule with no regression in it: a tolerance becomes a bound around the baseline's value."""
+    fault = max(_faults(result), key=lambda each: (each.bound != "max_regression", abs(each.delta or 0)))
+    if fault.bound != "max_regression" or fault.old is None or rule.max_regression is None:
+        return rule.model_copy(update={"max_regression": None})
+    better = next(each.better for each in named_by(rule, Sheet.of(record)) if each.group == fault.group)
+    centre = better if isinstance(better, float) else fault.old
+    reach = abs(fault.old - centre) + rule.max_regression
+    bounds = {
+        "floor": None if better == "lower" else round(centre - reach, 6),
+        "ceiling": None if better == "higher" else round(centre + reach, 6),
+    }
+    return rule.model_copy(update={"max_regression": None, "group": fault.group} | bounds)

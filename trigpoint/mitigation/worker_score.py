@@ -1,0 +1,31 @@
+"""Scores rows with fitted models. It is given no labels."""
+
+import pickle
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from trigpoint.mitigation import worker_models
+else:
+    import worker_models
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    rows = worker_models.Rows.load(request["rows"])
+    failures = {}
+    for model, out in request["models"].items():
+        try:
+            loaded = pickle.loads(Path(model).read_bytes())
+            random.seed(0)
+            np.random.seed(0)
+            with threadpool_limits(1):
+                scores, chance = worker_models.chances(loaded, rows)
+            np.savez(out, scores=scores, decisions=rows.draws < chance)
+        except Exception as error:
+            failures[model] = f"{type(error).__name__}: {error}"[:500]
+    return {"failures": failures}

@@ -1,0 +1,78 @@
+"""Searches one method's settings with Optuna. It is given no test row.
+
+Each trial is saved as it ends, so that after a crash another process can take the search up at the next one.
+"""
+
+import json
+import random
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+import numpy as np
+import optuna
+from optuna.distributions import distribution_to_json, json_to_distribution
+from threadpoolctl import threadpool_limits
+
+if TYPE_CHECKING:
+    from trigpoint.mitigation import worker_aim, worker_learners, worker_methods, worker_models
+else:
+    import worker_aim
+    import worker_learners
+    import worker_methods
+    import worker_models
+
+_FAILED = -2.0
+"""Below any objective, so that the sampler steers away from settings that fail."""
+
+
+def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    warnings.simplefilter("ignore")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    folder, trials, seed = Path(request["folder"]), request["trials"], request["seed"]
+    train, validation = (worker_models.Rows.load(request[name]) for name in ("train", "validation"))
+    aim, method = worker_aim.Aim(**request["aim"]), worker_methods.named(request["method"])
+    study = optuna.create_study(direction="maximize")
+    for number in range(trials):
+        saved = folder / f"{number}.json"
+        if saved.exists():
+            study.add_trial(_earlier(json.loads(saved.read_text())))
+            continue
+        progress(f"model {number + 1} of {trials}")
+        study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(seed * 1000 + number) % 2**32)
+        random.seed(seed)
+        np.random.seed(seed)
+        trial = study.ask()
+        # A user's method could write to the rows, and so change every later trial's.
+        copies = (rows.take(np.arange(len(rows.y))) for rows in (train, validation))
+        attempt = worker_methods.Attempt(worker_learners.Knobs(trial), aim, *copies, **request["attempt"], seed=seed)
+        try:
+            with threadpool_limits(1):
+                result = _tried(method(attempt), validation, aim, folder / str(number))
+        except Exception as error:
+            said = str(error) if type(error) is RuntimeError else f"{type(error).__name__}: {error}"
+            result = {"error": " ".join(said.split())[:500]}
+        study.tell(trial, result.get("objective", _FAILED))
+        spaces = {name: distribution_to_json(space) for name, space in trial.distributions.items()}
+        (folder / "part").write_text(json.dumps(result | {"settings": trial.params, "spaces": spaces}))
+        (folder / "part").rename(saved)
+    return {"trials": trials}
+
+
+def _earlier(result: dict[str, Any]) -> Any:
+    spaces = {name: json_to_distribution(space) for name, space in result.get("spaces", {}).items()}
+    value = result.get("objective", _FAILED)
+    return optuna.trial.create_trial(params=result.get("settings", {}), distributions=spaces, value=value)
+
+
+def _tried(model: dict[str, Any], rows: worker_models.Rows, aim: worker_aim.Aim, stem: Path) -> dict[str, Any]:
+    stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(model))
+    chance, again = (worker_models.chances(model, rows)[1] for _ in range(2))
+    decisions = rows.draws < chance
+    np.save(stem.with_suffix(".npy"), decisions)
+    return aim.appraise(rows, decisions) | {
+        "at_random": float(np.mean(((chance > 0) & (chance < 1)) | (chance != again))),
+        "needs_groups": worker_models.needs_groups(model),
+    }
