@@ -94,7 +94,9 @@ def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, sou
     inherited, notes = _inherited(check) if check else {}, []
     outputs = tuple(str(check.settings[key]) for key in ("prediction", "score") if check and key in check.settings)
     if absent := [key for key in ("id", "weight") if key in inherited and not source.find(inherited[key])]:
-        notes += [f'{source.name} lacks the record\'s {key}, "{inherited.pop(key)}", so none is used.' for key in absent]
+        notes += [
+            f'{source.name} lacks the record\'s {key}, "{inherited.pop(key)}", so none is used.' for key in absent
+        ]
     inherited["where"] = {key: value for key, value in inherited.get("where", {}).items() if source.find(key)}
     if "sensitive" in request.settings and check:
         own = {folded(each): each for each in [*request.settings["sensitive"], *inherited["sensitive"]]}
@@ -118,10 +120,13 @@ def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, sou
     else:
         goal = Goal(_own_rule(request, name, settings))
         policy = [*rules.values(), goal.rule]
+    goal = Goal(_in_order(goal.rule, settings), breached=goal.breached)
     if goal.rule.by not in settings.splits:
         crossed = settings.splits[len(settings.sensitive) + 1 :]
         settings = settings.model_copy(update={"intersections": (*crossed, goal.rule.by)})
-    others = [rule for rule in rules.values() if rule.id != goal.breached and (rule.floor, rule.ceiling) != (None, None)]
+    others = [
+        rule for rule in rules.values() if rule.id != goal.breached and (rule.floor, rule.ceiling) != (None, None)
+    ]
     goal = Goal(goal.rule, tuple(others), goal.breached)
     model = record.model.id if record else request.model or request.table.name.partition(".")[0] or "model"
     return Brief(check_label("--model", model), record, goal, tuple(policy), settings, outputs, tuple(notes))
@@ -144,18 +149,28 @@ def _own_rule(request: MitigationRequest, check: str, settings: FairnessSettings
     asked = request.by or request.settings.get("sensitive") or settings.sensitive
     if len(asked) > 1 and not request.by:
         raise InputError(f"There are several sensitive attributes. Say which the rule is on, as in --by {asked[0]}.")
-    by = [settings.attribute(name) for name in asked]
+    by = tuple(dict.fromkeys(settings.attribute(name) for name in asked))
     disparity = goals.disparity_named(metric)
     if request.group and (len(request.group) != len(by) or (disparity and disparity.across)):
         raise InputError("--group takes one value for each attribute, and a metric that is given for each group.")
     if disparity and disparity.op == "difference" and None in (request.floor, request.ceiling):
-        raise InputError(f"{metric} is signed, so it needs both --floor and --ceiling. Or use {disparity.metrics[0]}_gap.")
+        raise InputError(
+            f"{metric} is signed, so it needs both --floor and --ceiling. Or use {disparity.metrics[0]}_gap."
+        )
     needed = {"lower": "ceiling", "higher": "floor"}.get(str(disparity and disparity.better))
     if needed and needed not in _bounds(request):
         raise InputError(f"A {needed} is what holds {metric} to parity. Bound it with --{needed}.")
-    ordered = tuple(name for name in settings.sensitive if name in by)
-    group = tuple(request.group[by.index(name)] for name in ordered) if request.group else ()
-    return Rule(check=check, metric=metric, by=ordered, group=group, action="block-release", **_bounds(request))
+    rule = Rule(
+        check=check, metric=metric, by=by, group=tuple(request.group), action="block-release", **_bounds(request)
+    )
+    return _in_order(rule, settings)
+
+
+def _in_order(rule: Rule, settings: FairnessSettings) -> Rule:
+    """The rule with its attributes in the order in which they are measured."""
+    places = sorted(range(len(rule.by)), key=lambda at: settings.sensitive.index(settings.attribute(rule.by[at])))
+    group = tuple(rule.group[at] for at in places) if rule.group else ()
+    return rule.model_copy(update={"by": tuple(settings.attribute(rule.by[at]) for at in places), "group": group})
 
 
 def _settings(given: dict[str, Any], name: str) -> FairnessSettings:

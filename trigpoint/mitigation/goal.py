@@ -21,10 +21,17 @@ def disparity_named(metric: str, positive_is_favourable: bool = True) -> Dispari
     return next((each for each in catalogue.disparities(LEVELS, positive_is_favourable) if each.name == metric), None)
 
 
+def rates_behind(rule: Rule) -> tuple[str, ...]:
+    disparity = disparity_named(rule.metric)
+    return disparity.metrics if disparity else (rule.metric,)
+
+
 def check_metric(metric: str) -> None:
     known = [*(each.name for each in catalogue.disparities(LEVELS, True)), *LEVELS]
     if metric not in known:
-        raise InputError(f'"{metric}" is not a metric of decisions by group that can be mitigated. {suggest(metric, known)}')
+        raise InputError(
+            f'"{metric}" is not a metric of decisions by group that can be mitigated. {suggest(metric, known)}'
+        )
 
 
 def classifies(check: CheckRecord) -> bool:

@@ -69,7 +69,9 @@ def chosen_methods(asked: Sequence[str], *, scores_only: bool, budgeted: bool) -
             found.append(Method(name, "own", code=users_code("--methods", name)))
             continue
         word = name.lower().replace("_", "-").removesuffix("processing").removesuffix("-")
-        matches = [each for each in BUILT_IN if word.replace("-", "") in ("all", each.family, each.name.replace("-", ""))]
+        matches = [
+            each for each in BUILT_IN if word.replace("-", "") in ("all", each.family, each.name.replace("-", ""))
+        ]
         if not matches:
             known = [*(each.name for each in BUILT_IN), "pre", "in", "post", "all"]
             raise InputError(f'There is no method "{name}". {suggest(name, known)}')

@@ -36,13 +36,15 @@ class Part:
 
     page: Page
     labels: NDArray[np.int64]
+    weights: NDArray[np.float64]
     groups: Mapping[str, NDArray[Any]]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: NDArray[Any]) -> "Part":
-        return Part(self.page.take(index), self.labels[index], {name: of[index] for name, of in self.groups.items()})
+        groups = {name: of[index] for name, of in self.groups.items()}
+        return Part(self.page.take(index), self.labels[index], self.weights[index], groups)
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,16 @@ def read_parts(request: MitigationRequest, brief: Brief, source: Source) -> Part
     settled = Settled({folded(name): edges for name, edges in table.edges.items()}, table.classes.positive)
     for name, path in (("validation", request.validation), ("test", request.test)):
         if path is not None:
-            if path.exists() and any(path.samefile(each) for each in (request.table, request.validation) if each and each is not path):
+            if path.exists() and any(
+                path.samefile(each) for each in (request.table, request.validation) if each and each is not path
+            ):
                 raise InputError(f"--{name} {path} is a file that is already used. Each part needs rows of its own.")
             layout: dict[str, Any] = {"columns": settings.columns, "sheet": settings.sheet}
             with open_source(path, str(path), wanted=wanted_columns(settings), **layout) as other:
                 files[name] = _labelled(other, settings, read_table(other, reading, settled))
-    notes = [f"{part.page.name}: {plural(gone, 'row')} with no label left out." for part, gone in files.values() if gone]
+    notes = [
+        f"{part.page.name}: {plural(gone, 'row')} with no label left out." for part, gone in files.values() if gone
+    ]
     parts = _grouped({name: part for name, (part, _) in files.items()}, settings, table.edges)
     if request.split:
         parts = _by_column(parts["train"], request.split)
@@ -104,7 +110,9 @@ def _labelled(source: Source, settings: FairnessSettings, table: Table) -> tuple
     for name, wanted in filters(settings).items():
         column = page.column(name)
         kept &= column.mapped([("" if plain(t) in missing else outcome(t)) in wanted for t in column.spellings], bool)
-    return Part(page, labels, {}).take(kept), table.rows.dropped.get("label", 0)
+    page = page.take(kept)
+    weights = page.numbers(settings.weight, missing, required=True) if settings.weight else np.ones(len(page))
+    return Part(page, labels[kept], weights, {}), table.rows.dropped.get("label", 0)
 
 
 def _grouped(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError, suggest
+from trigpoint.mitigation.experiment import FLAGS
 
 SIZES = {"test": 1, "small": 10, "medium": 50, "large": 100}
 QUALITIES = ("accuracy", "balanced_accuracy", "f1")
@@ -41,6 +42,8 @@ class MitigationRequest:
     quality: str = "accuracy"
     caution: float = 5.0
     balance: str | None = None
+    avoid: Sequence[str] = ()
+    timeout: int = 3600
     out: Path | None = None
     jobs: int = 1
     direct: bool = False
@@ -50,6 +53,8 @@ class MitigationRequest:
         for flag, (given, known) in (choices | {"--balance": (self.balance or BALANCED[0], BALANCED)}).items():
             if given not in known:
                 raise InputError(f'{flag} is "{given}". {suggest(given, known)}')
+        if unknown := next((flag for flag in self.avoid if flag not in FLAGS), None):
+            raise InputError(f'--avoid is "{unknown}". {suggest(unknown, FLAGS)}')
         bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
         faults = {
             "--metric needs a bound. Add --ceiling or --floor.": self.metric and not bounds,
@@ -63,6 +68,7 @@ class MitigationRequest:
             "With --score nothing is trained, so there are no features. Drop --features.": self.features
             and "score" in self.settings,
             "--seed must be from 0 to 2,147,483,647.": not 0 <= self.seed < 2**31,
+            "--timeout must be from 1 to 1,000,000 seconds.": not 1 <= self.timeout <= 1_000_000,
             "--caution must be from 0 to 100 points.": not 0 <= self.caution <= 100,
         }
         for message, present in faults.items():

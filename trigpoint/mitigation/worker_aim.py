@@ -64,7 +64,8 @@ class Aim:
         miss = np.nan_to_num(np.max(misses, axis=0), nan=1.0, posinf=1.0)
         risk = float(np.mean(miss[1:] > 0))
         worth = quality - self.caution * risk
-        return {"risk": risk, "objective": worth - (0.05 + min(miss[0], 1.0) if miss[0] > 0 else 0.0)}
+        penalty = 0.05 + min(miss[0], 1.0) if miss[0] > 0 else 0.0
+        return {"quality": quality, "risk": risk, "objective": worth - penalty}
 
     def _miss(self, rates: NDArray[Any]) -> NDArray[Any]:
         """For each draw, how far the worst figure is past a bound."""

@@ -140,7 +140,9 @@ def exponentiated_gradient(attempt: Attempt) -> Model:
     )
     search.fit(rows.x, rows.y, sensitive_features=rows.groups)
     # The fitted search holds the training rows, which must not leave with the model.
-    return {"mixture": [(float(weight), search.predictors_[at]) for at, weight in search.weights_.items() if weight > 0]}
+    return {
+        "mixture": [(float(weight), search.predictors_[at]) for at, weight in search.weights_.items() if weight > 0]
+    }
 
 
 def grid_search(attempt: Attempt) -> Model:

@@ -79,6 +79,15 @@ def chances(model: Model, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.f
     return scores, np.round(chance, 9)
 
 
+def held_to(most: int, decisions: NDArray[Any], model: Model, rows: Rows, scores: NDArray[Any]) -> NDArray[Any]:
+    """Past the budget, the rows least above their thresholds are let go. Equal ones are never parted."""
+    if decisions.sum() <= most:
+        return decisions
+    thresholds = model.get("thresholds", {})
+    margins = scores - np.array([thresholds.get(group, model["threshold"]) for group in rows.groups.tolist()])
+    return np.asarray(margins > np.sort(margins)[-most - 1])
+
+
 def needs_groups(model: Model) -> bool:
     estimator = model.get("estimator")
     by_group = any(key in model for key in ("remover", "thresholds", "interpolations"))

@@ -25,7 +25,10 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
             np.random.seed(0)
             with threadpool_limits(1):
                 scores, chance = worker_models.chances(loaded, rows)
-            np.savez(out, scores=scores, decisions=rows.draws < chance)
+            decisions = rows.draws < chance
+            if request["most"] is not None:
+                decisions = worker_models.held_to(request["most"], decisions, loaded, rows, scores)
+            np.savez(out, scores=scores, decisions=decisions)
         except Exception as error:
             failures[model] = f"{type(error).__name__}: {error}"[:500]
     return {"failures": failures}

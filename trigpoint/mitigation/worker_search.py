@@ -5,6 +5,7 @@ Each trial is saved as it ends, so that after a crash another process can take t
 
 import json
 import random
+import signal
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +42,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
             study.add_trial(_earlier(json.loads(saved.read_text())))
             continue
         progress(f"model {number + 1} of {trials}")
+        signal.alarm(request["timeout"])  # with no handler it ends the process, even inside a library's own loop
         study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(seed * 1000 + number) % 2**32)
         random.seed(seed)
         np.random.seed(seed)
@@ -54,6 +56,8 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
         except Exception as error:
             said = str(error) if type(error) is RuntimeError else f"{type(error).__name__}: {error}"
             result = {"error": " ".join(said.split())[:500]}
+        if request["method"] == "unmitigated" and "quality" in result:
+            result["objective"] = result["quality"]  # the cost of fairness is taken against a model tuned without it
         study.tell(trial, result.get("objective", _FAILED))
         spaces = {name: distribution_to_json(space) for name, space in trial.distributions.items()}
         (folder / "part").write_text(json.dumps(result | {"settings": trial.params, "spaces": spaces}))
@@ -73,6 +77,6 @@ def _tried(model: dict[str, Any], rows: worker_models.Rows, aim: worker_aim.Aim,
     decisions = rows.draws < chance
     np.save(stem.with_suffix(".npy"), decisions)
     return aim.appraise(rows, decisions) | {
-        "at_random": float(np.mean(((chance > 0) & (chance < 1)) | (chance != again))),
+        "at_random": bool((((chance > 0) & (chance < 1)) | (chance != again)).any()),
         "needs_groups": worker_models.needs_groups(model),
     }

@@ -1,0 +1,76 @@
+"""The search as a Prefect flow, with a task for each method. As in a window's flow, Prefect is given only labels."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from prefect import Task, flow
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
+
+from trigpoint.adapters.runner import Runner
+from trigpoint.flows.checks import Progress
+from trigpoint.flows.prefect_flow import label
+from trigpoint.mitigation.methods import Method
+from trigpoint.mitigation.problem import Problem
+from trigpoint.mitigation.search import Trial, search, trials_of
+from trigpoint.processes import interruptible
+
+
+class FailedMethod(Exception):
+    """Marks the task as failed in Prefect's UI, while carrying its trials."""
+
+    def __init__(self, trials: list[Trial]) -> None:
+        super().__init__(trials[0].result["error"])
+        self.trials = trials
+
+
+def _search(problem: Problem, method: Method, runner: Runner, progress: Progress) -> quote:
+    bar: Any = None
+    started = 0
+
+    def move(done: float) -> None:
+        nonlocal bar
+        with contextlib.suppress(Exception):  # a progress bar that Prefect does not take must not cost the search
+            bar = bar or create_progress_artifact(0.0, description="Models trained")
+            update_progress_artifact(bar, 100 * done)
+
+    def heard(message: str) -> None:
+        nonlocal started
+        progress(message)
+        move(started / trials_of(problem, method))
+        started += 1
+
+    trials = search(problem, method, runner, heard)
+    move(1.0)
+    if all("error" in trial.result for trial in trials):
+        raise FailedMethod(trials)
+    return quote(trials)
+
+
+def _call(step: Callable[[], quote]) -> quote:
+    return step()
+
+
+def search_as_flow(problem: Problem, runner: Runner, progress: Progress) -> list[Trial]:
+    @flow(name="trigpoint-mitigate", flow_run_name=label(f"mitigate {problem.brief.model}"), persist_result=False)
+    def search_methods(model: str, size: str, seed: int) -> quote:
+        trials: list[Trial] = []
+        with interruptible(ThreadPoolTaskRunner[Any](max_workers=problem.request.jobs)) as threads:
+            running = []
+            for method in problem.methods:
+                name = label(method.name)
+                task = Task(_call, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+                running.append(threads.submit(task, {"step": partial(_search, problem, method, runner, progress)}))
+            for future in running:
+                try:
+                    trials += future.result().unquote()
+                except FailedMethod as failure:
+                    trials += failure.trials
+        return quote(trials)
+
+    found: list[Trial] = search_methods(problem.brief.model, problem.request.size, problem.request.seed).unquote()
+    return found

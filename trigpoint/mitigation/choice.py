@@ -1,0 +1,83 @@
+"""The flags, the frontier and the choice. Nothing here reads a figure of the test rows."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from trigpoint.adapters.tabular.catalogue import RATES
+from trigpoint.core.policy import Rule
+from trigpoint.mitigation.experiment import Candidate, Standing
+from trigpoint.mitigation.goal import rates_behind
+from trigpoint.mitigation.judging import miss
+
+NOTICEABLE = 0.005
+"""A group whose rate moves by less is neither better nor worse off."""
+FEW = 0.2
+"""Of the share that should be selected."""
+
+
+def levels_down(own: Standing, unmitigated: Standing, rule: Rule, positive_is_favourable: bool) -> bool:
+    rates = rates_behind(rule)
+    # Equalized odds: one of its rates improves whenever the other worsens, so take that of people who were wronged.
+    rate = rates[0] if len(rates) == 1 else "tpr" if positive_is_favourable else "fpr"
+    better = RATES[rate].better or ("higher" if positive_is_favourable else "lower")
+    before = {each.group: each.rates[rate] for each in unmitigated.groups if None not in each.group}
+    gains = [
+        (new - old) * (1 if better == "higher" else -1)
+        for each in own.groups
+        if (new := each.rates[rate]) is not None and (old := before.get(each.group)) is not None
+    ]
+    return bool(gains) and max(gains) <= NOTICEABLE and min(gains) < -NOTICEABLE
+
+
+def selection_flags(own: Standing, budget: float | None) -> Iterator[str]:
+    expected = own.base_rate if budget is None else budget
+    if own.selection_rate < FEW * min(own.base_rate, expected):
+        yield "selects-few"
+    if 1 - own.selection_rate < FEW * (1 - max(own.base_rate, expected)):
+        yield "selects-most"
+
+
+def _quality(candidate: Candidate) -> float:
+    return candidate.validation.quality.value or 0.0
+
+
+def best_quality(candidates: Sequence[Candidate]) -> Candidate:
+    return max(candidates, key=_quality)
+
+
+def frontier(candidates: Sequence[Candidate], rule: Rule) -> list[Candidate]:
+    """Those that no other beats on both figures, from the fairest. Of equals, the one with the fewest flags stays."""
+    found: list[Candidate] = []
+    for each in sorted(candidates, key=lambda each: (_miss(each, rule), -_quality(each), len(each.flags))):
+        if math.isfinite(_miss(each, rule)) and (not found or _quality(each) > _quality(found[-1])):
+            found.append(each)
+    return found
+
+
+def _miss(candidate: Candidate, rule: Rule) -> float:
+    return miss(rule, candidate.validation.disparity.value)
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen: Candidate | None
+    closest: Candidate | None
+    unflagged: Candidate | None
+
+
+def allowed(candidates: Sequence[Candidate], avoid: Collection[str]) -> list[Candidate]:
+    return [each for each in candidates if not set(each.flags) & set(avoid)]
+
+
+def choose(candidates: Sequence[Candidate], rule: Rule, caution: float) -> Choice:
+    """`caution` is the quality that a certain breach on new rows would be worth giving up to avoid."""
+
+    def rank(each: Candidate) -> tuple[float, ...]:
+        return len(each.validation.breaches), caution * each.risk - _quality(each), len(each.flags)
+
+    meeting = sorted((each for each in candidates if each.validation.meets), key=rank)
+    if not meeting:
+        return Choice(None, min(candidates, key=lambda each: (_miss(each, rule), -_quality(each)), default=None), None)
+    unflagged = next((each for each in meeting if not each.flags), None)
+    return Choice(meeting[0], None, unflagged if meeting[0].flags else None)

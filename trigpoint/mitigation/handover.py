@@ -1,0 +1,117 @@
+"""What goes back to the gate: the chosen model, its test predictions, and a plan that measures them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.core.policy import Rule
+from trigpoint.core.shape import digest
+from trigpoint.core.wording import listed, rule_words
+from trigpoint.datasets.values import absences, folded, trimmed
+from trigpoint.mitigation import kept, predictions
+from trigpoint.mitigation.conclusion import Winner
+from trigpoint.mitigation.experiment import Experiment
+from trigpoint.mitigation.problem import Problem
+from trigpoint.plans.scaffold import spelt
+
+PLAN = "trigpoint.yaml"
+_OF_THE_INPUT = ("data", "columns", "sheet", "decimal", "score", "threshold", "top_k", "top_percent")
+
+
+@dataclass(frozen=True)
+class Handover:
+    files: dict[str, bytes]
+    settings: FairnessSettings
+    notes: tuple[str, ...]
+
+
+def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Handover:
+    brief, chosen = problem.brief, experiment.named(experiment.chosen or "")
+    files = {kept.MODEL: winner.model, kept.LOCK: problem.lock.text.encode()}
+    card = kept.Card(
+        model=experiment.model,
+        revision=experiment.revision or "",
+        method=chosen.method,
+        flags=chosen.flags,
+        needs_groups=winner.needs_groups,
+        recipe=problem.recipe,
+        digests={name: digest(content) for name, content in files.items()},
+    )
+    files[kept.CARD] = card.model_dump_json(indent=1).encode()
+
+    columns = _test_columns(problem)
+    outputs = kept.outputs(problem.recipe, winner.scored, columns)
+    # An apostrophe before a group's name would make it another group than the record's.
+    if predictions.has_formula(columns | outputs):
+        data, files["predictions.jsonl"] = "predictions.jsonl", predictions.as_json_lines(columns | outputs)
+    else:
+        data, files["predictions.csv"] = "predictions.csv", predictions.as_csv(columns | outputs)
+    check = _check(problem) | dict(zip(("score", "prediction"), outputs, strict=True)) | {"data": data}
+    settings, name = FairnessSettings.model_validate(check), brief.goal.rule.check
+    measured = adapter_for(settings.tool).metrics(settings, Context(name, Path())) or {}
+    rules = {rule.id: rule for rule in brief.policy}.values()
+    notes = [f"The plan lacks a rule on your own metric: {rule_words(r)}." for r in rules if r.metric not in measured]
+    if others := [each for each in (brief.record.checks if brief.record else ()) if each != name]:
+        notes.append(
+            f"The plan lacks the record's other checks: {listed(others)}. Add them before it makes a baseline."
+        )
+    lines = _plan(problem, experiment, check, [rule for rule in rules if rule.metric in measured])
+    return Handover(files | {PLAN: "\n".join([*lines, ""]).encode()}, settings, tuple(notes))
+
+
+def _test_columns(problem: Problem) -> dict[str, Any]:
+    """The columns that the check reads. Text keeps its spelling, so that the same rows have the same fingerprint."""
+    settings, page = problem.brief.settings, problem.parts.test.page
+    columns: dict[str, Any] = {} if settings.id else {"row": page.position.tolist()}
+    for name in filter(None, (settings.id, *settings.sensitive, *settings.where, settings.weight, settings.label)):
+        columns = {title: cells for title, cells in columns.items() if folded(title) != folded(name)}
+        if name == settings.weight or name in problem.parts.edges:
+            values = page.numbers(name, absences(settings.missing)).tolist()
+            columns[name] = [None if math.isnan(value) else value for value in values]
+        else:
+            column = page.column(name)
+            columns[name] = column.mapped(list(map(trimmed, column.spellings))).tolist()
+    return columns
+
+
+def _check(problem: Problem) -> dict[str, Any]:
+    brief, references = problem.brief, problem.judge.references
+    given = brief.settings.model_dump(mode="json", exclude_defaults=True)
+    check = {key: value for key, value in given.items() if key not in _OF_THE_INPUT}
+    if problem.parts.edges:
+        check["bins"] = {name: list(edges) for name, edges in problem.parts.edges.items()}
+        check["decimal"] = "point"
+    # The test rows' largest group may not be the one that the candidates were compared with.
+    if named := {
+        name: references[folded(name)][0]
+        for name in brief.settings.sensitive
+        if folded(name) in references and references[folded(name)][0] in problem.parts.test.groups[name]
+    }:
+        check["reference"] = named
+    if brief.check:
+        check |= {key: brief.check.settings[key] for key in ("rolling", "ll144") if key in brief.check.settings}
+        extras: Any = brief.check.settings.get("metrics", [])
+        if stock := [each for each in extras if ":" not in (each if isinstance(each, str) else each["function"])]:
+            check["metrics"] = stock
+    return check
+
+
+def _plan(problem: Problem, experiment: Experiment, check: dict[str, Any], rules: list[Rule]) -> Iterator[str]:
+    record = problem.brief.record
+    yield "# Measures the model that `trigpoint mitigate` chose, on rows that took no part in training or choosing it."
+    yield f"model: {spelt({'id': experiment.model, 'revision': experiment.revision})}"
+    yield f"checks:\n  {spelt(experiment.rule.check)}:"
+    yield from (f"    {key}: {spelt(value)}" for key, value in ({"tool": "", "data": ""} | check).items())
+    yield "policy:"
+    yield from (f"  - {spelt(rule.model_dump(mode='json', exclude_defaults=True))}" for rule in rules)
+    if record and (statistics := record.statistics.model_dump(exclude_defaults=True)):
+        yield f"statistics: {spelt(statistics)}"
+    if record and record.evidence_ref:
+        yield "evidence:"
+        for each in record.evidence_ref:
+            yield f"  - {spelt({'standard': each.standard} | ({'level': each.level} if each.level else {}))}"

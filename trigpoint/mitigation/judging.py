@@ -1,0 +1,110 @@
+"""Measures a candidate's decisions with a fairness check's own counting, and judges them with the gate itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.adapters.tabular import catalogue
+from trigpoint.adapters.tabular.disparities import compare_groups
+from trigpoint.adapters.tabular.pinning import Frozen
+from trigpoint.adapters.tabular.rates import Rates
+from trigpoint.adapters.tabular.splits import choose_references, make_splits
+from trigpoint.adapters.tabular.tallies import tally
+from trigpoint.core.decision import Gate, RuleResult
+from trigpoint.core.gate import decide
+from trigpoint.core.measurement import Better, Group, Measurement
+from trigpoint.core.policy import Rule
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.datasets.classes import Classes
+from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
+from trigpoint.mitigation.brief import Brief
+from trigpoint.mitigation.experiment import Figure, GroupRates, Standing
+from trigpoint.mitigation.goal import rates_behind
+from trigpoint.mitigation.parts import Part, Parts
+
+
+def better_of(rule: Rule) -> Better:
+    """The way in which a figure gets further inside the rule's bounds."""
+    if rule.floor is not None and rule.ceiling is not None:
+        return (rule.floor + rule.ceiling) / 2
+    return "lower" if rule.floor is None else "higher"
+
+
+def miss(rule: Rule, value: float | None) -> float:
+    """How far a figure is past the rule's bounds; negative inside them."""
+    if value is None:
+        return np.inf
+    below = -np.inf if rule.floor is None else rule.floor - value
+    return max(below, -np.inf if rule.ceiling is None else value - rule.ceiling)
+
+
+class Judge:
+    """For one part of the rows. `references` are the groups that an earlier judge compared the others with."""
+
+    def __init__(
+        self, brief: Brief, parts: Parts, part: Part, quality: str, references: Mapping[str, Group] | None = None
+    ) -> None:
+        self.goal, self.quality, self.parts = brief.goal, quality, parts
+        cuts = dict.fromkeys(("score", "threshold", "top_k", "top_percent"))
+        self.settings = brief.settings.model_copy(update=cuts | {"prediction": "decision", "unlabelled": "drop"})
+        groups = zip(*(part.groups[name] for name in self.settings.sensitive), strict=True)
+        places: dict[Stratum, int] = {}
+        rows = map(Stratum, groups, part.labels.tolist())
+        self.stratum = np.array([places.setdefault(row, len(places)) for row in rows], dtype=np.int32)
+        self.strata, self.weights = tuple(places), part.weights if self.settings.weight else None
+
+        table = self._table(np.zeros(len(part), dtype=np.bool_))
+        splits = make_splits(table, self.settings)
+        earlier = Frozen.of(brief.check).reference if references is None else references
+        self.references = choose_references(table, self.settings, splits, earlier)
+        metrics = catalogue.group_metrics(self.settings)
+        known = catalogue.disparities(metrics, parts.positive_is_favourable)
+        measured = {*metrics, *(each.name for each in known)}
+        self.others = {rule.id: rule for rule in self.goal.others if rule.metric in measured}
+        self.rules = [rule.model_copy(update={"max_regression": None}) for rule in self.others.values()]
+        judged = [self.goal.rule, *self.rules]
+        self.disparities = [each for each in known if each.name in {rule.metric for rule in judged}]
+        self.splits = [each for each in splits if set(each.by) in [set(), *(set(rule.by) for rule in judged)]]
+
+    def _table(self, decisions: NDArray[Any]) -> Table:
+        entries = Entries(self.stratum, weight=self.weights, decision=decisions.astype(np.int16))
+        rows = RowCounts(len(decisions), 0, {})
+        return Table(self.settings.sensitive, Classes(("0", "1")), self.strata, entries, rows, self.parts.edges)
+
+    def standing(self, decisions: NDArray[Any]) -> Standing:
+        rule = self.goal.rule
+        rates = Rates(rule.check, self.settings)
+        figures = [each for found in tally(self._table(decisions), "binary", self.splits) for each in rates.of(found)]
+        figures += compare_groups(tuple(figures), self.disparities, self.references)
+        results = {each.id: each for each in _gate(rule.check, figures, [rule, *self.rules]).rules}
+        overall = {each.metric: each for each in figures if not each.by}
+        by_group: dict[Group, dict[str, float | None]] = {}
+        shown = {"selection_rate", "tpr", "fpr", *rates_behind(rule)}
+        for each in figures:
+            if set(each.by) == set(rule.by) and each.metric in shown:
+                by_group.setdefault(each.group, {})[each.metric] = each.value
+        result = results[rule.id]
+        return Standing(
+            quality=Figure(value=overall[self.quality].value, ci=overall[self.quality].ci),
+            disparity=_worst(rule, result),
+            verdict=result.verdict,
+            meets=result.raised is None and result.verdict in ("pass", "inconclusive"),
+            breaches=tuple(name for name, each in zip(self.others, self.rules, strict=True) if results[each.id].raised),
+            selection_rate=overall["selection_rate"].value or 0.0,
+            base_rate=overall["base_rate"].value or 0.0,
+            groups=tuple(GroupRates(group=group, rates=found) for group, found in by_group.items()),
+        )
+
+
+def _gate(check: str, figures: list[Measurement], rules: list[Rule]) -> Gate:
+    checks = {check: CheckRecord(tool="", version="", lock="", status="ok")}
+    measured: dict[str, Any] = {"checks": checks, "measurements": tuple(figures), "policy": tuple(rules)}
+    return decide(Record.model_construct(**measured), None, ())
+
+
+def _worst(rule: Rule, result: RuleResult) -> Figure:
+    judged = [each for each in result.findings if each.value is not None and each.verdict != "not-judged"]
+    worst = max(judged, key=lambda each: miss(rule, each.value), default=None)
+    return Figure(value=worst.value, ci=worst.ci) if worst else Figure()

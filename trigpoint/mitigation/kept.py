@@ -1,0 +1,82 @@
+"""The chosen model as files, and its decisions on new rows."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ValidationError
+
+from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.runner import open_runner
+from trigpoint.core.errors import CheckFailed, InputError
+from trigpoint.core.shape import Shape
+from trigpoint.core.wording import plural
+from trigpoint.datasets.source import open_source
+from trigpoint.datasets.values import quoted
+from trigpoint.mitigation.predictions import Columns, unused
+from trigpoint.mitigation.recipe import Recipe
+from trigpoint.mitigation.rows import Page, file_digest, read_page
+from trigpoint.mitigation.search import FOREVER, Scored, score
+
+CARD, MODEL, LOCK = "model.json", "model.pkl", "requirements.txt"
+
+
+class Card(Shape):
+    """`model.json`. `digests` are of the model and of the lock that it runs under."""
+
+    format: Literal[1] = 1
+    model: str
+    revision: str
+    method: str
+    flags: tuple[str, ...]
+    needs_groups: bool
+    recipe: Recipe
+    digests: dict[str, str]
+
+
+def outputs(recipe: Recipe, scored: Scored, beside: Columns) -> dict[str, Any]:
+    """The columns of scores and of decisions, under names that `beside` does not have."""
+    decisions = [recipe.classes[each] for each in scored.decisions.tolist()]
+    return {unused("score", beside): scored.scores.tolist(), unused("decision", beside): decisions}
+
+
+def _card(folder: Path) -> Card:
+    if absent := [name for name in (CARD, MODEL, LOCK) if not (folder / name).is_file()]:
+        raise InputError(f"{folder} has no {absent[0]}. Name a folder in which `trigpoint mitigate` wrote a model.")
+    try:
+        card = Card.model_validate_json((folder / CARD).read_bytes())
+    except ValidationError:
+        raise InputError(f"{folder / CARD} is damaged, or of a later Trigpoint. Restore it, or upgrade.") from None
+    for name in (MODEL, LOCK):
+        if file_digest(folder / name) != card.digests.get(name):
+            raise InputError(f"{folder / name} is not the file that {CARD} describes. Restore it.")
+    return card
+
+
+def predict(folder: Path, table: Path, layout: dict[str, Any], progress: Callable[[str], None]) -> Columns:
+    card = _card(folder)
+    recipe = card.recipe
+    wanted = [recipe.score] if recipe.score else [feature.name for feature in recipe.features]
+    with open_source(table, str(table), wanted=wanted, **layout) as source:
+        page = read_page(source, recipe.decimal)
+        if recipe.id and not source.find(recipe.id):
+            progress(f"{table} has no column {quoted(recipe.id)}, so its rows go by their numbers.")
+            recipe = recipe.model_copy(update={"id": None})
+    groups = recipe.indices(recipe.groups_of(page)) if card.needs_groups else np.full(len(page), -1)
+    if card.needs_groups and (strangers := int((groups < 0).sum())):
+        by = " and ".join(recipe.by)
+        progress(
+            f"warning: {plural(strangers, 'row')} in no group by {by} that the model knows: no group's rule applies."
+        )
+    with open_runner(Lock((folder / LOCK).read_text(encoding="utf-8")), FOREVER, progress) as runner:
+        rows = recipe.save(runner.scratch / "rows.npz", page, groups)
+        (scored,) = score(runner, rows, [folder / MODEL], recipe.most(len(page)))
+    if isinstance(scored, str):
+        raise CheckFailed(f"The model in {folder} could not score {table}: {scored}")
+    keys = _keys(page, recipe.id)
+    return keys | outputs(recipe, scored, keys)
+
+
+def _keys(page: Page, id: str | None) -> dict[str, Any]:
+    return {id: page.keys(id)} if id else {"row": page.position.tolist()}

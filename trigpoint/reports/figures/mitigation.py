@@ -1,0 +1,47 @@
+"""The Pareto plot of a mitigation: the frontier that validation chose, at its figures on the test rows."""
+
+from trigpoint.core.wording import metric_words, number, subject_words
+from trigpoint.mitigation.experiment import Candidate, Experiment
+from trigpoint.mitigation.judging import better_of, miss
+from trigpoint.reports.figures.charts import Guide, Lines, Point, Series, capital, span_of
+from trigpoint.reports.figures.frontier import Axis
+
+PLOT = "frontier.png"
+_MOST_TAGS = 16
+
+
+def shown(experiment: Experiment) -> list[Candidate]:
+    """The rows of the table, from the fairest on validation. The plot's marks have their numbers."""
+    tested = [each for each in experiment.candidates if each.test]
+    return sorted(tested, key=lambda each: miss(experiment.rule, each.validation.disparity.value))
+
+
+def pareto_chart(experiment: Experiment) -> Lines:
+    rule, rows = experiment.rule, shown(experiment)
+    picked = experiment.chosen or experiment.closest
+    roles = {experiment.unmitigated: "unmitigated"}
+    roles |= {experiment.unflagged: f"best with no flag: {experiment.unflagged}"} if experiment.unflagged else {}
+    roles |= {picked: f"{'chosen' if experiment.chosen else 'closest'}: {picked}"} if picked else {}
+    points = {}
+    for place, each in enumerate(rows, 1):
+        if each.test and (x := each.test.disparity).value is not None and (y := each.test.quality).value is not None:
+            tag = str(place) if len(rows) <= _MOST_TAGS or each.name in roles else ""
+            points[each.name] = Point(x.value, y.value, y.ci, x.ci, joined=False, tag=tag)
+    series = [Series("frontier", tuple(point for name, point in points.items() if name not in roles))]
+    series += [Series(role, (points[name],)) for name, role in roles.items() if name in points]
+    bounds = {kind: bound for kind in ("floor", "ceiling") if (bound := getattr(rule, kind)) is not None}
+    quality = metric_words(experiment.quality)
+    disparity = Axis(subject_words(rule.metric, rule.by, rule.group, rule.of), better_of(rule))
+    xs = [end for point in points.values() for end in (point.x, *(point.x_ci or ()))]
+    return Lines(
+        name=("frontier",),
+        title=f"{capital(quality)} against {disparity.words}",
+        subtitle=f"Chosen on validation, shown on {experiment.rows['test']:,} test rows. Lines are 95% intervals.",
+        series=tuple(each for each in series if each.points),
+        x_span=span_of([*xs, *bounds.values()], within=(0.0, float("inf"))),
+        y_span=span_of([end for point in points.values() for end in (point.y, *(point.ci or ()))], within=(0.0, 1.0)),
+        x_title=disparity.title,
+        milestones=tuple(Guide(bound, f"{kind} {bound:g}") for kind, bound in bounds.items()),
+        facts="; ".join(f"{name}: {number(point.y)}, {number(point.x)}" for name, point in points.items()),
+        large=True,
+    )
