@@ -75,7 +75,7 @@ def breached_rule(record: Record, wanted: str | None) -> RuleResult:
     if not found:
         raise InputError(
             f"Record {record.id[:12]} ({record.model.id}@{record.window}) breaches no fairness rule on a classifier's "
-            "decisions. Name another record with --record, or a rule of your own with --metric and --ceiling or --floor."
+            "decisions. Name another record with --record, or your own rule with --metric and --ceiling or --floor."
         )
     matching = [rule for rule in found if rule.id.startswith(wanted or "") or rule.metric == wanted]
     if not matching:

@@ -16,7 +16,7 @@ from trigpoint.core.decision import Gate, RuleResult
 from trigpoint.core.gate import decide
 from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord, Model, Record, Trigger
 from trigpoint.datasets.classes import Classes
 from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
 from trigpoint.mitigation.brief import Brief
@@ -100,8 +100,10 @@ class Judge:
 
 def _gate(check: str, figures: list[Measurement], rules: list[Rule]) -> Gate:
     checks = {check: CheckRecord(tool="", version="", lock="", status="ok")}
-    measured: dict[str, Any] = {"checks": checks, "measurements": tuple(figures), "policy": tuple(rules)}
-    return decide(Record.model_construct(**measured), None, ())
+    blank: dict[str, Any] = dict.fromkeys(("window", "started_at", "created_at", "trigpoint"), "")
+    blank |= {"id": "0" * 32, "model": Model(id="", revision=""), "trigger": Trigger(actor=""), "tools": {}}
+    record = Record(**blank, checks=checks, measurements=tuple(figures), policy=tuple(rules), gate=Gate.of([]))
+    return decide(record, None, ())
 
 
 def _worst(rule: Rule, result: RuleResult) -> Figure:

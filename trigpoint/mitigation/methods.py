@@ -80,7 +80,7 @@ def chosen_methods(asked: Sequence[str], *, scores_only: bool, budgeted: bool) -
         found += matches
     found = list(dict.fromkeys(found))
     notes = [
-        f"Left out, as {why.replace('it ', 'each ', 1)}: {', '.join(each.name for each in found if obstacle(each) == why)}."
+        f"Left out, as {why.replace('it ', 'each ', 1)}: {', '.join(m.name for m in found if obstacle(m) == why)}."
         for why in dict.fromkeys(filter(None, map(obstacle, found)))
     ]
     return [Method(UNMITIGATED, "none"), *(each for each in found if not obstacle(each))], notes

@@ -26,7 +26,8 @@ def render_mitigation(experiment: Experiment) -> Iterator[RenderableType]:
     for (method, error), count in Counter((each.method, each.error) for each in experiment.failures).items():
         yield plain(f"{method}: {plural(count, 'model')} failed: {error}", "yellow")
     yield ""
-    yield f"The frontier of {plural(len(experiment.candidates), 'candidate')} on validation, with 95% intervals on test:"
+    count = len(experiment.candidates)
+    yield f"The frontier of {plural(count, 'candidate')} on validation, with 95% test intervals:"
     yield _frontier(experiment)
     used = {flag for each in shown(experiment) for flag in each.flags}
     yield from (plain(f"{flag}: {meaning}.", "dim") for flag, meaning in FLAGS.items() if flag in used)
@@ -90,13 +91,14 @@ def _chosen(experiment: Experiment, chosen: Candidate) -> Iterator[RenderableTyp
     yield plain(f"Chosen: {chosen.name}, which {said}.", style)
     yield _on_test(experiment, chosen)
     if not test.meets:
-        yield "Choosing again by the test figures would spoil them. Give more validation rows, or aim at a tighter bound."
+        yield "Choosing again by the test figures would spoil them. Give more rows, or aim at a tighter bound."
     for name in dict.fromkeys([*chosen.validation.breaches, *test.breaches]):
         where = "on test" if name in test.breaches else "on validation"
         yield plain(f"It breaches another rule {where}: {rule_words(experiment.others[name])}.", "bold red")
     yield from (plain(f"Take care: {FLAGS[flag]}.", "yellow") for flag in chosen.flags)
     if experiment.unflagged:
-        yield f"The best with no flag is {experiment.unflagged}. {_on_test(experiment, experiment.named(experiment.unflagged))}"
+        other = experiment.named(experiment.unflagged)
+        yield f"The best with no flag is {other.name}. {_on_test(experiment, other)}"
         yield f"To rule such candidates out, add --avoid {','.join(chosen.flags)}."
     rates = list(dict.fromkeys(["selection_rate", "tpr", *rates_behind(experiment.rule)]))
     rows = [

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from trigpoint.core.planning import plan_baseline
 from trigpoint.core.record import Record
+from trigpoint.mitigation.goal import breaches
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.planning import render_planning
 from trigpoint.reports.terminal.record import render_gate
@@ -16,6 +17,9 @@ def show_run(record: Record, notes: Sequence[str], *, as_json: bool) -> None:
         show_json(record.document())
         return
     show(*render_gate(record, record.gate))
+    if found := breaches(record):
+        command = f"trigpoint mitigate TRAINING_TABLE --record {record.id[:12]}"
+        show("", f"To see what meeting rule {found[0].id} would cost: {command}")
     if record.as_baseline and not record.gate.failed:
         show(*render_planning(plan_baseline(record)))
     for note in notes:
