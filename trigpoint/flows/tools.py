@@ -6,7 +6,7 @@ from typing import Literal
 
 from trigpoint.adapters.catalog import adapter_for, tool_names
 from trigpoint.adapters.environments import Environment, environments, remove, using
-from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.adapters.overlay import with_overlay
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.shape import Shape
@@ -71,7 +71,7 @@ def _baseline_locks(registry: Path) -> Iterator[Lock]:
 
 
 def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
-    locks = [lock for _, lock in _locks(name)]
+    locks = [bundled(name)] if name == "mitigation" else [lock for _, lock in _locks(name)]
     names = {lock.name for lock in locks}
     locks = list(dict.fromkeys([*locks, *(lock for lock in _baseline_locks(registry) if lock.name in names)]))
     for lock in locks:
@@ -82,6 +82,6 @@ def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
 
 def prune(registry: Path, *, everything: bool) -> list[tuple[str, bool]]:
     """Remove the environments that nothing needs; gives each one's name, and whether it was free to be removed."""
-    needed = [] if everything else [*(lock for _, lock in _locks()), *_baseline_locks(registry)]
+    needed = [] if everything else [*(lock for _, lock in _locks()), bundled("mitigation"), *_baseline_locks(registry)]
     kept = {Environment.of(lock) for lock in needed}
     return [(each.folder.name, remove(each)) for each in environments() if each not in kept]

@@ -13,6 +13,7 @@ from trigpoint.core.policy import Rule
 from trigpoint.core.shape import digest
 from trigpoint.core.wording import listed, rule_words
 from trigpoint.datasets.values import absences, folded, trimmed
+from trigpoint.evidence.packs import bundled_ids
 from trigpoint.mitigation import kept, predictions
 from trigpoint.mitigation.conclusion import Winner
 from trigpoint.mitigation.experiment import Experiment
@@ -60,6 +61,9 @@ def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Hando
         notes.append(
             f"The plan lacks the record's other checks: {listed(others)}. Add them before it makes a baseline."
         )
+    claimed = [each.standard for each in (brief.record.evidence_ref if brief.record else ())]
+    if own := [each for each in claimed if each not in bundled_ids()]:
+        notes.append(f"The plan lacks your own standards packs: {listed(own)}. Add them under evidence.")
     lines = _plan(problem, experiment, check, [rule for rule in rules if rule.metric in measured])
     return Handover(files | {PLAN: "\n".join([*lines, ""]).encode()}, settings, tuple(notes))
 
@@ -111,7 +115,7 @@ def _plan(problem: Problem, experiment: Experiment, check: dict[str, Any], rules
     yield from (f"  - {spelt(rule.model_dump(mode='json', exclude_defaults=True))}" for rule in rules)
     if record and (statistics := record.statistics.model_dump(exclude_defaults=True)):
         yield f"statistics: {spelt(statistics)}"
-    if record and record.evidence_ref:
+    if claims := [each for each in (record.evidence_ref if record else ()) if each.standard in bundled_ids()]:
         yield "evidence:"
-        for each in record.evidence_ref:
+        for each in claims:
             yield f"  - {spelt({'standard': each.standard} | ({'level': each.level} if each.level else {}))}"
