@@ -22,6 +22,7 @@ from typing import IO, Any
 from trigpoint.core.errors import InputError, SettingError, suggest
 from trigpoint.datasets import repeats, sheets, text
 from trigpoint.datasets.engine import connect, first_line, literal
+from trigpoint.datasets.frames import write_frame
 from trigpoint.datasets.layout import MAX_COLUMNS, Line, body, is_header
 from trigpoint.datasets.objects import objects
 from trigpoint.datasets.values import BLANKS, folded, quoted
@@ -115,7 +116,7 @@ def open_source(
         if isinstance(data, Path):
             source = _file(_plain_file(data, name, scratch), name, scratch, wanted, columns, sheet)
         else:
-            source = _frame(data, name, scratch)
+            source = _parquet(scratch / "table", name, scratch, write_frame(data, name, scratch / "table"))
         if source is None:
             raise InputError(f"{name} is empty. It needs a header and at least one row.")
         if len(source.header) > MAX_COLUMNS:
@@ -241,23 +242,3 @@ def _parquet(path: Path, name: str, scratch: Path, header: Sequence[str] = ()) -
 
     titles = header if len(header) == len(described) else [column[0] for column in own]
     return Source(name, tuple(titles), lines, scratch, "row", Relation(sql))
-
-
-def _frame(frame: Any, name: str, scratch: Path) -> Source:
-    """A frame is written out once, since a stream of Arrow batches can be read only once."""
-    import duckdb
-
-    if not hasattr(frame, "__arrow_c_stream__") and not hasattr(frame, "columns"):
-        raise InputError(f"a {type(frame).__name__} is not a table. Give a path, or a pandas, Polars or Arrow table.")
-    if hasattr(frame, "collect"):
-        frame = frame.collect()
-    path = scratch / "table"
-    try:
-        with connect(scratch) as connection:
-            connection.register("frame", frame)
-            connection.execute("SET preserve_insertion_order = true")
-            connection.sql("SELECT * FROM frame").to_parquet(str(path))
-    except duckdb.Error as error:
-        raise InputError(f"{name} cannot be read ({first_line(error)}). Keep only the columns to measure.") from None
-    titles = frame.column_names if hasattr(frame, "column_names") else getattr(frame, "columns", ())
-    return _parquet(path, name, scratch, [str(title) for title in titles])
