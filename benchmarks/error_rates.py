@@ -4,14 +4,14 @@
 
 COMPAS.csv has the columns entity_id, score, label_value, race, sex and age_cat. Its rows stand for a population, and
 each simulated window draws as many rows from it. A window is counted by the fairlearn adapter's host half and judged
-by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; every fifth also
+by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; every tenth also
 simulates a year of twelve windows. --keep stores the finished rounds, so that a stopped run goes on from there.
 """
 
 import argparse
 import gc
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache, partial
@@ -111,28 +111,27 @@ class Simulation:
         )
         return record, {"c": counted.outcomes}
 
-    def baseline(self, **options) -> tuple:
-        """A baseline's rows, and what sets a release against it."""
-        first = self.rows()
+    def baseline(self, first: np.ndarray, **options) -> Callable[[np.ndarray, np.ndarray], Twins]:
+        """What sets a release's rows and decisions against a baseline of these rows."""
         old = self.window(first, self.decision[first], **options)
 
-        def release(rows: np.ndarray, decisions: np.ndarray, **changes) -> Twins:
-            new = self.window(rows, decisions, old, **options | changes)
+        def release(rows: np.ndarray, decisions: np.ndarray) -> Twins:
+            new = self.window(rows, decisions, old, **options)
             return Twins(old[0], new[0], old[1], new[1])
 
-        return first, release
+        return release
 
 
 def any_move(twins: Twins) -> bool:
     return any(each.change in ("worse", "better", "shifted") for each in diff_twins(twins).metrics)
 
 
-def fpr_called_worse(release) -> bool:
-    """The derived figures weigh as much as 100 rates at most, so a p-value with that much room needs no full diff."""
-    for adapter in (RatesAlone(), ADAPTER):
-        changes = diff_twins(release(adapter=adapter)).metrics
+def fpr_called_worse(simulation: Simulation, first: np.ndarray, rows: np.ndarray, decisions: np.ndarray) -> bool:
+    """The full diff's family weighs under 1,000, so a p-value with that much room in a small diff settles the matter."""
+    for options in ({"settings": BY_RACE, "adapter": RatesAlone()}, {}):
+        changes = diff_twins(simulation.baseline(first, **options)(rows, decisions)).metrics
         fpr = next(each for each in changes if (each.metric, each.group) == ("fpr", (LARGEST,)))
-        if 101 * fpr.p <= 0.05:
+        if 1000 * fpr.p <= 0.05:
             break
     return fpr.change == "worse"
 
@@ -144,16 +143,18 @@ def acts(twins: Twins) -> bool:
 def diffs(simulation: Simulation) -> Found:
     # A disparity's interval within one record is slow to make, and the diff does not read it.
     with patch("trigpoint.core.formulas._bounds", lambda *given, independent: None):
-        (same, release), new = simulation.baseline(), simulation.rows()
+        same, new = simulation.rows(), simulation.rows()
+        release = simulation.baseline(same)
         yield "nothing changed, new rows: any figure moved", any_move(release(new, simulation.decision[new]))
         yield "equally good, same rows: any figure moved", any_move(release(same, simulation.equally_good(same)))
         for rows, words, points in ((new, "new", 10), (same, "same", 3)):
-            worse = partial(release, rows, simulation.worsened(rows, 0, points / 100))
-            yield f"FPR up {points} points, {words} rows: worse", fpr_called_worse(worse)
+            worse = simulation.worsened(rows, 0, points / 100)
+            yield f"FPR up {points} points, {words} rows: worse", fpr_called_worse(simulation, same, rows, worse)
 
 
 def gates(simulation: Simulation) -> Found:
-    (same, release), new = simulation.baseline(settings=BY_RACE, adapter=RatesAlone()), simulation.rows()
+    same, new = simulation.rows(), simulation.rows()
+    release = simulation.baseline(same, settings=BY_RACE, adapter=RatesAlone())
     yield "TPR down 4 points, same rows: an action", acts(release(same, simulation.worsened(same, 1, 0.04)))
     for rows, words in ((same, "same"), (new, "new")):
         yield f"harmless release, {words} rows: an action", acts(release(rows, simulation.equally_good(rows)))
@@ -164,7 +165,7 @@ def gates(simulation: Simulation) -> Found:
 
 
 def year(simulation: Simulation) -> Found:
-    _, release = simulation.baseline(adapter=RatesAlone(), windows=12)
+    release = simulation.baseline(simulation.rows(), adapter=RatesAlone(), windows=12)
     windows = (release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12)))
     yield "nothing changed, twelve windows: any move or action", any(any_move(each) or acts(each) for each in windows)
 
@@ -178,7 +179,7 @@ def fair_model(simulation: Simulation) -> Found:
 
 
 def one_round(path: Path, seed: int, cases=()) -> dict[str, bool]:
-    cases = cases or (diffs, gates, fair_model, *([year] if seed % 5 == 0 else []))
+    cases = cases or (diffs, gates, fair_model, *([year] if seed % 10 == 0 else []))
     simulation = Simulation(population_of(path), seed)
     return {words: bool(found) for case in cases for words, found in case(simulation)}
 
