@@ -66,6 +66,8 @@ class Dots(Titled):
     meanings: Mapping[Style, str] = field(default_factory=dict)
     apart: bool = False
     """Whether a row's marks are set one above the other, so that their intervals do not hide each other."""
+    whole: tuple[Row, ...] = ()
+    """For a part, the rows of every part, whose margins it shares."""
 
     @property
     def facts(self) -> str:
@@ -80,7 +82,7 @@ class Dots(Titled):
         for part in range(count if count > 1 else 0):
             rows = self.rows[part * size : (part + 1) * size]
             title = f"{self.title} ({part + 1} of {count})"
-            yield replace(self, name=(*self.name, str(part + 1)), title=title, rows=rows)
+            yield replace(self, name=(*self.name, str(part + 1)), title=title, rows=rows, whole=self.rows)
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,9 @@ def lay_out(chart: Chart) -> Layout:
     rows: list[tuple[float, list[str]]] = []
     if isinstance(chart, Dots):
         labels = [wrapped(row.label, _LABELS, 3) for row in chart.rows]
-        left = max(width_of(line) for lines in labels for line in lines) + 16
-        right = width - max(width_of(row.note) for row in chart.rows) - 16
+        sharing = chart.whole or chart.rows
+        left = max(width_of(line) for row in sharing for line in wrapped(row.label, _LABELS, 3)) + 16
+        right = width - max(width_of(row.note) for row in sharing) - 16
         bottom = float(top)
         for lines in labels:
             height = max(30 if chart.apart else 24, 13 * len(lines) + 9)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.decision import STRONGEST_FIRST, Decision, Gate, RuleResult
+from trigpoint.core.decision import STRONGEST_FIRST, Decision, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, listed, number, plural
 from trigpoint.evidence.wording import VERDICTS, worst_first
+from trigpoint.reports.figures.results import qualifiers
 
 _ANSWERS: dict[Decision, str] = {
     "block-release": "Do not release",
@@ -16,6 +17,7 @@ _ANSWERS: dict[Decision, str] = {
     "investigate": "Go ahead, and look into the findings",
     "pass": "Go ahead",
 }
+_TOLD_APART, _NAMED = 3, 8
 _QUIET = {"inconclusive": "undecided", "not-judged": "not judged"}
 _ORDER = (*STRONGEST_FIRST, "waived", "reviewed", "undecided", "without evidence", "not judged")
 
@@ -67,7 +69,7 @@ def found_words(rule: RuleResult) -> str:
     else:
         words = "nothing to judge" if regression or worst.value is None else number(worst.value)
     place = f"{group_words(worst.group)}: " * bool(worst.group)
-    return place + words + f", and {plural(len(others), 'more finding')}" * bool(others)
+    return place + words + f", the worst of {len(rule.findings):,}" * bool(others)
 
 
 def _tally(gate: Gate) -> str:
@@ -91,8 +93,20 @@ def _reasons(record: Record, gate: Gate) -> Iterator[Reason]:
         lifted = "waived" if rule.verdict == "waived" else "reviewed"
         if rule.approval:
             yield Reason(rule.raised or lifted, rule.approval, source)
+        quiet: dict[str, list[Finding]] = {}
         for finding in worst_first(rule):
             if finding.raised:
                 yield Reason(finding.raised if rule.raised else lifted, finding.message, source)
             elif finding.verdict != "pass":
-                yield Reason(_QUIET.get(finding.verdict, "without evidence"), finding.message, source)
+                quiet.setdefault(_QUIET.get(finding.verdict, "without evidence"), []).append(finding)
+        for label, findings in quiet.items():
+            yield from (Reason(label, message, source) for message in _briefly(label, findings))
+
+
+def _briefly(label: str, findings: list[Finding]) -> list[str]:
+    """Many findings that raise nothing are told as one, so that they do not bury those that do."""
+    if len(findings) <= _TOLD_APART:
+        return [finding.message for finding in findings]
+    first, *others = findings
+    names = dict.fromkeys((group_words(each.group) or "overall") + qualifiers(each.of) for each in others)
+    return [f"{first.message} Also {label}: {listed(list(names), _NAMED)}."]

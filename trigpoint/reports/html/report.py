@@ -48,6 +48,11 @@ class Report:
         return [rule for rule in self.record.policy if rule.id in self.record.gate.skipped]
 
     @property
+    def explained(self) -> set[str]:
+        """The rules whose waiver the decision already tells of."""
+        return {rule.id for rule in (self.today or self.then).gate.rules if rule.verdict == "waived"}
+
+    @property
     def contents(self) -> list[tuple[str, str]]:
         found = [("changes", "What changed")] + [("rules", "Rules")] * bool(self.record.gate.rules or self.skipped)
         for index, view in enumerate(self.checks, 1):

@@ -36,7 +36,7 @@ function explore(root) {
       group.survival ??= edges.map((_, at) => rateOf("selection_rate", [tallyAt(group, at)])?.value ?? 0);
     }
     const others = attribute.groups.length - leading.length;
-    const keys = [...leading, ...(others ? [{ place: -1, label: `${whole(others)} smaller` }] : [])];
+    const keys = [...leading, ...(others ? [{ place: -1, label: `${whole(others)} more` }] : [])];
     part("legend").replaceChildren(...keys.map((group) => make("li", {}, swatch(group), group.label)));
     common = data.start;
     part("separate").checked = separate = attribute.separate;
