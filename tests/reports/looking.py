@@ -1,5 +1,7 @@
-"""What every page is held to in a browser."""
+"""What every page is held to."""
 
+import re
+from html import unescape
 from pathlib import Path
 
 import axe_playwright_python
@@ -28,3 +30,9 @@ def assert_legible(page):
         found = page.evaluate(f"axe.run({options}).then(result => result.violations)")
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
         assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+
+
+def text_of(page):
+    """The words of a page's markup, with no browser."""
+    shown = re.sub(r"<(script|style)\b.*?</\1>|<[^>]*>", " ", page, flags=re.DOTALL)
+    return " ".join(unescape(shown).split())
