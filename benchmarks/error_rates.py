@@ -127,7 +127,7 @@ def any_move(twins: Twins) -> bool:
 
 
 def fpr_called_worse(simulation: Simulation, first: np.ndarray, rows: np.ndarray, decisions: np.ndarray) -> bool:
-    """The full diff's family weighs under 1,000, so a p-value with that much room in a small diff settles the matter."""
+    """The full diff's family weighs under 1,000, so a p-value with that much room in a small diff settles it."""
     for options in ({"settings": BY_RACE, "adapter": RatesAlone()}, {}):
         changes = diff_twins(simulation.baseline(first, **options)(rows, decisions)).metrics
         fpr = next(each for each in changes if (each.metric, each.group) == ("fpr", (LARGEST,)))

@@ -1,6 +1,7 @@
 """Runs of the probe tool through the public Python function."""
 
 import json
+import os
 
 import pytest
 
@@ -148,3 +149,14 @@ def test_bad_usage_leaves_no_registry(tmp_path, options, words):
     with pytest.raises(trigpoint.InputError, match=words):
         run(**options)
     assert not (tmp_path / "evidence").exists()
+
+
+def test_a_run_clears_what_was_left_unfinished_long_ago(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRIGPOINT_CACHE", str(tmp_path / "cache"))
+    old, recent = (tmp_path / "cache/unfinished" / name for name in ("old", "recent"))
+    for folder in (old, recent):
+        folder.mkdir(parents=True)
+    os.utime(old, (0, 0))
+    write_plan(tmp_path)
+    trigpoint.run(direct=True)
+    assert list(old.parent.iterdir()) == [recent]

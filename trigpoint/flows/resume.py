@@ -5,6 +5,7 @@ A result is filed under a digest of everything that it depends on. One whose pin
 
 import contextlib
 import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from trigpoint.flows.checks import CheckResult, Job
 from trigpoint.flows.parcels import read_parcel, write_parcel
 from trigpoint.folders import cache_folder
 from trigpoint.version import __version__
+
+_KEPT_SECONDS = 30 * 86400
 
 
 class _Kept(Shape):
@@ -62,5 +65,9 @@ def recall(runs: Iterable[str], job: Job) -> CheckResult | None:
 
 
 def forget(runs: Iterable[str]) -> None:
-    for run in runs:
-        shutil.rmtree(_folder(run), ignore_errors=True)
+    """Old runs go too: a window that is never run again would leave its transcripts here for ever."""
+    folders = [_folder(run) for run in runs]
+    with contextlib.suppress(OSError):
+        folders += [each for each in _folder("").iterdir() if each.stat().st_mtime < time.time() - _KEPT_SECONDS]
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
