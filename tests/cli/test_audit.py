@@ -34,6 +34,12 @@ def test_the_tables_show_each_group_as_typed_with_its_doubts(trigpoint):
     assert all(words in out for words in ("6 used", "not certain", "warning (thin_groups)", "warning (dropped_rows)"))
 
 
+def test_a_group_that_the_terminal_cannot_spell_is_escaped(cli, tmp_path):
+    write(tmp_path / "t.csv", p="1,0", g="Métis,b")
+    done = cli("audit", "t.csv", "--prediction", "p", "--sensitive", "g", env={"PYTHONIOENCODING": "ascii"}, expect=0)
+    assert r"M\xe9tis" in done.stdout
+
+
 def test_local_law_144(trigpoint):
     out = trigpoint(*SCORED, "--ll144", "g,part").out
     assert re.search(r"\[b\] +3 +1 +33\.3% +0\.500", out), out

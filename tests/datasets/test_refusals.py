@@ -31,6 +31,8 @@ SCORES = {"prediction": None, "score": "p"}
         (b"y,p,g\n1,1,a\n0,0,b\n,,\n,,a\n", {}, 'line 5: "p" is empty'),
         (b"y,p,g\n1,2,a\n2,1,b\n", {}, "Say which is positive"),
         (b"y,p,g\n1,1,Male\n0,1,male\n", {}, '"Male", "male"'),
+        (b"y,p,g\n1,1,Male\n0,1,Male.\n", {}, '"Male", "Male."'),
+        ("y,p,g\n1,1,M\n0,1,\uff2d\n".encode(), {}, '"M", "\uff2d"'),
         (b"y,p,g\n1,1,\xc3\xa9\n0,1,\xe9\n", {}, "line 2 is UTF-8 and line 3 is not"),
         (b'y,p,g\n1,"1,234",a\n0,"2,345",b\n', SCORES, "Set decimal to point or comma"),
         (b"y;p;g\n1;1.234;a\n0;2.345;b\n", SCORES, "Set decimal to point or comma"),

@@ -1,6 +1,7 @@
 """The `trigpoint` command: gathers the commands, and turns every error into one message and an exit code."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -54,6 +55,9 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        # A name that the terminal's encoding lacks must not turn a finished run into a failure.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(prog_name="trigpoint")
     except Exception as error:

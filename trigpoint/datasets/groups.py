@@ -1,5 +1,6 @@
 """The groups of a sensitive attribute: its values as typed, or bins of its numbers."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -36,8 +37,8 @@ def name_groups(
         names = {text: plain(name) for text, name in names.items()}
     elif {name.lower() for name in names.values()} <= {"true", "false"}:
         names = {text: name.lower() for text, name in names.items()}
-    clashes = _alike({text: "".join(name.casefold().split()) for text, name in names.items()}, names)
-    said = f"{quoted(attribute)} of {file} has groups that differ only by case or spaces: "
+    clashes = _alike({text: _loosely(name) for text, name in names.items()}, names)
+    said = f"{quoted(attribute)} of {file} has groups that differ only by case, spaces or a full stop: "
     if clashes and similar == "refuse":
         way_out = "Spell them alike, or set similar_groups to merge or keep."
         raise SettingError(f"{said}{'; '.join(map(listed, clashes[:5]))}. {way_out}", "sensitive")
@@ -50,6 +51,11 @@ def name_groups(
         names = {text: usual.get(name, name) for text, name in names.items()}
     message = f"{said}{'; '.join(map(listed, merged[:5]))}. Each set is counted as one group."
     return dict.fromkeys(counts) | names, [CheckWarning(code="merged_groups", message=message)] if merged else []
+
+
+def _loosely(name: str) -> str:
+    """NFKC makes full-width letters ordinary ones."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def _alike(keys: dict[str, str], names: dict[str, str]) -> list[list[str]]:
