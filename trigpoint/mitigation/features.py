@@ -90,4 +90,4 @@ def draws(seed: int, keys: Sequence[str], x: NDArray[np.float64] | None = None) 
         hashlib.blake2b(f"{seed} {key}".encode(errors="replace") + (b"" if x is None else x[at].tobytes())).digest()[:4]
         for at, key in enumerate(keys)
     )
-    return np.frombuffer(hashes, dtype="<u4") / 2.0**32
+    return np.frombuffer(hashes, dtype="<u4").astype(np.float64) / 2.0**32

@@ -274,4 +274,4 @@ def named(name: str) -> Callable[[Attempt], Model]:
             raise RuntimeError("the method must return a fitted model, with predict_proba or predict.")
         return attempt.cut(estimator)
 
-    return users if ":" in name else globals()[name.replace("-", "_")]  # type: ignore[no-any-return]
+    return users if ":" in name else globals()[name.replace("-", "_")]

@@ -48,7 +48,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
         np.random.seed(seed)
         trial = study.ask()
         # A user's method could write to the rows, and so change every later trial's.
-        copies = (rows.take(np.arange(len(rows.y))) for rows in (train, validation))
+        copies = train.take(np.arange(len(train.y))), validation.take(np.arange(len(validation.y)))
         attempt = worker_methods.Attempt(worker_learners.Knobs(trial), aim, *copies, **request["attempt"], seed=seed)
         try:
             with threadpool_limits(1):

@@ -39,7 +39,7 @@ class _Curve:
                 self.rates = counted / counted[-1]
 
     def at(self, threshold: float) -> float:
-        return float(self.rates[max(0, np.searchsorted(-self.cuts, -threshold, side="right") - 1)])
+        return float(self.rates[max(0, int(np.searchsorted(-self.cuts, -threshold, side="right")) - 1)])
 
     def reaching(self, level: float) -> int:
         """The highest threshold with the highest rate that does not exceed the level."""
