@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -31,6 +32,8 @@ class FailedMethod(Exception):
 def _search(problem: Problem, method: Method, runner: Runner, progress: Progress) -> quote:
     bar: Any = None
     started = 0
+    # A worker is heard on a thread of its own, where Prefect would know of no API and start a server that outlives us.
+    context = copy_context()
 
     def move(done: float) -> None:
         nonlocal bar
@@ -41,7 +44,7 @@ def _search(problem: Problem, method: Method, runner: Runner, progress: Progress
     def heard(message: str) -> None:
         nonlocal started
         progress(message)
-        move(started / trials_of(problem, method))
+        context.run(move, started / trials_of(problem, method))
         started += 1
 
     trials = search(problem, method, runner, heard)
