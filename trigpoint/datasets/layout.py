@@ -78,7 +78,8 @@ def body(lines: Iterable[Line], layout: Layout, name: str) -> Iterator[Line]:
     # A header that ends in a separator names no more columns than one that does not.
     named = max((index + 1 for index, title in enumerate(layout.header) if title), default=width)
     for line, fields in lines:
-        if line < layout.start or not "".join(fields).strip(BLANKS + "\x1a"):
+        # In a table of one column, "" is how a program writes a row with no value.
+        if line < layout.start or not ("".join(fields).strip(BLANKS + "\x1a") or (width == 1 and fields == [""])):
             continue
         if len(fields) == width:
             yield line, fields

@@ -171,7 +171,8 @@ def _file(
             return Source(name, found[1].header, partial(sheets.sheet_lines, path, name, *found), scratch, "row")
         return None
     head, utf8 = text.head_text(path, name)
-    if opening := re.match(r'(\[\s*)?\{\s*["}]', head.lstrip(BLANKS)):
+    # JSON under a comment or in a code fence is still JSON, whose reader can say what is wrong with that line.
+    if opening := re.match(r'(?:(?:#|//|```).*\n\s*){0,20}(\[\s*)?\{\s*["}]', head.lstrip(BLANKS)):
         return _json(path, name, scratch, array=bool(opening[1]))
     dialect = text.find_dialect(head, utf8, wanted, columns)
     return None if dialect is None else _delimited(path, name, scratch, dialect)

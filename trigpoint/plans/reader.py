@@ -119,5 +119,6 @@ def _vocabularies(document: Document, plan: Plan, folder: Path) -> Vocabularies:
     vocabularies = {}
     for name, settings in plan.checks.items():
         with _blaming(document, ("checks", name)):
-            vocabularies[name] = adapter_for(settings.tool).metrics(settings, Context(name, folder))
+            rules = tuple(rule for rule in plan.policy if rule.check == name)
+            vocabularies[name] = adapter_for(settings.tool).metrics(settings, Context(name, folder, rules=rules))
     return vocabularies

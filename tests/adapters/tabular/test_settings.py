@@ -188,3 +188,25 @@ def test_aequitas_shape_and_its_parity_band(tmp_path, b, decision):
     write(tmp_path / "t.csv", score=columns["p"], label_value=columns["y"], race=columns["g"])
     path = plan(tmp_path, {}, {"metric": "fpr_ratio", "by": ["race"], "floor": 0.8, "ceiling": 1.25})
     assert trigpoint.run(path, direct=True, registry=tmp_path / "evidence").decision == decision
+
+
+@pytest.mark.parametrize(
+    ("check", "metric", "words"),
+    [
+        ({"prediction": "p"}, "accuracy", "needs label"),
+        ({"label": "y", "score": "p"}, "tpr", "needs prediction. Add that key, or a threshold"),
+        ({"label": "y", "prediction": "p"}, "auc", "needs score"),
+        ({"prediction": "p"}, "impact_ratio", "needs sensitive"),
+        ({"label": "y", "prediction": "p"}, "acuracy", 'Did you mean "accuracy"'),
+    ],
+)
+def test_a_rule_whose_metric_lacks_a_column_is_told_which(tmp_path, check, metric, words):
+    path = plan(tmp_path, check, {"metric": metric, "floor": 0.8})
+    assert words in refusal(trigpoint.run, path, direct=True, registry=tmp_path / "evidence")
+
+
+def test_the_worker_starts_before_the_table_is_read(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr("trigpoint.adapters.standby.stand_by", lambda lock, script: started.append(lock.name))
+    assert "line 3" in refusal(Run, write(tmp_path / "t.csv", p="1,,0"), prediction="p")
+    assert started == ["fairlearn"]

@@ -27,6 +27,7 @@ from trigpoint.adapters.tabular.scores import measure_scores, without_selective
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split, choose_references, make_splits
 from trigpoint.adapters.tabular.tallies import Tallies, tally
+from trigpoint.core.errors import SettingError
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.datasets.reduce import read_table
@@ -70,10 +71,21 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         settings.check()
         specs = self.specs(settings)
         check_extras(settings, set(specs))
+        self._check_columns(settings, [rule.metric for rule in context.rules if rule.metric not in specs])
         titles, everywhere = [metric.title for metric in settings.extras], frozenset(settings.splits)
         for each in catalogue.disparities(titles, True) if settings.sensitive else ():
             specs[each.name] = MetricSpec(everywhere - {()}, across=True)
         return specs | dict.fromkeys(titles, MetricSpec(everywhere))
+
+    def _check_columns(self, settings: FairnessSettings, unknown: list[str]) -> None:
+        """A rule's metric may be spelt rightly, and lack only the column that it is made from."""
+        titles = {metric.title for metric in settings.extras}
+        for key in ("label", "prediction", "score", "sensitive") if settings.task == "binary" else ("label",):
+            if unknown and not getattr(settings, key):
+                fuller = self.specs(settings.model_copy(update={key: ("",) if key == "sensitive" else ""}))
+                if metric := next((name for name in unknown if name in fuller and name not in titles), None):
+                    way_out = ", or a threshold for the scores" * (key == "prediction" and settings.score is not None)
+                    raise SettingError(f'a rule judges "{metric}", which needs {key}. Add that key{way_out}.', key)
 
     def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:
         everywhere, grouped = frozenset(settings.splits), frozenset(settings.splits[1:])
@@ -95,6 +107,9 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
             settings = file.settings
             check_extras(settings, set(self.specs(settings)))
             functions, function_files = extra_pins(settings, context.folder)
+            if not settings.requirements:
+                kept = context.baseline_artifacts.get("lock")
+                standby.stand_by(locks.Lock(kept.decode()) if kept else self.lock_for(settings), self.script)
             table = read_table(file.source, settings, Frozen.of(context.baseline).settled(settings))
         return replace(self.count(table, settings, context, functions), files=file.files | function_files)
 
@@ -102,9 +117,6 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         self, table: Table, settings: FairnessSettings, context: Context, functions: Mapping[str, Any]
     ) -> Prepared[Reduced]:
         """Every figure that follows from the table. `functions` are the pins of the user's own metrics."""
-        if not settings.requirements:
-            kept = context.baseline_artifacts.get("lock")
-            standby.stand_by(locks.Lock(kept.decode()) if kept else self.lock_for(settings), self.script)
         earlier = Frozen.of(context.baseline)
         splits = make_splits(table, settings)
         references = choose_references(table, settings, splits, earlier.reference)
