@@ -93,7 +93,7 @@ def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
     for key in [*(key for key in found if key[0] in wanted), *moved[:6]]:
         check, metric, by = key
         if any(each.delta is not None for _, each in found[key]):
-            title = f"{check}: {metric_words(metric)} by {' and '.join(by)}"
+            title = f"{check}: " * (len(record.checks) > 1) + capital(f"{metric_words(metric)} by {' and '.join(by)}")
             yield moves(("benchmark" if check in wanted else "change", check, *by, metric), title, found[key])
 
 

@@ -1,6 +1,7 @@
 """A one-off audit's report: a check with no baseline, no rules and no signature."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from markupsafe import Markup
 
@@ -30,7 +31,8 @@ def audit_page(source: str, results: Results) -> str:
     else:
         words = "No gap between groups is certain"
     reasons = [Reason("certain" if each.certain else "not certain", _sentence(results, each)) for each in gaps]
-    return render("audit.html", source=source, view=check_view(results), words=words, reasons=reasons)
+    name = PurePath(source).name
+    return render("audit.html", source=name, view=check_view(results), words=words, reasons=reasons)
 
 
 def framed(page: str, title: str) -> str:
