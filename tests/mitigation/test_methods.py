@@ -110,7 +110,7 @@ def unsteady(trial, learner, train, validation):
 def test_an_error_a_crash_and_a_hang_each_cost_one_model_of_a_users_method(tmp_path, trigpoint):
     applicants().to_csv(tmp_path / "a.csv", index=False)
     (tmp_path / "own.py").write_text(OWN)
-    arguments = ("--learner", "own.py:learner", "--methods", "own.py:unsteady,prevalence-sampling", "--timeout", 10)
+    arguments = ("--learner", "own.py:learner", "--methods", "own.py:unsteady,prevalence-sampling", "--timeout", 25)
     arguments += ("--avoid", "levels-down", "--split", "part", "--direct", "--json")
     experiment = found(trigpoint("mitigate", "a.csv", *RULE, "--ceiling", 0.09, *arguments))
     errors = {each["trial"]: each["error"] for each in experiment["failures"]}

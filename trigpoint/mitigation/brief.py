@@ -107,6 +107,10 @@ def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, sou
     if score and source.find(score) and all(folded(title) in taken for title in source.header):
         inherited["score"] = score
     retrains = "score" not in inherited and "score" not in request.settings
+    if retrains and score and source.find(score):
+        notes.append(
+            f'New models are trained, without "{score}". To adjust those scores instead, name them with --score.'
+        )
     if any(key in request.settings for key in _CUTS) or (retrains and not 0 < inherited.get("threshold", 0.5) < 1):
         inherited = {key: value for key, value in inherited.items() if key not in _CUTS}
     given = {key: value for key, value in request.settings.items() if key != "sensitive" or not check}

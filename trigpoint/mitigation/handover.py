@@ -12,7 +12,8 @@ from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.policy import Rule
 from trigpoint.core.shape import digest
 from trigpoint.core.wording import listed, rule_words
-from trigpoint.datasets.values import absences, folded, trimmed
+from trigpoint.datasets.reduce import filters
+from trigpoint.datasets.values import absences, folded, outcome, trimmed
 from trigpoint.evidence.packs import bundled_ids
 from trigpoint.mitigation import kept, predictions
 from trigpoint.mitigation.conclusion import Winner
@@ -87,6 +88,10 @@ def _check(problem: Problem) -> dict[str, Any]:
     brief, references = problem.brief, problem.judge.references
     given = brief.settings.model_dump(mode="json", exclude_defaults=True)
     check = {key: value for key, value in given.items() if key not in _OF_THE_INPUT}
+    page = problem.parts.test.page
+    for name, wanted in filters(brief.settings).items():
+        if not wanted & set(map(outcome, page.column(name).counts())):
+            del check["where"][name]
     if problem.parts.edges:
         check["bins"] = {name: list(edges) for name, edges in problem.parts.edges.items()}
         check["decimal"] = "point"

@@ -17,7 +17,7 @@ from trigpoint.datasets.groups import name_groups
 from trigpoint.datasets.reduce import Settled, filters, read_table, wanted_columns
 from trigpoint.datasets.source import Source, open_source
 from trigpoint.datasets.table import Table
-from trigpoint.datasets.values import absences, folded, outcome, plain
+from trigpoint.datasets.values import absences, folded, outcome, plain, quoted
 from trigpoint.mitigation.brief import Brief
 from trigpoint.mitigation.features import draws
 from trigpoint.mitigation.request import MitigationRequest
@@ -61,7 +61,11 @@ class Parts:
 
 
 def read_parts(request: MitigationRequest, brief: Brief, source: Source) -> Parts:
-    settings = brief.settings
+    # A record that kept the rows marked as test says how the table is parted, and not which rows to learn from.
+    marks = [name for name, wanted in filters(brief.settings).items() if wanted <= set(_SPELLINGS["test"])]
+    parting = {folded(name) for name in (*marks, request.split or "")}
+    where = {name: wanted for name, wanted in brief.settings.where.items() if folded(name) not in parting}
+    settings = brief.settings.model_copy(update={"where": where})
     plain_reading = dict.fromkeys(("threshold", "top_k", "top_percent"))
     reading = settings.model_copy(update=plain_reading | {"unlabelled": settings.unlabelled.replace("keep", "drop")})
     table = read_table(source, reading, Frozen.of(brief.check).settled(settings))
@@ -82,6 +86,10 @@ def read_parts(request: MitigationRequest, brief: Brief, source: Source) -> Part
     parts = _grouped({name: part for name, (part, _) in files.items()}, settings, table.edges)
     if request.split:
         parts = _by_column(parts["train"], request.split)
+    elif marks and len(marked := _by_column(parts["train"], marks[0])) > 1:
+        if len(parts) > 1:
+            raise InputError(f"{quoted(marks[0])} already parts {source.name}. Leave out --validation and --test.")
+        parts = marked
     given = sorted(parts.keys() - {"train"})
     scores_only = settings.score is not None
     if "test" not in parts and "train" in parts:
