@@ -40,10 +40,14 @@ def test_a_key_admitted_to_run_decides_nothing(registry, trigpoint, runner, argu
 
 
 def test_verify_catches_a_decision_that_a_run_key_signed_with_its_own_code(registry, trigpoint, runner, monkeypatch):
-    with as_user(runner), monkeypatch.context() as patch:
-        with registry.writing(admin=False) as (log, key), log.appending(key) as appender:
-            patch.setattr(Keyring, "take", lambda self, logged: None)
-            appender.add("waiver", "loan-screen", {"rule": "aaaa11112222", "reason": "", "expires": "2099-01-01"})
+    with (
+        as_user(runner),
+        monkeypatch.context() as patch,
+        registry.writing(admin=False) as (log, key),
+        log.appending(key) as appender,
+    ):
+        patch.setattr(Keyring, "take", lambda self, logged: None)
+        appender.add("waiver", "loan-screen", {"rule": "aaaa11112222", "reason": "", "expires": "2099-01-01"})
     assert "admitted only to run" in trigpoint("verify", expect=1).out
     assert "admitted only to run" in trigpoint("gate", expect=4).err
 
