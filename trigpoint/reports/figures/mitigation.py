@@ -1,5 +1,7 @@
 """The Pareto plot of a mitigation: the frontier that validation chose, at its figures on the test rows."""
 
+from dataclasses import replace
+
 from trigpoint.core.wording import metric_words, number, subject_words
 from trigpoint.mitigation.experiment import Candidate, Experiment
 from trigpoint.mitigation.judging import better_of, miss
@@ -7,13 +9,20 @@ from trigpoint.reports.figures.charts import Guide, Lines, Point, Series, capita
 from trigpoint.reports.figures.frontier import Axis
 
 PLOT = "frontier.png"
-_MOST_TAGS = 16
+_NEAR = 0.06
+"""Of the distance between the farthest marks."""
 
 
 def shown(experiment: Experiment) -> list[Candidate]:
     """The rows of the table, from the fairest on validation. The plot's marks have their numbers."""
     tested = [each for each in experiment.candidates if each.test]
     return sorted(tested, key=lambda each: miss(experiment.rule, each.validation.disparity.value))
+
+
+def _crowded(point: Point, points: list[Point]) -> bool:
+    """Whether its number could be taken for another mark's."""
+    wide, tall = (_NEAR * (max(axis) - min(axis)) for axis in zip(*((each.x, each.y) for each in points), strict=True))
+    return sum(abs(each.x - point.x) <= wide and abs(each.y - point.y) <= 2 * tall for each in points) > 2
 
 
 def pareto_chart(experiment: Experiment) -> Lines:
@@ -25,8 +34,10 @@ def pareto_chart(experiment: Experiment) -> Lines:
     points = {}
     for place, each in enumerate(rows, 1):
         if each.test and (x := each.test.disparity).value is not None and (y := each.test.quality).value is not None:
-            tag = str(place) if len(rows) <= _MOST_TAGS or each.name in roles else ""
-            points[each.name] = Point(x.value, y.value, y.ci, x.ci, joined=False, tag=tag)
+            points[each.name] = Point(x.value, y.value, y.ci, x.ci, joined=False, tag=str(place))
+    points = {
+        name: replace(each, tag="") if _crowded(each, [*points.values()]) else each for name, each in points.items()
+    }
     series = [Series("frontier", tuple(point for name, point in points.items() if name not in roles))]
     series += [Series(role, (points[name],)) for name, role in roles.items() if name in points]
     bounds = {kind: bound for kind in ("floor", "ceiling") if (bound := getattr(rule, kind)) is not None}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from trigpoint.core.wording import group_words, interval_words, listed, metric_words, number, plural, rule_words
 from trigpoint.mitigation.experiment import FLAGS, Candidate, Experiment, Figure, Standing
@@ -48,20 +49,24 @@ def _verdict(standing: Standing) -> str:
 
 def _frontier(experiment: Experiment) -> RenderableType:
     quality, disparity = metric_words(experiment.quality), "disparity" if _compares(experiment) else "rate"
-    headers = ["", "candidate", f"validation\n{quality}", f"\n{disparity}", f"test\n{quality}", f"\n{disparity}"]
-    rows = [
+    headers = ["", "candidate\nflags", f"validation\n{quality}", f"\n{disparity}", f"test\n{quality}", f"\n{disparity}"]
+    rows: list[list[str | Text]] = [
         [
             str(place),
-            plain(f"{each.name} *", "bold") if each.name == experiment.chosen else each.name,
+            _title(each, chosen=each.name == experiment.chosen),
             *(number(figure.value) for figure in (each.validation.quality, each.validation.disparity)),
-            *map(_figure, (each.test.quality, each.test.disparity)),
-            _verdict(each.test),
-            ", ".join(each.flags),
+            f"{number(each.test.quality.value)}\n{interval_words(each.test.quality.ci)}",
+            f"{number(each.test.disparity.value)} {_verdict(each.test)}\n{interval_words(each.test.disparity.ci)}",
         ]
         for place, each in enumerate(shown(experiment), 1)
         if each.test
     ]
-    return table([*headers, "\nrule", "flags"], rows, right=[""])
+    return table(headers, rows, right=[""])
+
+
+def _title(candidate: Candidate, *, chosen: bool) -> Text:
+    name = plain(f"{candidate.name} *", "bold") if chosen else plain(candidate.name)
+    return Text.assemble(name, "\n", plain(", ".join(candidate.flags), "yellow"))
 
 
 def _compares(experiment: Experiment) -> bool:
