@@ -1,9 +1,9 @@
 """AIF360's figures that no `Formula` expresses, from the counts. The tool's own are checked against them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, fmean
 
 from trigpoint.adapters.tabular.catalogue import LABELLED
 from trigpoint.adapters.tabular.tallies import Tallies, Tally
@@ -12,6 +12,7 @@ from trigpoint.core.measurement import Group, Measurement, Subject
 
 ENTROPIES = {"theil_index": 1, "generalized_entropy_index": 2}
 ODDS = ("average_abs_odds_difference", "aif360_equalized_odds_difference")
+_OF_TWO: tuple[Callable[[Sequence[float]], float], ...] = (fmean, max)
 BETWEEN = "between_group_theil_index"
 SMOOTHED = "smoothed_empirical_differential_fairness"
 AMPLIFICATION = "differential_fairness_bias_amplification"
@@ -99,14 +100,14 @@ class Indices:
         rivals = [tally for group, tally in self.known.items() if group != reference and _has_odds(tally)]
         for group, tally in self.known.items():
             n = tally.of(*LABELLED).n
-            for metric, combine in zip(ODDS, (lambda a, b: (a + b) / 2, max), strict=True):
+            for metric, combine in zip(ODDS, _OF_TWO, strict=True):
                 subject = self.subject(metric, group)
                 if other is None or not _has_odds(other) or not _has_odds(tally) or not rivals:
                     reason = "it takes a true and a false positive rate in the reference group and in this, another"
                     yield estimates.undefined(subject, tally.selective or reason, better="lower", n=n)
                     continue
                 gaps = [_distance(tally, other, *states) for states in (("tp", "fn"), ("fp", "tn"))]
-                value, low, high = (0.0 if group == reference else combine(*pair) for pair in zip(*gaps, strict=True))
+                value, low, high = (0.0 if group == reference else combine(pair) for pair in zip(*gaps, strict=True))
                 yield Measurement(**dict(subject), value=value, n=n, ci=(low, high), better="lower", certain=low > 0)
 
 

@@ -48,7 +48,7 @@ def resolved_pins(
     table: Table,
     splits: Sequence[Split],
     references: Mapping[str, Group],
-    functions: dict[str, Any],
+    functions: Mapping[str, Any],
 ) -> Pins:
     """A pin is left out while it has its default, so that one added in a later version moves no baseline."""
     model: dict[str, Any] = {key: _column(settings, key) for key in ("prediction", "score")}
@@ -73,7 +73,7 @@ def resolved_pins(
         for split in splits
         if split.name in references and (len(split.by) == 1 or references[split.name] != crossing(split, references))
     }
-    instrument = {"reference": "lowest" if settings.reference == "lowest" else chosen, "metrics": functions}
+    instrument = {"reference": "lowest" if settings.reference == "lowest" else chosen, "metrics": dict(functions)}
     return Pins(model=_given(model), data=_given(data), instrument=_given(instrument))
 
 
