@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from trigpoint.registry.store import Registry
 
 
@@ -10,6 +12,9 @@ def test_the_demo_passes_a_retrain_and_blocks_what_accuracy_hides(tmp_path, cli)
     assert [(rule.metric, rule.verdict) for rule in breached] == [("tpr", "breach")]
     assert [finding.group for finding in breached[0].findings if finding.verdict == "breach"] == [("Female",)]
     assert "Becker and Kohavi" in printed
+    report = Path(printed.splitlines()[-1])
+    assert report.stat().st_size < 2_000_000
+    assert "Do not release" in report.read_text(encoding="utf-8")
 
 
 def test_the_demo_leaves_a_used_folder_alone(tmp_path, cli):

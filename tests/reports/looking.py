@@ -20,16 +20,18 @@ _MISFITS = """() => {
 
 def assert_legible(page):
     """With every fold open, nothing spills from its box at either width, and axe-core finds nothing serious."""
+    page.wait_for_load_state()
     page.evaluate(_AXE)
     for width in (390, 1280):
         page.set_viewport_size({"width": width, "height": 900})
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-        assert page.evaluate(_MISFITS) == []
+        misfits = page.evaluate(_MISFITS)
+        assert not misfits, (width, misfits[:5])
         # Thousands of rows repeat what the first show, and would take axe-core minutes.
         options = "{exclude: ['tbody tr:nth-child(n+6)', 'details li:nth-child(n+6)']}, {resultTypes: ['violations']}"
         found = page.evaluate(f"axe.run({options}).then(result => result.violations)")
         serious = [each for each in found if each["impact"] in ("serious", "critical")]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in serious] == []
+        assert not serious, [(each["id"], each["nodes"][0]["html"]) for each in serious]
 
 
 def text_of(page):

@@ -34,6 +34,7 @@ def test_the_answer_comes_first_and_the_rest_in_order(scene):
     assert not re.search(r"""(?:src|href)=["'](?!data:|#)""", page)
 
 
+@pytest.mark.slow
 def test_undefined_values_thin_groups_and_waivers_are_visible(scene):
     page = report_page(scene.registry, scene.records["sixty", "v2"])
     text = text_of(page)
@@ -43,6 +44,13 @@ def test_undefined_values_thin_groups_and_waivers_are_visible(scene):
     assert not re.search(r"<t[dh][^>]*>\s*</t[dh]>|<dd>\s*</dd>", page)
     assert f"Rationale {HOSTILE}" in text
     assert "<img src=x" not in page
+
+
+def test_how_to_read_a_score_stands_above_the_score(tmp_path):
+    registry, check = Registry(tmp_path), builders.check_record(details={"conditions": "0 is worst"})
+    record = logged.run(registry, checks={"chat": check}, measurements=[builders.rate("bias", 0, 30, check="chat")])
+    text = text_of(report_page(registry, record))
+    assert text.index("0 is worst") < text.index("Bias 0.000")
 
 
 def test_a_failed_check_gives_no_answer(tmp_path):
