@@ -92,6 +92,7 @@ def test_statsmodels_intervals(compas, reference):
         )
         assert compas.get(metric, group).ci == exactly(expected["wilson_1"])
         assert [difference.value, *difference.ci] == exactly([expected["diff"], *expected["agresti-caffo"]])
+        assert compas.get(f"{metric}_ratio", group).ci == exactly(expected["ratio_log"])
 
 
 def test_bias_labs_loans(shared):

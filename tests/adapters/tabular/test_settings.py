@@ -98,8 +98,8 @@ def test_unlabelled_rows_count_in_selection_only(table):
 
 def test_labels_for_the_approved_alone_give_no_error_rates(table):
     columns = {"y": "1,0,,1,1,", "p": "1,1,0,1,1,0", "g": "a,a,a,b,b,b"}
-    run = table({"unlabelled": "keep"}, **columns)
-    for metric in ("tpr", "fpr", "fnr", "accuracy", "f1"):
+    run = table({"unlabelled": "keep", "metrics": ["recall_score"]}, **columns)
+    for metric in ("tpr", "fpr", "fnr", "accuracy", "f1", "recall_score"):
         assert run.get(metric, "a").reason == "only rows that were predicted positive have labels"
     assert (run("ppv", "a"), run("equalized_odds_difference", by="g"), run("balanced_accuracy")) == (0.5, None, None)
     assert "selective_labels" in run.warnings

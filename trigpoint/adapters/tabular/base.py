@@ -131,7 +131,7 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
         details: dict[str, Any] = {"rows": table.rows.to_json()}
         if settings.score is not None:
             scored = measure_scores(settings, table, splits, context)
-            figures += without_selective(scored.figures, tallies)
+            figures += without_selective(scored.figures, tallies, ("auc", "ks"))
             details["scores"] = scored.histogram.model_dump(mode="json", exclude_none=True)
         audit = bias_audit(settings, table)
         details |= {"ll144": audit.to_json()} if audit else {}
@@ -164,8 +164,10 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
     def measure(self, settings: FairnessSettings, payload: Reduced, context: Context, worker: Worker) -> Measured:
         own = list(self.consult(payload, context, worker))
         if payload.settings.metrics and payload.rows is not None:
-            extras = list(measure_extras(payload.settings, payload.rows, payload.splits, context, worker))
-            gaps = catalogue.disparities([metric.title for metric in payload.settings.extras], True)
+            titles = [metric.title for metric in payload.settings.extras]
+            found = measure_extras(payload.settings, payload.rows, payload.splits, context, worker)
+            extras = list(without_selective(found, payload.tallies, titles))
+            gaps = catalogue.disparities(titles, True)
             own += [*extras, *compare_groups(extras, gaps, payload.references)]
         return replace(payload.counted, measurements=(*payload.counted.measurements, *own))
 

@@ -1,6 +1,6 @@
 """Everything that is measured from a column of scores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,10 +72,13 @@ def _against_labels(
             yield observed_to_expected(ratio, rows, probabilities=probabilities)
 
 
-def without_selective(figures: Sequence[Measurement], tallies: Sequence[Tallies]) -> Iterator[Measurement]:
-    """Labels from one side of the cut alone say nothing of how the scores rank everybody."""
-    reasons = {(each.by, group): tally.selective for each in tallies for group, tally in each.groups.items()}
+def without_selective(
+    figures: Iterable[Measurement], tallies: Sequence[Tallies], metrics: Sequence[str]
+) -> Iterator[Measurement]:
+    """Labels from one side of the cut alone say nothing of these metrics for everybody."""
+    binary = [each for each in tallies if not each.of]
+    reasons = {(each.by, group): tally.selective for each in binary for group, tally in each.groups.items()}
     for figure in figures:
-        reason = reasons.get((figure.by, figure.group)) if figure.metric in ("auc", "ks") else None
+        reason = reasons.get((figure.by, figure.group)) if figure.metric in metrics else None
         subject = Subject(check=figure.check, metric=figure.metric, by=figure.by, group=figure.group)
         yield estimates.undefined(subject, reason, better=figure.better) if reason else figure
