@@ -15,6 +15,7 @@ _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive
 _JUDGED: dict[Style, str] = {"plain": "passed", "alarm": "breached", "doubt": "undecided", "other": "not judged"}
 _CHANGES: dict[str, Style] = {"worse": "alarm", "better": "plain", "shifted": "plain", "untested": "doubt"}
 _MOVED: dict[Style, str] = {"alarm": "worse", "plain": "better or shifted", "other": "noise", "doubt": "untested"}
+_FEW = 8
 _CHANGE = "New minus old, with its 95% interval."
 
 
@@ -58,9 +59,9 @@ def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
     )
 
 
-def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, MetricChange]]) -> Dots:
+def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, MetricChange]], most: int) -> Dots:
     """Labelled changes of one unit, the most certain first."""
-    ordered = sorted(changes, key=lambda item: (item[1].change != "worse", item[1].p is None, item[1].p))[:MOST_ROWS]
+    ordered = sorted(changes, key=lambda item: (item[1].change != "worse", item[1].p is None, item[1].p))[:most]
     rows = tuple(
         Row(label, (), each.change)
         if each.delta is None
@@ -94,7 +95,9 @@ def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
         check, metric, by = key
         if any(each.delta is not None for _, each in found[key]):
             title = f"{check}: " * (len(record.checks) > 1) + capital(f"{metric_words(metric)} by {' and '.join(by)}")
-            yield moves(("benchmark" if check in wanted else "change", check, *by, metric), title, found[key])
+            real = sum(each.change in ("worse", "better", "shifted") for _, each in found[key])
+            kind, most = ("benchmark", MOST_ROWS) if check in wanted else ("change", min(max(real, _FEW), MOST_ROWS))
+            yield moves((kind, check, *by, metric), title, found[key], most)
 
 
 def change_charts(record: Record) -> list[Dots]:
