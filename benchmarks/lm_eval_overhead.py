@@ -1,11 +1,13 @@
 """A whole `trigpoint run` of an lm-eval check against the bare `lm_eval` command, on the same work.
 
 Both run the demo's task on distilgpt2 in the same environment, keep their samples, and must agree on the score.
+They run on one thread, and processor time is given too, which other work on the machine hardly moves.
 """
 
 import argparse
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -19,15 +21,19 @@ from trigpoint.adapters.variables import NO_TELEMETRY
 from trigpoint.demo.suites.llm import PLAN, SECOND, TASK, questions
 
 
-def timed(command: list[str], folder: Path) -> tuple[float, str]:
-    own = {"TRIGPOINT_CONFIG": str(folder / "config"), "PREFECT_HOME": str(folder / "prefect")}
-    began = time.perf_counter()
+def processor_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def timed(command: list[str], folder: Path) -> tuple[tuple[float, float], str]:
+    own = {"TRIGPOINT_CONFIG": str(folder / "config"), "PREFECT_HOME": str(folder / "prefect"), "OMP_NUM_THREADS": "1"}
+    began, before = time.perf_counter(), processor_seconds()
     done = subprocess.run(
         command, cwd=folder, env=os.environ | NO_TELEMETRY | own, capture_output=True, text=True, timeout=1800
     )
     if done.returncode:
         sys.exit(f"{' '.join(command)} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-    return time.perf_counter() - began, done.stdout
+    return (time.perf_counter() - began, processor_seconds() - before), done.stdout
 
 
 def main() -> None:
@@ -52,17 +58,20 @@ def main() -> None:
         } | ({"trigpoint run": run} if options.prefect else {})
         # Untimed, so that neither side pays for the download.
         ours = json.loads(timed([*run, "--direct"], folder)[1])["record"]["measurements"][0]["value"]
-        seconds: dict[str, list[float]] = {name: [] for name in commands}
+        seconds: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}
         for _ in range(options.rounds):
             for name, command in commands.items():
                 seconds[name].append(timed(command, folder)[0])
         theirs = json.loads(next(folder.glob("bare/*/results_*.json")).read_text())["results"]["capitals"]["acc,none"]
     if ours != theirs:
         sys.exit(f"The scores differ: {ours} here and {theirs} from the bare command.")
-    print(f"Both give an accuracy of {ours:.4f}. Median seconds, and the ratio to the bare command:")
-    for name, times in seconds.items():
-        median = statistics.median(times)
-        print(f"{name:24} {median:6.1f}  {median / statistics.median(seconds['lm_eval']):.2f}")
+    print(f"Both give an accuracy of {ours:.4f}. Medians, and their ratios to the bare command's:")
+    medians = {name: [*map(statistics.median, zip(*times, strict=True))] for name, times in seconds.items()}
+    bare_elapsed, bare_used = medians["lm_eval"]
+    for name, (elapsed, used) in medians.items():
+        print(
+            f"{name:24} {elapsed:6.1f} s ({elapsed / bare_elapsed:.2f}), {used:6.1f} s of processor time ({used / bare_used:.2f})"
+        )
 
 
 if __name__ == "__main__":

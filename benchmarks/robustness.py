@@ -3,7 +3,8 @@
     python benchmarks/robustness.py FOLDER [--images N] [--ordinary]
 
 FOLDER holds mnist_5k.npz and wong_mnist.npz. With --ordinary, it trains a network of the same shape in the usual way
-and measures that instead. Everything runs on one thread.
+and measures that instead. Everything runs on one thread, so the ratio is of processor time, which other work on the
+machine hardly moves.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def timed(name, command, folder):
     output = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
     seconds, used = time.monotonic() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     print(f"{name}: {seconds:.1f} s, {used:.1f} s of processor time")
-    return output, seconds
+    return output, used
 
 
 def check(folder, weights):
@@ -64,7 +65,7 @@ def check(folder, weights):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--images", type=int, default=250)
+    parser.add_argument("--images", type=int, default=100)
     parser.add_argument("--ordinary", action="store_true")
     options = parser.parse_args()
     with using(bundled("robustbench"), print) as environment, tempfile.TemporaryDirectory() as scratch:
