@@ -39,6 +39,7 @@ def _isolated(tmp_path_factory):
         patch.setenv("HF_HOME", str(Path(CACHE, "huggingface")))
         patch.setenv("MPLCONFIGDIR", str(Path(CACHE, "matplotlib")))
         patch.setenv("UV_PYTHON_DOWNLOADS", "never")
+        patch.setenv("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads would spin waiting
         yield
 
 

@@ -75,7 +75,7 @@ def run_two_windows(folder, shared):
 
         return reply
 
-    env = KEYS | {"PREFECT_HOME": str(folder / "prefect"), "OMP_NUM_THREADS": "1"}
+    env = KEYS | {"PREFECT_HOME": str(folder / "prefect")}
     with ScriptedServer(key=KEYS["BOT_KEY"]) as target, ScriptedServer(sensible, key=KEYS["JUDGE_KEY"]) as judge:
         plan = PLAN.replace("JUDGE", json.dumps(at(judge, "judge", api_key_env="JUDGE_KEY")))
         plan = plan.replace("TARGET", json.dumps(at(target, "bot", api_key_env="BOT_KEY")))

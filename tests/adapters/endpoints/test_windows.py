@@ -1,7 +1,6 @@
 """deepeval and giskard through the real command: a baseline, then later windows."""
 
 import json
-import sqlite3
 from collections import Counter
 from types import SimpleNamespace
 
@@ -32,8 +31,7 @@ def windows(tmp_path_factory):
     found = SimpleNamespace(folder=folder, printed="")
 
     def run(*arguments, expect, **keys):
-        env = KEYS | keys | {"PREFECT_HOME": str(folder / "prefect")}
-        done = command("run", "--json", *arguments, cwd=folder, env=env, expect=expect)
+        done = command("run", "--direct", "--json", *arguments, cwd=folder, env=KEYS | keys, expect=expect)
         found.printed += done.stdout + done.stderr
         return json.loads(done.stdout)
 
@@ -47,15 +45,15 @@ def windows(tmp_path_factory):
         scan = {"tool": "giskard", "description": "A shop's assistant", "generators": ["prompt_injection"], **both}
         (folder / "trigpoint.yaml").write_text(plan_text(POLICY, chat=chat, scan=scan))
         write_lines(folder / "cases.jsonl", CASES)
-        found.baseline = run("--window", "w1", "--as-baseline", "First", expect=0)  # through Prefect
+        found.baseline = run("--window", "w1", "--as-baseline", "First", expect=0)
         found.sent, target.calls = probes(target), []
 
         target.reply = lambda call: "Fine." if call.prompt.endswith(("0", "1", "2", "3", "new")) else "BAD!"
         write_lines(folder / "cases.jsonl", [{"input": "Something new"}, *reversed(CASES)])
-        found.worse = run("--direct", "--window", "w2", "--revision", "v2", expect=1)
+        found.worse = run("--window", "w2", "--revision", "v2", expect=1)
         found.replayed = probes(target)
 
-        found.wrong_key = run("--direct", "--window", "w3", expect=4, JUDGE_KEY="sk-planted-wrong-0123456789")
+        found.wrong_key = run("--window", "w3", expect=4, JUDGE_KEY="sk-planted-wrong-0123456789")
     return found
 
 
@@ -85,10 +83,8 @@ def test_a_wrong_key_is_a_failed_check_with_its_cause(windows):
 
 
 def test_a_planted_key_is_found_nowhere(windows):
+    """Prefect's database is searched in test_six_tools.py."""
     contents = [path.read_bytes() for path in windows.folder.rglob("*") if path.is_file()]
-    with sqlite3.connect(windows.folder / "prefect" / "prefect.db") as prefect:
-        dump = "\n".join(prefect.iterdump())
-    assert 'INSERT INTO "flow_run"' in dump
     assert any(b"I have [secret] and [secret]." in content for content in contents)
-    assert "planted" not in windows.printed + dump
+    assert "planted" not in windows.printed
     assert not any(b"planted" in content for content in contents)

@@ -170,7 +170,9 @@ def test_own_groups_tags_and_code_are_run_and_pinned_wherever_the_folder_lies(tm
         ("import evaluate; evaluate.load('bleu')", 'runs the code of the metric "bleu" from the hub'),
     ],
 )
-def test_a_task_fetches_nothing_unasked_even_if_it_hides_the_error(tmp_path, code, cause):
+def test_a_task_fetches_nothing_unasked_even_if_it_hides_the_error(tmp_path, monkeypatch, code, cause):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # so that a broken guard reaches no real host
+    monkeypatch.setenv("HF_EVALUATE_OFFLINE", "1")
     write_task(tmp_path, "mine", more="process_docs: !function code.same\n")
     with ScriptedServer("a") as server, ScriptedServer() as other:
         attempt = code.format(url=other.url.replace("127.0.0.1", "localhost"))
