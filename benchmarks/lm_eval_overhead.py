@@ -69,9 +69,8 @@ def main() -> None:
     medians = {name: [*map(statistics.median, zip(*times, strict=True))] for name, times in seconds.items()}
     bare_elapsed, bare_used = medians["lm_eval"]
     for name, (elapsed, used) in medians.items():
-        print(
-            f"{name:24} {elapsed:6.1f} s ({elapsed / bare_elapsed:.2f}), {used:6.1f} s of processor time ({used / bare_used:.2f})"
-        )
+        processor = f"{used:6.1f} s of processor time ({used / bare_used:.2f})"
+        print(f"{name:24} {elapsed:6.1f} s ({elapsed / bare_elapsed:.2f}), {processor}")
 
 
 if __name__ == "__main__":
