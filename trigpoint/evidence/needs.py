@@ -75,7 +75,7 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
         tool=check.tool,
         version=check.version,
         conditions=check.conditions,
-        measurements=_most_telling(figures, bearing),
+        measurements=_most_telling(figures, bearing, check.details.get("headline")),
         measured=len(figures),
         rules={rule.id: rule.verdict for rule in bearing},
         cases=_cases(options, check.details.get("topics")),
@@ -120,8 +120,10 @@ def _figure(measurement: Measurement) -> Figure:
     return Figure(**measurement.model_dump(include=set(Figure.model_fields)))
 
 
-def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResult]) -> tuple[Figure, ...]:
-    """What a rule did not pass, then what one judged (nearest its bound first), then those of no one group."""
+def _most_telling(
+    measurements: Sequence[Measurement], rules: Sequence[RuleResult], headline: object
+) -> tuple[Figure, ...]:
+    """What a rule did not pass, the check's headline, what a rule judged (nearest its bound first), overall ones."""
     verdicts: dict[tuple[object, ...], tuple[int, float]] = {}
     for rule in rules:
         for finding in rule.findings:
@@ -132,6 +134,8 @@ def _most_telling(measurements: Sequence[Measurement], rules: Sequence[RuleResul
 
     def place(each: Measurement) -> tuple[tuple[int, float], bool]:
         standing = verdicts.get(each.key[1:], (3, 0.0))
+        if each.metric == headline and not each.by:
+            return min(standing, (2, -inf)), False
         # A reference group against itself passes by definition, and tells nothing.
         exact = bool(each.group) and each.ci is not None and each.ci[0] == each.ci[1] == each.better
         return (4, 0.0) if exact and standing[0] > 1 else standing, bool(each.group)

@@ -97,6 +97,7 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
             cells = [{name: str(cell[name]) for name in ("corruption", "severity")} for cell in payload.images.cells]
             figures.corrupted(cells, np.stack([_bits(text) for text in result["cells"]]))
         details["conditions"] = _conditions(settings, str(details["dataset"]), payload.images)
+        details["headline"] = ROBUST  # clean accuracy, shown alone beside a threat model, would be taken for it
         entry, picture = payload.classifier.spec.get("entry"), worker.scratch / "examples.png"
         return Measured(
             tuple(figures.measurements),
