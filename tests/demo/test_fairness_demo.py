@@ -1,8 +1,11 @@
 from pathlib import Path
 
+import pytest
+
 from trigpoint.registry.store import Registry
 
 
+@pytest.mark.slow
 def test_the_demo_passes_a_retrain_and_blocks_what_accuracy_hides(tmp_path, cli):
     printed = cli("demo", "--direct", expect=0).stdout
     records = list(Registry(tmp_path / "trigpoint-demo/evidence").records("income-screen"))

@@ -19,6 +19,9 @@ class Scores:
     def add_mean(self, name: str, keys: Sequence[str], values: Sequence[float], better: Better = "higher") -> None:
         self.outcomes[name] = Series(np.array(values, np.float64), (Stratum(len(keys)),), tuple(keys))
         found = mean(Subject(check=self.check, metric=name), values, better=better, basis=Basis(series=name))
+        if found.ci is not None and all(0 <= value <= 1 for value in values):
+            # deepeval's scores lie between 0 and 1, which Student's interval does not know.
+            found = found.model_copy(update={"ci": (max(0.0, found.ci[0] or 0.0), min(1.0, found.ci[1] or 1.0))})
         self.measurements.append(found)
 
     def add_rate(self, name: str, keys: Sequence[str], passed: Sequence[bool]) -> None:
