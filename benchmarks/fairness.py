@@ -3,13 +3,15 @@
 Run from the checkout: python -m benchmarks.fairness [--repeats N] [--folder DIR] [aequitas metricframe growth pairing]
 
 The tables, and an environment for Aequitas, are made in the folder on first use. Rivals take turns, and each time is
-the best of its repeats. Memory is the highest sum of the resident sizes of a command's processes.
+the best of its repeats. Memory is the highest sum of the resident sizes of a command's processes. A command
+that took more seconds than CPU seconds was kept waiting by something else, and its time should not be quoted.
 """
 
 import argparse
 import contextlib
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -40,6 +42,7 @@ GROUPS = {
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    cpu: float
     megabytes: float
     fpr: dict[str, float]
 
@@ -70,9 +73,13 @@ def table(folder: Path, rows: int, *, ids: bool = False, release: int = 0) -> Pa
     return path.with_suffix(".part").rename(path)
 
 
+def _children_cpu() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def timed(command: list[str | Path], read: Callable[[str], dict[str, float]]) -> Timing:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began, peak = time.perf_counter(), 0
+        began, spent, peak = time.perf_counter(), _children_cpu(), 0
         process = psutil.Popen(command, stdout=out, stderr=errors)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
@@ -83,7 +90,7 @@ def timed(command: list[str | Path], read: Callable[[str], dict[str, float]]) ->
             stream.seek(0)
         if process.returncode:
             sys.exit(f"{command} exited with {process.returncode}:\n{errors.read()[-2000:]}")
-        return Timing(seconds, peak / 1e6, read(out.read()))
+        return Timing(seconds, _children_cpu() - spent, peak / 1e6, read(out.read()))
 
 
 def peer(name: str, path: Path, python: str | Path = sys.executable) -> Timing:
@@ -119,12 +126,19 @@ def trigpoint(path: Path, *, baseline: Path | None = None, **settings: object) -
 def side_by_side(title: str, repeats: int, **rivals: Callable[[], Timing]) -> list[Timing]:
     rounds = [[rival() for rival in rivals.values()] for _ in range(repeats)]
     best = [
-        Timing(min(each.seconds for each in own), max(each.megabytes for each in own), own[0].fpr)
+        Timing(
+            min(each.seconds for each in own),
+            min(each.cpu for each in own),
+            max(each.megabytes for each in own),
+            own[0].fpr,
+        )
         for own in zip(*rounds, strict=True)
     ]
     for name, each in zip(rivals, best, strict=True):
         assert all(math.isclose(each.fpr[race], best[0].fpr[race], abs_tol=1e-9) for race in GROUPS["race"]), name
-        print(f"{title:<28} {name:<12} {each.seconds:7.2f} s {each.megabytes:7.0f} MB", flush=True)
+        print(
+            f"{title:<28} {name:<12} {each.seconds:7.2f} s {each.cpu:7.2f} CPU s {each.megabytes:7.0f} MB", flush=True
+        )
     return best
 
 
