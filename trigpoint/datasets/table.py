@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,13 +49,20 @@ class Entries:
 
     def sort(self) -> None:
         """By stratum, then by id. With no id, by what the fingerprint covers and then by the outputs."""
+        # numpy's stable sort is a radix sort for 16 bits, and several times slower for more.
+        narrow = self.stratum.max() < 1 << 16
+        self.take(np.argsort(self.stratum.astype(np.uint16) if narrow else self.stratum, kind="stable"))
         keys: list[NDArray[Any] | None] = [self.output, self.decision, self.target, self.weight]
         present = [key for key in (keys if self.id is None else [self.id]) if key is not None]
-        order = np.argsort(present[0]) if present else np.arange(len(self.stratum))
-        # numpy's stable sort is a radix sort for 16 bits, and several times slower for more.
-        strata = self.stratum.astype(np.uint16) if self.stratum.max() < 1 << 16 else self.stratum
-        for key in [*present[1:], strata]:
-            order = order[np.argsort(key[order], kind="stable")]
+        if not present:
+            return
+        # One stratum fits the processor's cache where the whole table does not.
+        order = np.empty(len(self.stratum), dtype=np.intp)
+        for start, stop in pairwise([0, *np.cumsum(np.bincount(self.stratum)).tolist()]):
+            part = np.argsort(present[0][start:stop])
+            for key in present[1:]:
+                part = part[np.argsort(key[start:stop][part], kind="stable")]
+            order[start:stop] = part + start
         del keys, present
         self.take(order)
 
