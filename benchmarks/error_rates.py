@@ -166,8 +166,9 @@ def gates(simulation: Simulation) -> Found:
 
 def year(simulation: Simulation) -> Found:
     release = simulation.baseline(simulation.rows(), adapter=RatesAlone(), windows=12)
-    windows = (release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12)))
-    yield "nothing changed, twelve windows: any move or action", any(any_move(each) or acts(each) for each in windows)
+    windows = [release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12))]
+    yield "nothing changed, twelve windows: any rate moved", any(map(any_move, windows))
+    yield "nothing changed, twelve windows: an action", any(map(acts, windows))
 
 
 def fair_model(simulation: Simulation) -> Found:
