@@ -2,7 +2,7 @@
 
     python benchmarks/registry.py FOLDER [fill] [append] [query] [verify]
 
-`fill` takes some minutes and 4 GB of FOLDER, and is kept for later runs. With no step named, all four run.
+`fill` takes some minutes and 7 GB of FOLDER, and is kept for later runs. With no step named, all four run.
 """
 
 import json
