@@ -17,7 +17,7 @@ from tests.scripted_server import ScriptedServer
 
 RUN = [sys.executable, "-m", "trigpoint", "run"]
 EMPTY_FLOW = [sys.executable, "-c", "from prefect import flow; flow(lambda: None, name='empty')()"]
-CHECKS, CASES, LATENCY = 8, 30, 1.0
+CHECKS, CASES, LATENCY = 8, 45, 1.0
 
 
 def seconds(command: list[str], folder: Path) -> float:

@@ -71,7 +71,8 @@ def test_compas_gives_propublicas_table_and_passes_against_itself(compas, cli):
 
 @pytest.mark.slow
 def test_prefect_gives_the_same_measurements_as_direct(compas, cli):
-    flow, direct = (json.loads(cli("run", "--json", *flags, expect=0).stdout)["record"] for flags in ([], ["--direct"]))
+    ways = (["--as-baseline", "first"], ["--direct"])
+    flow, direct = (json.loads(cli("run", "--json", *flags, expect=0).stdout)["record"] for flags in ways)
     assert_propublica(flow)
     assert flow["measurements"] == direct["measurements"]
     assert (flow["trigger"]["engine"], direct["trigger"]["engine"]) == ("prefect", "direct")
