@@ -4,7 +4,7 @@
 
 COMPAS.csv has the columns entity_id, score, label_value, race, sex and age_cat. Its rows stand for a population, and
 each simulated window draws as many rows from it. A window is counted by the fairlearn adapter's host half and judged
-by the product's own diff and gate. Round k is seeded by k, and costs about two CPU seconds; every tenth also
+by the product's own diff and gate. Round k is seeded by k, and costs about three CPU seconds; every tenth also
 simulates a year of twelve windows. --keep stores the finished rounds, so that a stopped run goes on from there.
 """
 
