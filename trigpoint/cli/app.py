@@ -1,5 +1,7 @@
 """The `trigpoint` command: gathers the commands, and turns every error into one message and an exit code."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -55,6 +57,9 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports leave no garbage, and searching them for it, once more at exit, costs a third of a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
         # A name that the terminal's encoding lacks must not turn a finished run into a failure.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -41,7 +41,24 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
         if "rows" in request:
             rows = dict(np.load(request["rows"]))
             return {"frames": [_regression(rows, np.array(member)[rows["stratum"]]) for member in request["splits"]]}
-        return {"frames": [_rates(frame) for frame in request["frames"]]}
+        return {"frames": _together(request["frames"])}
+
+
+def _together(frames: list[dict[str, Any]]) -> list[dict[str, dict[str, float]]]:
+    """A MetricFrame costs as much as several groups, so the frames that ask for the same metrics share one."""
+    results: list[dict[str, dict[str, float]]] = [{} for _ in frames]
+    for metrics in dict.fromkeys(tuple(frame["metrics"]) for frame in frames):
+        alike = {at: frame for at, frame in enumerate(frames) if tuple(frame["metrics"]) == metrics}
+        joined = {
+            part: [value for frame in alike.values() for value in frame[part]]
+            for part in ("label", "decision", "weight")
+        }
+        joined["group"] = [group * len(frames) + at for at, frame in alike.items() for group in frame["group"]]
+        for name, by_group in _rates(joined | {"metrics": list(metrics)}).items():
+            for key, value in by_group.items():
+                group, at = divmod(int(key), len(frames))
+                results[at].setdefault(name, {})[str(group)] = value
+    return results
 
 
 def _rates(frame: dict[str, Any]) -> dict[str, dict[str, float]]:
