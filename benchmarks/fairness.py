@@ -3,8 +3,8 @@
 Run from the checkout: python -m benchmarks.fairness [--repeats N] [--folder DIR] [aequitas metricframe growth pairing]
 
 The tables, and an environment for Aequitas, are made in the folder on first use. Rivals take turns, and each time is
-the best of its repeats. Memory is the highest sum of the resident sizes of a command's processes. A command
-that took more seconds than CPU seconds was kept waiting by something else, and its time should not be quoted.
+the best of its repeats. Memory is the highest sum of the resident sizes of a command's processes, sampled ten times a
+second. A command that took more seconds than CPU seconds was kept waiting, and its time should not be quoted.
 """
 
 import argparse
@@ -80,11 +80,14 @@ def _children_cpu() -> float:
 def timed(command: list[str | Path], read: Callable[[str], dict[str, float]]) -> Timing:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         began, spent, peak = time.perf_counter(), _children_cpu(), 0
-        process = psutil.Popen(command, stdout=out, stderr=errors)
+        process = subprocess.Popen(command, stdout=out, stderr=errors)
+        watched = psutil.Process(process.pid)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-            time.sleep(0.025)
+                peak = max(peak, sum(each.memory_info().rss for each in [watched, *watched.children(recursive=True)]))
+            # Looking for children reads the whole process table, which would take a core's time from the command.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
         seconds = time.perf_counter() - began
         for stream in (out, errors):
             stream.seek(0)
