@@ -38,6 +38,6 @@ def confirm(
             words = subject_words(figure.metric, figure.by, figure.group, figure.of)
             raise CheckFailed(
                 f"{tool} gives {'no value' if theirs is None else theirs} for the {words}, and the counts give "
-                f"{figure.value}, so neither is recorded. Rebuild its environment with `trigpoint tools prune`; "
+                f"{figure.value}, so neither is recorded. `trigpoint tools prune --all` has it built anew; "
                 "if it happens again, report it."
             )
