@@ -3,11 +3,9 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, Notice, RuleResult, Verdict
+from trigpoint.core.decision import WORST_FIRST, Finding, Gate, Notice, RuleResult, strongest_action
 from trigpoint.core.policy import Action
 from trigpoint.core.shape import Shape
-
-_WORST_FIRST: tuple[Verdict, ...] = ("breach", "no-evidence", "inconclusive", "pass")
 
 
 class Waiver(Shape):
@@ -79,7 +77,7 @@ def reviewable(gate: Gate) -> dict[str, str]:
 
 
 def _raised(findings: Iterable[Finding]) -> Action | None:
-    return min((finding.raised for finding in findings if finding.raised), key=STRONGEST_FIRST.index, default=None)
+    return strongest_action(*(finding.raised for finding in findings))
 
 
 def _as_judged(rule: RuleResult) -> RuleResult:
@@ -87,7 +85,7 @@ def _as_judged(rule: RuleResult) -> RuleResult:
     if rule.approval is None:
         return rule
     found = {finding.verdict for finding in rule.findings}
-    verdict = next((verdict for verdict in _WORST_FIRST if verdict in found), "no-evidence")
+    verdict = next((verdict for verdict in WORST_FIRST if verdict in found), "no-evidence")
     raised = _raised(rule.findings) if rule.findings else rule.action
     return rule.model_copy(update={"verdict": verdict, "raised": raised, "approval": None})
 

@@ -13,11 +13,16 @@ Decision = Literal["block-release", "incomplete", "open-review", "investigate", 
 Verdict = Literal["pass", "breach", "inconclusive", "no-evidence", "waived"]
 
 STRONGEST_FIRST: tuple[Decision, ...] = ("block-release", "incomplete", "open-review", "investigate", "pass")
+WORST_FIRST: tuple[Verdict, ...] = ("breach", "no-evidence", "inconclusive", "pass")
 EXIT_CODES: dict[Decision, int] = {"block-release": 1, "incomplete": 4, "open-review": 3, "investigate": 0, "pass": 0}
 
 
 def strongest(decisions: Iterable[Decision | None]) -> Decision:
     return min((decision for decision in decisions if decision), key=STRONGEST_FIRST.index, default="pass")
+
+
+def strongest_action(*actions: Action | None) -> Action | None:
+    return min((action for action in actions if action), key=STRONGEST_FIRST.index, default=None)
 
 
 class Finding(Shape):

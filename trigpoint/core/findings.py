@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from trigpoint.core.bounds import Z_ONE_SIDED, as_interval, z_of
-from trigpoint.core.decision import STRONGEST_FIRST, Finding
+from trigpoint.core.decision import Finding, strongest_action
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Action, Rule
 from trigpoint.core.wording import interval_words, number, numbers_apart, plural, subject_words
@@ -25,10 +25,6 @@ _MILDER: dict[Action, Action] = {
 def bounds_of(rule: Rule) -> list[Bound]:
     every: tuple[Bound, ...] = ("floor", "ceiling", "max_regression")
     return [bound for bound in every if getattr(rule, bound) is not None]
-
-
-def strongest_action(*actions: Action | None) -> Action | None:
-    return min((action for action in actions if action), key=STRONGEST_FIRST.index, default=None)
 
 
 def exceeds(value: float, bound: float) -> bool:

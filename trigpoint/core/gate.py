@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trigpoint.core import findings, notices
-from trigpoint.core.decision import Finding, Gate, Notice, RuleResult, Verdict
+from trigpoint.core.decision import WORST_FIRST, Finding, Gate, Notice, RuleResult, strongest_action
 from trigpoint.core.diff import diff_twins
 from trigpoint.core.findings import Bound
 from trigpoint.core.measurement import Measurement
@@ -25,8 +25,6 @@ from trigpoint.core.significance import Trial, corrected
 from trigpoint.core.twins import Sheet, Twins
 from trigpoint.core.wording import plural
 from trigpoint.core.worsening import Worsening, direction
-
-_WORST_FIRST: tuple[Verdict, ...] = ("breach", "no-evidence", "inconclusive", "pass")
 
 
 def assess(
@@ -223,7 +221,7 @@ def _result(rule: Rule, found: Sequence[Finding], planned: bool) -> RuleResult:
             include={"check", "metric", "by", "group", "of", "floor", "ceiling", "max_regression", "action"}
         ),
         origin="plan" if planned else "baseline",
-        verdict=next(verdict for verdict in _WORST_FIRST if verdict in verdicts),
-        raised=findings.strongest_action(*(finding.raised for finding in found)),
+        verdict=next(verdict for verdict in WORST_FIRST if verdict in verdicts),
+        raised=strongest_action(*(finding.raised for finding in found)),
         findings=tuple(found),
     )

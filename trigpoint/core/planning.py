@@ -11,7 +11,7 @@ from pydantic import Field
 from trigpoint.core.bounds import Z95, Z_ONE_SIDED, Level, tail_of, z_of
 from trigpoint.core.contrasts import Contrast, unpaired
 from trigpoint.core.disparities import Disparity, DisparityChange, DisparityContrast
-from trigpoint.core.findings import Bound, bounds_of, exceeds
+from trigpoint.core.findings import PASS_LEVEL, Bound, bounds_of, exceeds
 from trigpoint.core.formulas import count_different_items, levels_of, parties_of
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.paired import PairedRate
@@ -173,7 +173,7 @@ def _of_regression(rule: Rule, selected: Selected, sheet: Sheet, level: float, s
         detectable, error = _paired_detectable(usual, tolerance, z), math.sqrt(usual.rises + usual.falls) / usual.size
     slack = tolerance - reach(Z_ONE_SIDED)
     undecided = min(1.0, len(ends) * tail_of(slack / error)) if error else float(slack < 0)
-    decidable = exceeds(0.05, Worsening(best, better).p_within(tolerance))
+    decidable = exceeds(PASS_LEVEL, Worsening(best, better).p_within(tolerance))
     return _prospect(measurement, detectable, undecided, decidable=decidable)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from trigpoint.adapters.runner import Runner
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.record import Record
 from trigpoint.mitigation import choice
 from trigpoint.mitigation.experiment import Candidate, Experiment, Failure
 from trigpoint.mitigation.judging import Judge
@@ -30,14 +31,15 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
         Failure(method=t.method, trial=t.number, error=t.result["error"]) for t in trials if "error" in t.result
     ]
     fitted = {f"{trial.method} {trial.number}": trial for trial in trials if "error" not in trial.result}
-    candidates = [_candidate(problem, name, trial) for name, trial in fitted.items()]
-    plain = [each for each in candidates if each.method == UNMITIGATED]
-    if not plain or len(plain) == len(candidates):
+    plain = [_candidate(problem, name, trial, None) for name, trial in fitted.items() if trial.method == UNMITIGATED]
+    if not plain or len(plain) == len(fitted):
         first = next(each for each in failures if (each.method == UNMITIGATED) != bool(plain))
         what = "No method gave a model" if plain else "The unmitigated model could not be trained"
         raise CheckFailed(f"{what}. {first.method} failed with: {first.error}")
     unmitigated = choice.best_quality(plain)
-    candidates = [unmitigated, *(each for each in candidates if each.method != UNMITIGATED)]
+    before = problem.judge.measure(fitted[unmitigated.name].decisions())
+    candidates = [unmitigated]
+    candidates += [_candidate(problem, name, t, before) for name, t in fitted.items() if t.method != UNMITIGATED]
     candidates = [_flagged(problem, each, fitted[each.name], unmitigated) for each in candidates]
     allowed = choice.allowed(candidates, request.avoid)
     frontier = {each.name for each in choice.frontier(allowed, rule)}
@@ -55,7 +57,8 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
             Failure(method=fitted[name].method, trial=fitted[name].number, error=f"on test: {outputs[name]}")
         )
     judge = Judge(brief, parts, parts.test, request.quality, problem.judge.references)
-    tests = {name: judge.standing(each.decisions) for name, each in scored.items()}
+    before = judge.measure(scored[unmitigated.name].decisions)
+    tests = {name: judge.standing(each.decisions, before) for name, each in scored.items()}
 
     chosen, earlier = made.chosen, f"{brief.record.model.revision[:40]}-" if brief.record else ""
     experiment = Experiment(
@@ -92,7 +95,7 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
     return experiment, Winner(trial.model.read_bytes(), trial.result["needs_groups"], scored[chosen.name])
 
 
-def _candidate(problem: Problem, name: str, trial: Trial) -> Candidate:
+def _candidate(problem: Problem, name: str, trial: Trial, unmitigated: Record | None) -> Candidate:
     return Candidate(
         name=name,
         method=trial.method,
@@ -100,7 +103,7 @@ def _candidate(problem: Problem, name: str, trial: Trial) -> Candidate:
         settings=trial.result["settings"],
         digest=file_digest(trial.model),
         risk=trial.result["risk"],
-        validation=problem.judge.standing(trial.decisions()),
+        validation=problem.judge.standing(trial.decisions(), unmitigated),
     )
 
 

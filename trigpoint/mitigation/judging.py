@@ -17,6 +17,7 @@ from trigpoint.core.gate import decide
 from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Model, Record, Trigger
+from trigpoint.core.twins import Twins
 from trigpoint.datasets.classes import Classes
 from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
 from trigpoint.mitigation.brief import Brief
@@ -73,12 +74,18 @@ class Judge:
         rows = RowCounts(len(decisions), 0, {})
         return Table(self.settings.sensitive, Classes(("0", "1")), self.strata, entries, rows, self.parts.edges)
 
-    def standing(self, decisions: NDArray[Any]) -> Standing:
-        rule = self.goal.rule
-        rates = Rates(rule.check, self.settings)
+    def measure(self, decisions: NDArray[Any]) -> Record:
+        check = self.goal.rule.check
+        rates = Rates(check, self.settings)
         figures = [each for found in tally(self._table(decisions), "binary", self.splits) for each in rates.of(found)]
         figures += compare_groups(tuple(figures), self.disparities, self.references)
-        results = {each.id: each for each in _gate(rule.check, figures, [rule, *self.rules]).rules}
+        return _record(check, figures, [self.goal.rule, *self.rules])
+
+    def standing(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Standing:
+        """The unmitigated model is the gate's baseline, so a gap is not closed by leaving a group undefined."""
+        rule, record = self.goal.rule, self.measure(decisions)
+        figures, gate = record.measurements, decide(record, unmitigated and Twins(unmitigated, record, {}, {}), ())
+        results = {each.id: each for each in gate.rules}
         overall = {each.metric: each for each in figures if not each.by}
         by_group: dict[Group, dict[str, float | None]] = {}
         shown = {"selection_rate", "tpr", "fpr", *rates_behind(rule)}
@@ -98,15 +105,16 @@ class Judge:
         )
 
 
-def _gate(check: str, figures: list[Measurement], rules: list[Rule]) -> Gate:
+def _record(check: str, figures: list[Measurement], rules: list[Rule]) -> Record:
     checks = {check: CheckRecord(tool="", version="", lock="", status="ok")}
     blank: dict[str, Any] = dict.fromkeys(("window", "started_at", "created_at", "trigpoint"), "")
     blank |= {"id": "0" * 32, "model": Model(id="", revision=""), "trigger": Trigger(actor=""), "tools": {}}
-    record = Record(**blank, checks=checks, measurements=tuple(figures), policy=tuple(rules), gate=Gate.of([]))
-    return decide(record, None, ())
+    return Record(**blank, checks=checks, measurements=tuple(figures), policy=tuple(rules), gate=Gate.of([]))
 
 
 def _worst(rule: Rule, result: RuleResult) -> Figure:
+    if any(each.suspect and each.value is None for each in result.findings):
+        return Figure()  # the worst group may be the one that was lost
     judged = [each for each in result.findings if each.value is not None and each.verdict != "not-judged"]
     worst = max(judged, key=lambda each: miss(rule, each.value), default=None)
     return Figure(value=worst.value, ci=worst.ci) if worst else Figure()
