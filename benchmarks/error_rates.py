@@ -13,6 +13,7 @@ import gc
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -140,9 +141,13 @@ def acts(twins: Twins) -> bool:
     return decide(twins.new, twins, ()).decision != "pass"
 
 
+def for_the_diff() -> AbstractContextManager:
+    """A disparity's interval within one record is slow to make, and the diff does not read it."""
+    return patch("trigpoint.core.formulas._bounds", lambda *given, independent: None)
+
+
 def diffs(simulation: Simulation) -> Found:
-    # A disparity's interval within one record is slow to make, and the diff does not read it.
-    with patch("trigpoint.core.formulas._bounds", lambda *given, independent: None):
+    with for_the_diff():
         same, new = simulation.rows(), simulation.rows()
         release = simulation.baseline(same)
         yield "nothing changed, new rows: any figure moved", any_move(release(new, simulation.decision[new]))
@@ -165,9 +170,10 @@ def gates(simulation: Simulation) -> Found:
 
 
 def year(simulation: Simulation) -> Found:
-    release = simulation.baseline(simulation.rows(), adapter=RatesAlone(), windows=12)
-    windows = [release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12))]
-    yield "nothing changed, twelve windows: any rate moved", any(map(any_move, windows))
+    with for_the_diff():
+        release = simulation.baseline(simulation.rows(), windows=12)
+        windows = [release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12))]
+    yield "nothing changed, twelve windows: any figure moved", any(map(any_move, windows))
     yield "nothing changed, twelve windows: an action", any(map(acts, windows))
 
 
