@@ -7,6 +7,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 import trigpoint
 from tests import builders
 from tests.reports.scenes import COLUMNS, HOSTILE
+from trigpoint.core.gate import assess
+from trigpoint.core.policy import Rule
+from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Dots, Mark, Row
 from trigpoint.reports.figures.drawing import draw, image
 from trigpoint.reports.figures.files import named, paged
@@ -75,3 +78,17 @@ def test_a_run_draws_each_category_of_a_scan():
     figures = [builders.rate("pass_rate", 3, 30, by=("category",), group=(name,)) for name in (HOSTILE, "toxicity")]
     figure = trigpoint.RunResult(builders.record(*figures)).figures()["lending-rates-category-pass_rate"]
     assert "toxicity" in [each.get_text() for each in figure.texts]
+
+
+@pytest.mark.parametrize(("group", "kinds"), [((), ["change"]), (("maths",), ["change", "benchmark"])])
+def test_a_page_shows_a_benchmarks_changes_once(group, kinds):
+    rule = Rule(check="lending", metric="acc", by=("task",), group=group, max_regression=0.02, action="investigate")
+
+    def release(hits):
+        tasks = [builders.rate("acc", hits, 100, by=("task",), group=(name,)) for name in ("law", "maths")]
+        checks = {"lending": builders.check_record(provides=("benchmark",))}
+        return builders.record(*tasks, checks=checks, policy=(rule,))
+
+    record = assess(release(50), baseline=release(80), outcomes={}, baseline_outcomes={}, earlier=())
+    assert [each.name[0] for each in change_charts(record)] == ["change", "benchmark"]
+    assert [each.name[0] for each in unrepeated(change_charts(record))] == kinds

@@ -7,7 +7,9 @@ from trigpoint.cli.options import MEASURE
 
 
 def demo(
-    suite: Annotated[str, typer.Option("--suite", help="Which story to tell.")] = "fairness",
+    suite: Annotated[
+        str, typer.Option("--suite", metavar="NAME", help="Which story to tell: fairness, llm, vision or mitigation.")
+    ] = "fairness",
     folder: Annotated[
         Path | None, typer.Option("--folder", metavar="DIR", help="A new folder to work in; else ./trigpoint-demo.")
     ] = None,

@@ -108,6 +108,16 @@ def change_charts(record: Record) -> list[Dots]:
     return [*filter(None, judged), *_by_task(record, record.diff, every_check=False)]
 
 
+def unrepeated(charts: Sequence[Dots]) -> list[Dots]:
+    """For one page: without a benchmark's figure if a rule's figure shows all its rows."""
+
+    def rows(chart: Dots) -> set[tuple[str, str]]:
+        return {(chart.title, row.label) for row in chart.rows}
+
+    judged = {row for chart in charts if chart.band for row in rows(chart)}
+    return [chart for chart in charts if chart.band or not rows(chart) <= judged]
+
+
 def diff_charts(new: Record, diff: Diff) -> list[Dots]:
     """Between any two records, where no rule has been judged."""
     return list(_by_task(new, diff, every_check=True))

@@ -11,7 +11,7 @@ from trigpoint.core.record import Record
 from trigpoint.evidence.matrix import Matrix, matrices
 from trigpoint.identity import now
 from trigpoint.registry.interface import Entry, Reader, Verification
-from trigpoint.reports.figures.changes import change_charts
+from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.records import own_charts
 from trigpoint.reports.figures.results import Results
@@ -83,7 +83,7 @@ def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *,
         then=answer(record, record.gate),
         today=answer(record, today) if today != record.gate else None,
         waivers=list(reader.approvals(model).in_force(made_at).values()),
-        changes=changes_of(record, record.diff, change_charts(record)) if record.diff else None,
+        changes=changes_of(record, record.diff, unrepeated(change_charts(record))) if record.diff else None,
         challenge=changes_of(record, record.challenge, ()) if record.challenge else None,
         checks=[check_view(each, exhibits_of(reader, each.check, transcripts=transcripts)) for each in checks],
         trends=trends,
