@@ -1,4 +1,5 @@
 import json
+from importlib.resources import files
 
 from tests.probing import write_plan
 
@@ -29,3 +30,11 @@ def test_the_listing_gives_each_pin_and_licence(cli):
     row = next(line for line in cli("tools", expect=0).stdout.splitlines() if line.startswith("fairlearn"))
     assert row.split()[2:4] == ["0.15.0", "MIT"]
     assert 'Did you mean "fairlearn"?' in cli("tools", "info", "fairlean", expect=2).stderr
+
+
+def test_every_lock_can_list_its_packages(cli):
+    """A requirement that does not fit a lock is answered with this command."""
+    names = [each.name.removesuffix(".in") for each in files("trigpoint.lockfiles").iterdir() if ".in" in each.name]
+    assert "mitigation" in names
+    for name in names:
+        assert f"Lock {name}: " in cli("tools", "info", name, "--packages", expect=0).stdout

@@ -30,9 +30,21 @@ class ToolState(Shape):
     packages: tuple[str, ...]
 
 
+_MITIGATION = {
+    "licence": "MIT and Apache-2.0",
+    "summary": "What `trigpoint mitigate` trains with: fairlearn (of this version), aif360, FairGBM, LightGBM, Optuna",
+    "homepage": "https://fairlearn.org",
+}
+
+
+def _about(tool: str) -> dict[str, str]:
+    return _MITIGATION if tool == "mitigation" else {key: getattr(adapter_for(tool), key) for key in _MITIGATION}
+
+
 def _locks(name: str | None = None) -> list[tuple[str, Lock]]:
-    """Every lock, or those that `name` means: a tool's, or one lock by its own name."""
+    """Every tool's locks, or those that `name` means: a tool's, one lock by its own name, or mitigation's."""
     locks = [(tool, lock) for tool in tool_names() for lock in adapter_for(tool).locks()]
+    locks += [("mitigation", bundled("mitigation"))] if name else []
     chosen = [(tool, lock) for tool, lock in locks if name in (None, tool, lock.name)]
     if name and not chosen:
         names = [each for tool, lock in locks for each in (tool, lock.name)]
@@ -46,9 +58,7 @@ def tool_states(name: str | None = None) -> list[ToolState]:
             tool=tool,
             lock=lock.name,
             version=lock.version,
-            licence=adapter_for(tool).licence,
-            summary=adapter_for(tool).summary,
-            homepage=adapter_for(tool).homepage,
+            **_about(tool),
             python=lock.python,
             digest=lock.digest,
             state="installed" if Environment.of(lock).built else "not installed",
@@ -71,7 +81,7 @@ def _baseline_locks(registry: Path) -> Iterator[Lock]:
 
 
 def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
-    locks = [bundled(name)] if name == "mitigation" else [lock for _, lock in _locks(name)]
+    locks = [lock for _, lock in _locks(name)]
     names = {lock.name for lock in locks}
     locks = list(dict.fromkeys([*locks, *(lock for lock in _baseline_locks(registry) if lock.name in names)]))
     for lock in locks:

@@ -4,7 +4,7 @@ import typer
 
 from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption, registry_path
 
-NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A tool, or one of its locks.")]
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A tool, one of its locks, or mitigation.")]
 
 
 def listing(context: typer.Context, as_json: JsonOption = False, registry: RegistryOption = None) -> None:
