@@ -32,9 +32,9 @@ def test_the_listing_gives_each_pin_and_licence(cli):
     assert 'Did you mean "fairlearn"?' in cli("tools", "info", "fairlean", expect=2).stderr
 
 
-def test_every_lock_can_list_its_packages(cli):
+def test_every_lock_can_list_its_packages(trigpoint):
     """A requirement that does not fit a lock is answered with this command."""
     names = [each.name.removesuffix(".in") for each in files("trigpoint.lockfiles").iterdir() if ".in" in each.name]
     assert "mitigation" in names
     for name in names:
-        assert f"Lock {name}: " in cli("tools", "info", name, "--packages", expect=0).stdout
+        assert f"Lock {name}: " in trigpoint("tools", "info", name, "--packages").out

@@ -1,6 +1,7 @@
 """Tests and intervals against statsmodels and scipy, wherever those have them."""
 
 import math
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -65,7 +66,8 @@ def test_mcnemar(rises, falls):
 @given(st.lists(st.floats(1e-9, 1), min_size=1, max_size=30))
 def test_holm(p_values):
     trials = [Trial(index, p) for index, p in enumerate(p_values)]
-    assert corrected(trials) == pytest.approx(list(multipletests(p_values, method="holm")[1]))
+    with patch("gc.collect"):  # statsmodels collects on every call, which takes far longer than the rest
+        assert corrected(trials) == pytest.approx(list(multipletests(p_values, method="holm")[1]))
 
 
 def test_a_test_that_cannot_reach_the_level_takes_no_share_of_it():
