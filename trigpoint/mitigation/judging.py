@@ -84,8 +84,8 @@ class Judge:
     def standing(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Standing:
         """The unmitigated model is the gate's baseline, so a gap is not closed by leaving a group undefined."""
         rule, record = self.goal.rule, self.measure(decisions)
-        figures, gate = record.measurements, decide(record, unmitigated and Twins(unmitigated, record, {}, {}), ())
-        results = {each.id: each for each in gate.rules}
+        figures, twins = record.measurements, Twins(unmitigated, record, {}, {}) if unmitigated else None
+        results = {each.id: each for each in decide(record, twins, ()).rules}
         overall = {each.metric: each for each in figures if not each.by}
         by_group: dict[Group, dict[str, float | None]] = {}
         shown = {"selection_rate", "tpr", "fpr", *rates_behind(rule)}
