@@ -9,6 +9,12 @@ from tests.reports import scenes
 from trigpoint.reports.html.output import OFFLINE, find_browser
 
 
+def pytest_itemcollected(item):
+    """The scene takes five real runs in each process, and the browser's tests build it anyway."""
+    if "scene" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
     """Only to be read. `copy(folder)` gives one that a test may change."""
