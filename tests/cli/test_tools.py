@@ -1,7 +1,7 @@
 import json
-from importlib.resources import files
 
 from tests.probing import write_plan
+from trigpoint.adapters.locks import LOCKFILES
 
 
 def test_tools_are_installed_listed_and_pruned(tmp_path, probe, cli, monkeypatch):
@@ -34,7 +34,7 @@ def test_the_listing_gives_each_pin_and_licence(cli):
 
 def test_every_lock_can_list_its_packages(trigpoint):
     """A requirement that does not fit a lock is answered with this command."""
-    names = [each.name.removesuffix(".in") for each in files("trigpoint.lockfiles").iterdir() if ".in" in each.name]
+    names = [source.stem for source in LOCKFILES.glob("*.in")]
     assert "mitigation" in names
     for name in names:
         assert f"Lock {name}: " in trigpoint("tools", "info", name, "--packages").out

@@ -10,7 +10,7 @@ ALARMS = ("nothing changed", "equally good", "harmless release", "TPR down 3.1")
 
 @pytest.mark.parametrize(
     ("case", "rounds"),
-    [("gates", 100), ("diffs", 4), pytest.param("year", 2, marks=pytest.mark.slow), ("fair_model", 30)],
+    [("gates", 100), ("diffs", 4), pytest.param("year", 3, marks=pytest.mark.slow), ("fair_model", 30)],
 )
 def test_false_alarms_are_rare_and_regressions_are_caught(shared, case, rounds):
     path = shared / "data/compas_for_aequitas.csv"
