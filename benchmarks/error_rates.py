@@ -26,13 +26,13 @@ from trigpoint.adapters.fairlearn.adapter import ADAPTER
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.decision import Gate
-from trigpoint.core.diff import diff_twins
 from trigpoint.core.estimates import wilson
-from trigpoint.core.gate import decide
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import CheckRecord, Model, Record, Trigger
-from trigpoint.core.twins import Twins
 from trigpoint.datasets.table import Entries, Table
+from trigpoint.diff.changes import diff_twins
+from trigpoint.diff.pair import Twins
+from trigpoint.gate.rules import decide
 
 KEYS = {"tool": "fairlearn", "data": "", "id": "entity_id", "label": "label_value", "prediction": "score"}
 KEYS |= {"sensitive": ["race", "sex", "age_cat"], "intersections": True, "rolling": True, "rationale": "Simulated."}
@@ -143,7 +143,7 @@ def acts(twins: Twins) -> bool:
 
 def for_the_diff() -> AbstractContextManager:
     """A disparity's interval within one record is slow to make, and the diff does not read it."""
-    return patch("trigpoint.core.formulas._bounds", lambda *given, independent: None)
+    return patch("trigpoint.stats.formulas._bounds", lambda *given, independent: None)
 
 
 def diffs(simulation: Simulation) -> Found:

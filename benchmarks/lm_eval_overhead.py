@@ -15,9 +15,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from trigpoint.adapters.environments import using
 from trigpoint.adapters.locks import bundled
-from trigpoint.adapters.variables import NO_TELEMETRY
+from trigpoint.adapters.workers.environments import using
+from trigpoint.adapters.workers.variables import NO_TELEMETRY
 from trigpoint.demo.suites.llm import PLAN, SECOND, TASK, questions
 
 

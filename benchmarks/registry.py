@@ -26,8 +26,8 @@ from trigpoint.core.measurement import Subject
 from trigpoint.core.record import Artifact, CheckRecord, Model, Record, RunStart, Trigger
 from trigpoint.core.shape import canonical, digest
 from trigpoint.registry import query
-from trigpoint.registry.files import keep_artifact
 from trigpoint.registry.intake import write_copy
+from trigpoint.registry.storage.files import keep_artifact
 from trigpoint.registry.store import Registry
 
 SIZES = (2_000, 10_000)

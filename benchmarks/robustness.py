@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 
-from trigpoint.adapters.environments import using
 from trigpoint.adapters.locks import bundled
 from trigpoint.adapters.robustbench.worker_images import arrange, pixel_digest
+from trigpoint.adapters.workers.environments import using
 from trigpoint.core.outcomes import decode_outcomes
 from trigpoint.core.record import Artifact
 from trigpoint.registry.store import Registry

@@ -7,7 +7,7 @@ from pathlib import Path
 from trigpoint.adapters.lm_eval.catalog import STOCK
 from trigpoint.adapters.lm_eval.definitions import Definition, describe
 from trigpoint.adapters.locks import bundled
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 
 WORKER = """
 import json, pathlib

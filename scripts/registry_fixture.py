@@ -13,8 +13,8 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from trigpoint.registry.events import FORMAT
-from trigpoint.registry.keys import SigningKey
+from trigpoint.registry.log.events import FORMAT
+from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.store import Registry
 
 PLAN = """\

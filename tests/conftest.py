@@ -85,7 +85,7 @@ def probe(monkeypatch, tmp_path):
 def trigpoint(tmp_path, monkeypatch, capsys):
     """The command's own entry point, in this process and in the test's folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trigpoint.processes.stop_on_signals", lambda: None)
+    monkeypatch.setattr("trigpoint.system.processes.stop_on_signals", lambda: None)
 
     def invoke(*arguments, expect=0):
         monkeypatch.setattr(sys, "argv", ["trigpoint", *map(str, arguments)])

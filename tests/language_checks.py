@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context, Measured
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.plans.reader import parse_plan
 

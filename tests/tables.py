@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from trigpoint.adapters import bootstrap
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
+from trigpoint.adapters.workers import bootstrap
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import CheckRecord
 

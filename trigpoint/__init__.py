@@ -7,16 +7,16 @@ from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.version import __version__
 
 if TYPE_CHECKING:
-    from trigpoint.flows.audit import Audit, audit
     from trigpoint.flows.request import RunResult
     from trigpoint.flows.run import run
+    from trigpoint.services.audit import Audit, audit
 
 __all__ = ["Audit", "InputError", "RunResult", "TrigpointError", "__version__", "audit", "run"]
 
 # Loaded on first use, so that the command line starts quickly.
 _LAZY = {
-    "audit": "trigpoint.flows.audit",
-    "Audit": "trigpoint.flows.audit",
+    "audit": "trigpoint.services.audit",
+    "Audit": "trigpoint.services.audit",
     "run": "trigpoint.flows.run",
     "RunResult": "trigpoint.flows.request",
 }

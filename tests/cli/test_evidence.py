@@ -17,7 +17,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.core.plan import Claim
 from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.packs import resolve_claim
-from trigpoint.registry.keys import signing_key
+from trigpoint.registry.log.keys import signing_key
 from trigpoint.registry.opening import open_reader
 from trigpoint.registry.store import Registry
 
@@ -44,7 +44,7 @@ def registry(tmp_path_factory):
 
 @pytest.fixture
 def run(registry, monkeypatch):
-    monkeypatch.setattr("trigpoint.processes.stop_on_signals", lambda: None)
+    monkeypatch.setattr("trigpoint.system.processes.stop_on_signals", lambda: None)
     return lambda *arguments: CliRunner().invoke(
         app.build(), [*map(str, arguments), "--registry", str(registry)], catch_exceptions=False
     )

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 from tests.tables import Run, refusal, write
-from trigpoint.datasets import repeats
+from trigpoint.datasets.readers import repeated_lines
 
 USUAL = {"label": "y", "prediction": "p", "sensitive": ["g"]}
 SCORES = {"prediction": None, "score": "p"}
@@ -52,7 +52,7 @@ SCORES = {"prediction": None, "score": "p"}
 )
 @pytest.mark.parametrize("repetitive", [False, True])
 def test_the_message_names_the_cause(tmp_path, monkeypatch, content, settings, words, repetitive):
-    monkeypatch.setattr(repeats, "_repetitive", lambda path: repetitive)
+    monkeypatch.setattr(repeated_lines, "_repetitive", lambda path: repetitive)
     (tmp_path / "t.csv").write_bytes(content)
     assert words in refusal(Run, tmp_path / "t.csv", **USUAL | settings)
 

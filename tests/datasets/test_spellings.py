@@ -14,7 +14,7 @@ import pandas
 import pytest
 
 from tests.tables import Run
-from trigpoint.datasets import repeats
+from trigpoint.datasets.readers import repeated_lines
 
 HEADER = ["case_id", "home_town", "true_label", "decision", "risk", "weight"]
 _random = random.Random(0)
@@ -127,7 +127,7 @@ def test_a_spelling_changes_nothing(tmp_path, clean, spelling):
 )
 def test_counting_equal_lines_first_changes_nothing(tmp_path, monkeypatch, spelling):
     expected = read(tmp_path, text(), COUNTS)
-    monkeypatch.setattr(repeats, "_repetitive", lambda path: True)
+    monkeypatch.setattr(repeated_lines, "_repetitive", lambda path: True)
     assert read(tmp_path, SPELLINGS[spelling](), COUNTS).identity == expected.identity
 
 

@@ -19,11 +19,11 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
 from tests.conftest import ROOT
-from trigpoint.adapters.environments import using
 from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.workers.environments import using
 from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.packs import bundled_ids
-from trigpoint.registry.keys import signing_key
+from trigpoint.registry.log.keys import signing_key
 from trigpoint.registry.opening import open_reader
 
 TRESTLE = """

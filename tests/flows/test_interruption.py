@@ -45,7 +45,7 @@ def test_a_signal_leaves_no_process_and_resume_repeats_only_what_it_must(tmp_pat
 
 
 def kept(registry):
-    from trigpoint.folders import cache_folder
+    from trigpoint.system.folders import cache_folder
 
     return list((cache_folder() / "unfinished" / registry.unfinished()[0].id).glob("[0-9a-f]*"))
 

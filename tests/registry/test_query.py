@@ -10,9 +10,9 @@ import pytest
 from tests.registry.scenes import copied, rule, run, sql
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Subject
-from trigpoint.registry.decisions import gate_again
 from trigpoint.registry.query import run_query
-from trigpoint.registry.tables import TABLES
+from trigpoint.registry.storage.tables import TABLES
+from trigpoint.services.decisions import gate_again
 
 MANUAL = (Path(__file__).parents[2] / "docs/queries.md").read_text()
 QUESTIONS = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from trigpoint.registry.events import FORMAT
-from trigpoint.registry.keys import SigningKey
+from trigpoint.registry.log.events import FORMAT
+from trigpoint.registry.log.keys import SigningKey
 
 
 @pytest.fixture(params=range(1, FORMAT + 1), autouse=True)

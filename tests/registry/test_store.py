@@ -8,10 +8,10 @@ from tests.registry.scenes import as_user, made, rule, run, sql
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Supersedes
 from trigpoint.core.shape import digest
-from trigpoint.registry import spool
-from trigpoint.registry.files import artifact_path, escaped
-from trigpoint.registry.keys import key_path
+from trigpoint.registry.log.keys import key_path
 from trigpoint.registry.opening import open_reader
+from trigpoint.registry.storage import spool
+from trigpoint.registry.storage.files import artifact_path, escaped
 
 
 def test_a_folder_that_does_not_exist_reads_as_empty_and_is_not_made(registry):

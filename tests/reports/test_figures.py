@@ -7,8 +7,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 import trigpoint
 from tests import builders
 from tests.reports.scenes import COLUMNS, HOSTILE
-from trigpoint.core.gate import assess
 from trigpoint.core.policy import Rule
+from trigpoint.gate.rules import assess
 from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Dots, Mark, Row
 from trigpoint.reports.figures.drawing import draw, image

@@ -34,7 +34,7 @@ def _root(
 
     New here? Try `trigpoint demo`, then `trigpoint init YOUR_PREDICTIONS.csv`.
     """
-    from trigpoint.processes import stop_on_signals
+    from trigpoint.system.processes import stop_on_signals
 
     stop_on_signals()
     if registry is not None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.folders import registry_path as registry_path
+from trigpoint.system.folders import registry_path as registry_path
 
 MEASURE, READ, DECIDE, PROVE, OPERATE = "Measure", "Read", "Decide", "Prove", "Operate"
 """The panels of `--help`."""

@@ -1,1 +1,1 @@
-"""Plan, record, statistics, diff and gate. Pure: no disk, network, clock or tool."""
+"""The stored shapes, the estimates and settings that adapters build them from, errors and wording. Pure."""

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.layout import is_header
+from trigpoint.datasets.readers.header import is_header
 from trigpoint.datasets.source import Source
 from trigpoint.datasets.values import as_number, folded, is_whole, outcome, plain
 

@@ -20,11 +20,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from trigpoint.core.errors import InputError, SettingError, suggest
-from trigpoint.datasets import repeats, sheets, text
 from trigpoint.datasets.engine import connect, first_line, literal
-from trigpoint.datasets.frames import write_frame
-from trigpoint.datasets.layout import MAX_COLUMNS, Line, body, is_header
-from trigpoint.datasets.objects import objects
+from trigpoint.datasets.readers import delimited, excel, repeated_lines
+from trigpoint.datasets.readers.frames import write_frame
+from trigpoint.datasets.readers.header import MAX_COLUMNS, Line, body, is_header
+from trigpoint.datasets.readers.json_rows import objects
 from trigpoint.datasets.values import BLANKS, folded, quoted
 
 MAX_UNPACKED_BYTES = 64 << 30
@@ -96,7 +96,7 @@ class Source:
         path = self.scratch / "copy.csv"
         with path.open("w", encoding="utf-8", newline="") as stream:
             csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
-        options = f"delim=',', new_line='\\n', allow_quoted_nulls=false, max_line_size={4 * text.MAX_FIELD}"
+        options = f"delim=',', new_line='\\n', allow_quoted_nulls=false, max_line_size={4 * delimited.MAX_FIELD}"
         return _read_csv(path, names, options)
 
 
@@ -167,18 +167,18 @@ def _file(
     if magic == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{name} is an old or password-protected Excel file. Save it as a plain xlsx or as CSV.")
     if magic == b"PK\x03\x04":
-        if found := sheets.find_sheet(path, name, wanted, columns, sheet):
-            return Source(name, found[1].header, partial(sheets.sheet_lines, path, name, *found), scratch, "row")
+        if found := excel.find_sheet(path, name, wanted, columns, sheet):
+            return Source(name, found[1].header, partial(excel.sheet_lines, path, name, *found), scratch, "row")
         return None
-    head, utf8 = text.head_text(path, name)
+    head, utf8 = delimited.head_text(path, name)
     # JSON under a comment or in a code fence is still JSON, whose reader can say what is wrong with that line.
     if opening := re.match(r'(?:(?:#|//|```).*\n\s*){0,20}(\[\s*)?\{\s*["}]', head.lstrip(BLANKS)):
         return _json(path, name, scratch, array=bool(opening[1]))
-    dialect = text.find_dialect(head, utf8, wanted, columns)
+    dialect = delimited.find_dialect(head, utf8, wanted, columns)
     return None if dialect is None else _delimited(path, name, scratch, dialect)
 
 
-def _delimited(path: Path, name: str, scratch: Path, dialect: text.Dialect) -> Source:
+def _delimited(path: Path, name: str, scratch: Path, dialect: delimited.Dialect) -> Source:
     layout = dialect.layout
     direct = None
     if dialect.utf8 and not layout.titled and not layout.trailing:
@@ -188,9 +188,9 @@ def _delimited(path: Path, name: str, scratch: Path, dialect: text.Dialect) -> S
         direct = Relation(_read_csv(path, names, options), f"{names[-2]} IS NULL OR spare IS NOT NULL", checked=False)
 
     def lines() -> Iterator[Line]:
-        return body(text.delimited_lines(path, name, dialect), layout, name)
+        return body(delimited.delimited_lines(path, name, dialect), layout, name)
 
-    tallied = partial(repeats.tally_lines, path, dialect, scratch)
+    tallied = partial(repeated_lines.tally_lines, path, dialect, scratch)
     return Source(name, layout.header, lines, scratch, direct=direct, separator=dialect.separator, tallied=tallied)
 
 

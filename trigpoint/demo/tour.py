@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.locks import Lock
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError, suggest
 from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
@@ -22,9 +22,9 @@ from trigpoint.flows.run import run_plan
 from trigpoint.registry.store import Registry
 from trigpoint.reports.console import plain, progress, show
 from trigpoint.reports.html.report import write_report
-from trigpoint.reports.remembering import Remembering
 from trigpoint.reports.terminal.evidence import render_matrix
 from trigpoint.reports.terminal.record import render_gate
+from trigpoint.views.cache import Remembering
 
 
 @dataclass

@@ -8,8 +8,8 @@ from typing import Any
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Attachment, Context, Measured, Prepared
 from trigpoint.adapters.locks import Lock
-from trigpoint.adapters.overlay import added_pins, resolve_overlay, with_overlay
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.overlay import added_pins, resolve_overlay, with_overlay
+from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.errors import CheckFailed, describe
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes, decode_outcomes, encode_outcomes

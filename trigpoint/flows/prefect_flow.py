@@ -22,7 +22,7 @@ from trigpoint.flows.checks import CheckResult, Job, Progress, failed_check, mea
 from trigpoint.flows.engines import task_runner
 from trigpoint.flows.request import RunResult
 from trigpoint.flows.window import Window, begin, finish
-from trigpoint.processes import interruptible
+from trigpoint.system.processes import interruptible
 
 
 class FailedCheck(Exception):

@@ -12,13 +12,13 @@ from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 
-from trigpoint.adapters.runner import Runner
+from trigpoint.adapters.workers.runner import Runner
 from trigpoint.flows.checks import Progress
 from trigpoint.flows.prefect_flow import label
 from trigpoint.mitigation.methods import Method
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.search import Trial, search, trials_of
-from trigpoint.processes import interruptible
+from trigpoint.system.processes import interruptible
 
 
 class FailedMethod(Exception):

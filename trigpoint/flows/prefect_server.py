@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.flows.checks import Progress
-from trigpoint.processes import Exit, spawn, users_variables
+from trigpoint.system.processes import Exit, spawn, users_variables
 
 # Prefect reads these on import. Its console log would drown our progress; the API still gets every line.
 os.environ["DO_NOT_TRACK"] = "1"

@@ -12,7 +12,7 @@ from trigpoint.core.settings import Settings
 from trigpoint.flows.checks import Progress
 from trigpoint.plans.placeholders import fill
 from trigpoint.plans.reader import PlanFile
-from trigpoint.processes import execute, interruptible, users_variables
+from trigpoint.system.processes import execute, interruptible, users_variables
 
 Command = tuple[str, ...]
 

@@ -17,8 +17,8 @@ from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.shape import Shape, digest_of
 from trigpoint.flows.checks import CheckResult, Job
-from trigpoint.flows.parcels import read_parcel, write_parcel
-from trigpoint.folders import cache_folder
+from trigpoint.registry.result_archive import read_parcel, write_parcel
+from trigpoint.system.folders import cache_folder
 from trigpoint.version import __version__
 
 _KEPT_SECONDS = 30 * 86400

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 
-from trigpoint.adapters.standby import early_starts
+from trigpoint.adapters.workers.standby import early_starts
 from trigpoint.flows.checks import CheckResult, Job, Progress, measure_check
 from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.resume import keep
 from trigpoint.flows.window import Window, begin, finish, open_window
-from trigpoint.folders import registry_path
-from trigpoint.processes import interruptible
+from trigpoint.system.folders import registry_path
+from trigpoint.system.processes import interruptible
 
 
 def run(

@@ -28,10 +28,10 @@ from trigpoint.flows.inputs import resolve_claims
 from trigpoint.flows.notify import announce_failure, unset_recipients
 from trigpoint.flows.prefect_flow import label
 from trigpoint.flows.served import served_window
-from trigpoint.flows.status import is_done, missed_windows
 from trigpoint.flows.watch import current_revision
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.store import Registry
+from trigpoint.views.status import is_done, missed_windows
 
 _POLL_SECONDS = 2
 

@@ -11,7 +11,7 @@ import httpx
 from trigpoint.core.errors import TrigpointError
 from trigpoint.core.plan import Watch
 from trigpoint.plans.reader import check_label
-from trigpoint.processes import spawn, users_variables
+from trigpoint.system.processes import spawn, users_variables
 
 _SECONDS = 120
 

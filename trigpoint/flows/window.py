@@ -8,24 +8,24 @@ from pathlib import Path
 
 from trigpoint.adapters.interface import Attachment
 from trigpoint.core.decision import Gate
-from trigpoint.core.diff import diff_records
 from trigpoint.core.errors import InputError, TrigpointError
-from trigpoint.core.gate import assess
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import EarlierCheck, Model, Record, RunStart, Supersedes, Trigger
 from trigpoint.core.schedule import Period
 from trigpoint.core.shape import canonical
+from trigpoint.diff.changes import diff_records
 from trigpoint.flows import resume
 from trigpoint.flows.checks import CheckResult, Job, Progress, outcomes_in
 from trigpoint.flows.inputs import Claims, pin_checks, resolve_claims
-from trigpoint.flows.parcels import write_parcel
 from trigpoint.flows.preparation import make_data, period_of, prepare_commands
 from trigpoint.flows.request import RunRequest, RunResult
-from trigpoint.identity import actor, now
+from trigpoint.gate.rules import assess
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
+from trigpoint.registry.result_archive import write_parcel
 from trigpoint.registry.store import Registry
+from trigpoint.system.identity import actor, now
 from trigpoint.version import __version__
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trigpoint.adapters.runner import Runner
+from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import Record
 from trigpoint.mitigation import choice

@@ -8,9 +8,9 @@ from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.selection import named_by
-from trigpoint.core.twins import Sheet
 from trigpoint.core.wording import number, subject_words
+from trigpoint.diff.pair import Sheet
+from trigpoint.gate.selection import named_by
 
 LEVELS = [name for name in RATES if name not in ("base_rate", "label_coverage")]
 """The rates that a model's decisions can move."""

@@ -13,13 +13,13 @@ from trigpoint.adapters.tabular.rates import Rates
 from trigpoint.adapters.tabular.splits import choose_references, make_splits
 from trigpoint.adapters.tabular.tallies import tally
 from trigpoint.core.decision import Gate, RuleResult
-from trigpoint.core.gate import decide
 from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Model, Record, Trigger
-from trigpoint.core.twins import Twins
 from trigpoint.datasets.classes import Classes
 from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
+from trigpoint.diff.pair import Twins
+from trigpoint.gate.rules import decide
 from trigpoint.mitigation.brief import Brief
 from trigpoint.mitigation.experiment import Figure, GroupRates, Standing
 from trigpoint.mitigation.goal import rates_behind

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from trigpoint.adapters.locks import Lock
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.errors import CheckFailed, InputError
 from trigpoint.core.shape import Shape
 from trigpoint.core.wording import plural

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from trigpoint.adapters.locks import Lock, bundled
-from trigpoint.adapters.overlay import resolve_overlay, with_overlay
 from trigpoint.adapters.tabular.catalogue import LABELLED, RATES
+from trigpoint.adapters.workers.overlay import resolve_overlay, with_overlay
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.wording import group_words, listed, plural
 from trigpoint.datasets.source import open_source

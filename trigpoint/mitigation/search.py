@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.adapters.runner import Runner
+from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
 from trigpoint.mitigation.methods import UNMITIGATED, Method
 from trigpoint.mitigation.problem import Problem

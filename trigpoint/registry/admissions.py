@@ -5,13 +5,13 @@ from pathlib import Path
 
 from trigpoint.core.errors import InputError
 from trigpoint.core.shape import Shape
-from trigpoint.registry import keys
-from trigpoint.registry.events import KEY_KINDS
-from trigpoint.registry.keys import PublicKey, SigningKey
-from trigpoint.registry.log import admission
+from trigpoint.registry.log import keys
+from trigpoint.registry.log.events import KEY_KINDS
+from trigpoint.registry.log.keys import PublicKey, SigningKey
+from trigpoint.registry.log.signed_log import admission
+from trigpoint.registry.log.trust import Keyring, Role
 from trigpoint.registry.reading import Reading
 from trigpoint.registry.store import Registry, stated
-from trigpoint.registry.trust import Keyring, Role
 
 
 class Standing(Shape):

@@ -8,12 +8,12 @@ from pydantic_core import from_json
 
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
-from trigpoint.registry import spool
-from trigpoint.registry.events import named_artifacts
-from trigpoint.registry.files import artifact_path, copy_path, keep_artifact, readable, write_whole
-from trigpoint.registry.keys import SigningKey
-from trigpoint.registry.log import Log
+from trigpoint.registry.log.events import named_artifacts
+from trigpoint.registry.log.keys import SigningKey
+from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import of_kind, parsed, withheld_in
+from trigpoint.registry.storage import spool
+from trigpoint.registry.storage.files import artifact_path, copy_path, keep_artifact, readable, write_whole
 
 
 class Refused(InputError):

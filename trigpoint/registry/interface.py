@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from trigpoint.core.approvals import Approvals
 from trigpoint.core.comparison import Change
 from trigpoint.core.decision import Decision, Gate
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.outcomes import Outcomes, decode_outcomes
 from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
 from trigpoint.core.shape import Shape
+from trigpoint.gate.approvals import Approvals
 
 
 class Entry(RunStart):

@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trigpoint.core.errors import InputError
-from trigpoint.registry.keys import fingerprint
+from trigpoint.registry.log.keys import fingerprint
 from trigpoint.registry.store import Registry
 
 if TYPE_CHECKING:
-    from trigpoint.registry.bundle_reading import Bundle
-    from trigpoint.registry.examination import Examined, Expectation
+    from trigpoint.registry.bundles.reading import Bundle
+    from trigpoint.registry.verify.examination import Examined, Expectation
 
 
 def open_reader(path: Path, key: Path | str | None = None) -> "Registry | Bundle":
     """Either is an `interface.Reader`. A bundle is verified first. With `key`, that key must vouch for the log."""
     key_id = None if key is None else fingerprint(key)
     if path.is_file():
-        from trigpoint.registry.bundle_reading import Bundle
+        from trigpoint.registry.bundles.reading import Bundle
 
         return Bundle(path, key_id)
     registry = Registry(path)
@@ -32,9 +32,9 @@ def open_reader(path: Path, key: Path | str | None = None) -> "Registry | Bundle
 
 
 def verify_evidence(path: Path, expected: "Expectation", *, rebuild: bool = False) -> "Examined":
-    from trigpoint.registry.bundle_reading import examine_bundle
-    from trigpoint.registry.rebuilding import rebuild_derived
-    from trigpoint.registry.verification import verify_registry
+    from trigpoint.registry.bundles.reading import examine_bundle
+    from trigpoint.registry.verify.rebuilding import rebuild_derived
+    from trigpoint.registry.verify.verification import verify_registry
 
     if path.is_file():
         if rebuild:

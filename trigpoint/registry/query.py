@@ -9,9 +9,9 @@ from pathlib import Path
 import duckdb
 
 from trigpoint.core.errors import InputError
-from trigpoint.registry import database
+from trigpoint.registry.storage import database
+from trigpoint.registry.storage.tables import TABLES, Row, create_tables, derive
 from trigpoint.registry.store import Registry
-from trigpoint.registry.tables import TABLES, Row, create_tables, derive
 
 SECONDS = 30.0
 MOST_ROWS = 1_000_000
@@ -72,7 +72,7 @@ def _tables(path: Path) -> Iterator[database.Connection]:
 
 
 def _fill_from_bundle(connection: database.Connection, path: Path) -> None:
-    from trigpoint.registry.bundle_reading import Bundle
+    from trigpoint.registry.bundles.reading import Bundle
 
     connection.execute("ATTACH ':memory:' AS registry")
     create_tables(connection)

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from trigpoint.core.approvals import Approvals, Review, Waiver, apply_approvals
 from trigpoint.core.decision import Gate
 from trigpoint.core.errors import EvidenceError, InputError, suggest
 from trigpoint.core.record import EarlierCheck, Record, RunStart
-from trigpoint.identity import now
-from trigpoint.registry.events import KINDS, Event, Kind, Logged, checked_body, record_name, start_of
+from trigpoint.gate.approvals import Approvals, Review, Waiver, apply_approvals
 from trigpoint.registry.interface import Entry
+from trigpoint.registry.log.events import KINDS, Event, Kind, Logged, checked_body, record_name, start_of
+from trigpoint.system.identity import now
 
 _RECORDS_AT_ONCE = 20
 

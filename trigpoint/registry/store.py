@@ -8,14 +8,15 @@ from typing import Any
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, digest
-from trigpoint.registry import database, intake, spool
-from trigpoint.registry.events import EXPERIMENT_LINKS, encoded
-from trigpoint.registry.files import artifact_path, keep_artifact
+from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
-from trigpoint.registry.keys import SigningKey, signing_key
-from trigpoint.registry.log import Log, create
+from trigpoint.registry.log.events import EXPERIMENT_LINKS, encoded
+from trigpoint.registry.log.keys import SigningKey, signing_key
+from trigpoint.registry.log.signed_log import Log, create
+from trigpoint.registry.log.trust import Checkpoint
 from trigpoint.registry.reading import Excerpt, Reading, Source, locate, of_kind, parsed, withheld_in
-from trigpoint.registry.trust import Checkpoint
+from trigpoint.registry.storage import database, spool
+from trigpoint.registry.storage.files import artifact_path, keep_artifact
 
 _BREACHES = "This baseline breaches a floor or ceiling of its own plan. The log marks that, and the rule still applies."
 _FIRST = (
@@ -122,7 +123,7 @@ class Registry(Reading):
             return checkpoint
 
     def verify(self) -> Verification:
-        from trigpoint.registry.verification import verify_registry
+        from trigpoint.registry.verify.verification import verify_registry
 
         return verify_registry(self.folder) if self.exists else Verification(ok=False, problem="there is no registry.")
 

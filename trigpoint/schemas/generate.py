@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from trigpoint.adapters.catalog import adapter_for, bundled_tools
-from trigpoint.adapters.runner import WorkerResult
+from trigpoint.adapters.workers.runner import WorkerResult
 from trigpoint.core.plan import Plan
 from trigpoint.core.record import Record
 from trigpoint.evidence.packs import Pack

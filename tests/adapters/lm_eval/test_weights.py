@@ -13,7 +13,7 @@ from tests.conftest import ROOT, command, unavailable
 from trigpoint.adapters.lm_eval import adapter
 from trigpoint.adapters.lm_eval.catalog import STOCK
 from trigpoint.adapters.locks import bundled
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 
 pytestmark = pytest.mark.slow
 GPT2 = "607a30d783dfa663caf39e06633721c8d4cfcd7e"

@@ -7,7 +7,7 @@ import numpy as np
 
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.robustbench.adapter import ADAPTER
-from trigpoint.adapters.runner import open_runner
+from trigpoint.adapters.workers.runner import open_runner
 
 CHEAP = {"classifier": "net.py:build", "data": "images.npz", "threat_model": "Linf", "eps": 0.1, "attack": "apgd-ce"}
 

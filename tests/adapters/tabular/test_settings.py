@@ -207,6 +207,6 @@ def test_a_rule_whose_metric_lacks_a_column_is_told_which(tmp_path, check, metri
 
 def test_the_worker_starts_before_the_table_is_read(tmp_path, monkeypatch):
     started = []
-    monkeypatch.setattr("trigpoint.adapters.standby.stand_by", lambda lock, script: started.append(lock.name))
+    monkeypatch.setattr("trigpoint.adapters.workers.standby.stand_by", lambda lock, script: started.append(lock.name))
     assert "line 3" in refusal(Run, write(tmp_path / "t.csv", p="1,,0"), prediction="p")
     assert started == ["fairlearn"]

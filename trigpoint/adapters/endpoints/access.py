@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from trigpoint.adapters.endpoints.settings import Connection, url_fault
 from trigpoint.core.errors import SettingError
-from trigpoint.folders import config_folder
+from trigpoint.system.folders import config_folder
 
 MAX_KEY_BYTES = 16_384
 

@@ -22,7 +22,7 @@ from pydantic import JsonValue
 
 from trigpoint.adapters.endpoints.access import default_key_file, read_access
 from trigpoint.adapters.endpoints.settings import Connection
-from trigpoint.adapters.runner import blank
+from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.wording import plural
 

@@ -15,9 +15,9 @@ from typing import Any
 from trigpoint.adapters.endpoints.client import Client
 from trigpoint.adapters.endpoints.settings import Connection, looks_secret
 from trigpoint.adapters.endpoints.target import Messages, Target
-from trigpoint.adapters.runner import blank
+from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
-from trigpoint.processes import Exit, spawn
+from trigpoint.system.processes import Exit, spawn
 
 _SERVER = Path(__file__).with_name("function_server.py")
 

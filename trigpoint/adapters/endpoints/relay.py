@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from trigpoint.adapters.endpoints.client import Client, excerpt
-from trigpoint.adapters.variables import worker_variables
+from trigpoint.adapters.workers.variables import worker_variables
 from trigpoint.core.errors import CheckFailed
 
 Route = Callable[[Any], Any]

@@ -16,7 +16,7 @@ from trigpoint.adapters.endpoints.relay import Route, open_relay, openai_call
 from trigpoint.adapters.endpoints.settings import Endpoint
 from trigpoint.adapters.endpoints.target import Target
 from trigpoint.adapters.interface import Worker
-from trigpoint.adapters.runner import blank
+from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import CheckWarning, Pins
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from trigpoint.core.errors import InputError, SettingError
 from trigpoint.core.shape import digest
+from trigpoint.datasets.readers.delimited import encoding_of
 from trigpoint.datasets.rows import read_rows
-from trigpoint.datasets.text import encoding_of
 
 MAX_DOCUMENTS = 20_000
 MAX_CHARACTERS = 20_000

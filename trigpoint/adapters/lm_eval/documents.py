@@ -18,9 +18,9 @@ from typing import Any, Literal
 
 from trigpoint.adapters.lm_eval.definitions import Definition
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.datasets.objects import json_items
+from trigpoint.datasets.readers.delimited import head_text
+from trigpoint.datasets.readers.json_rows import json_items
 from trigpoint.datasets.source import open_source
-from trigpoint.datasets.text import head_text
 
 MAX_BYTES = 1 << 28
 

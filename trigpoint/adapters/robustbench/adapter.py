@@ -17,7 +17,7 @@ from trigpoint.adapters.robustbench.sources import Images, file_digest, find_ima
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import CheckWarning, Fingerprint, Pins
 from trigpoint.core.wording import listed, plural
-from trigpoint.folders import cache_folder
+from trigpoint.system.folders import cache_folder
 
 WORKER = Path(__file__).with_name("worker.py")
 _CHEAPER = ("apgd", "apgd-ce")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from trigpoint.adapters import locks, standby
+from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import catalogue
 from trigpoint.adapters.tabular.catalogue import Disparity
@@ -27,6 +27,7 @@ from trigpoint.adapters.tabular.scores import measure_scores, without_selective
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split, choose_references, make_splits
 from trigpoint.adapters.tabular.tallies import Tallies, tally
+from trigpoint.adapters.workers import standby
 from trigpoint.core.errors import SettingError
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement

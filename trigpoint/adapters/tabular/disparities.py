@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from trigpoint.adapters.tabular.catalogue import Disparity
 from trigpoint.core import estimates
-from trigpoint.core.formulas import Operands, derive
 from trigpoint.core.measurement import Formula, Group, Measurement, Subject
 from trigpoint.datasets.values import folded
+from trigpoint.stats.formulas import Operands, derive
 
 
 def operand_sets(figures: Iterable[Measurement]) -> Iterator[tuple[Subject, Operands]]:

@@ -10,10 +10,10 @@ from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.adapters.tabular.tallies import Amount, Tallies, Tally, amounts
 from trigpoint.core import estimates
-from trigpoint.core.formulas import derive
 from trigpoint.core.measurement import Basis, Better, Formula, Measurement, Subject
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
+from trigpoint.stats.formulas import derive
 
 _NEED_BOTH_DECISIONS = ("base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "f1")
 _FOR_ALL_CLASSES = ("count", "label_coverage", "accuracy")

@@ -69,10 +69,10 @@ def audit(
     registry: RegistryOption = None,
 ) -> None:
     """Measure the fairness of a predictions file, with no plan. Nothing is stored."""
-    from trigpoint.flows import audit as flow
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.audit import render_audit
     from trigpoint.reports.terminal.ll144 import render_ll144
+    from trigpoint.services import audit as flow
 
     settings: dict[str, Any] = {"label": label, "prediction": prediction, "score": score, "weight": weight, "id": id_}
     settings |= {"task": task, "threshold": threshold, "top_k": top_k, "top_percent": top_percent, "ties": ties}

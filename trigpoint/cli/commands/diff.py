@@ -40,13 +40,13 @@ def diff(
     registry: RegistryOption = None,
 ) -> None:
     """Say what changed between two records, and which moves are more than noise."""
-    from trigpoint.flows.differences import differences
-    from trigpoint.flows.flips import find_flips
-    from trigpoint.flows.trend import Wanted
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.diff import render_diff
     from trigpoint.reports.terminal.flips import render_flips
+    from trigpoint.services.flips import find_flips
+    from trigpoint.views.diff import differences
+    from trigpoint.views.history import Wanted
 
     folder = registry_path(registry)
     reader = open_reader(folder)

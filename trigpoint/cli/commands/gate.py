@@ -16,9 +16,9 @@ def gate(
     as_json: JsonOption = False,
 ) -> None:
     """Apply today's reviews and waivers to a record, without measuring again, and exit with the decision's code."""
-    from trigpoint.registry.decisions import gate_again
     from trigpoint.registry.store import Registry
     from trigpoint.reports.terminal.gated import show_gated
+    from trigpoint.services.decisions import gate_again
 
     gated = gate_again(Registry(registry_path(registry)), record, model)
     show_gated(gated, as_json=as_json)

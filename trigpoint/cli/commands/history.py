@@ -32,11 +32,11 @@ def history(
     registry: RegistryOption = None,
 ) -> None:
     """List the records, oldest first, or follow one metric through them."""
-    from trigpoint.flows.trend import Wanted, trend
     from trigpoint.registry.opening import open_reader
     from trigpoint.registry.reading import chosen_model
     from trigpoint.reports.console import show, show_json
     from trigpoint.reports.terminal.history import render_history, render_trend
+    from trigpoint.views.history import Wanted, trend
 
     if metric is None and (check or by or group):
         raise InputError("--check, --by and --group narrow a metric's trend. Name the metric with --metric.")

@@ -14,8 +14,8 @@ def import_(
     registry: RegistryOption = None,
 ) -> None:
     """Put results that were gated elsewhere on the log, each once, marked as imported."""
-    from trigpoint.flows.imports import import_result
     from trigpoint.reports.console import show
+    from trigpoint.services.imports import import_result
 
     for file in files:
         show(import_result(file, registry_path(registry), candidates_only=candidates_only))

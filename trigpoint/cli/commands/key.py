@@ -9,7 +9,7 @@ import typer
 from trigpoint.cli.options import PROVE, JsonOption, RegistryOption, registry_path
 
 if TYPE_CHECKING:
-    from trigpoint.registry.keys import PublicKey
+    from trigpoint.registry.log.keys import PublicKey
 
 Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the log.")]
 
@@ -78,7 +78,7 @@ def admit(
 ) -> None:
     """Let another key write to the registry."""
     from trigpoint.registry.admissions import admit_key
-    from trigpoint.registry.keys import public_key
+    from trigpoint.registry.log.keys import public_key
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import show
 
@@ -90,7 +90,7 @@ def admit(
 def rotate(reason: Reason = "Routine rotation", registry: RegistryOption = None, as_json: JsonOption = False) -> None:
     """Replace your admin key with a new one, and print its public half. Auditors can go on using the old one."""
     from trigpoint.registry.admissions import rotate_key
-    from trigpoint.registry.keys import key_path
+    from trigpoint.registry.log.keys import key_path
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import progress
 

@@ -81,10 +81,10 @@ def mitigate(
 
     Exits with 1 if no candidate meets the rule, or the chosen one misses it on the test rows.
     """
-    from trigpoint.flows import mitigate as flow
     from trigpoint.mitigation.request import MitigationRequest
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.mitigation import render_mitigation, render_next
+    from trigpoint.services import mitigate as flow
 
     settings: dict[str, Any] = {"label": label, "sensitive": names(sensitive), "score": score, "id": id_}
     settings |= {"weight": weight, "positive": positive, "favourable": favourable, "threshold": threshold}

@@ -20,9 +20,9 @@ def redact(
 ) -> None:
     """Delete an artifact that holds personal data. The log keeps its digest, and `verify` lists it as withheld."""
     from trigpoint.core.wording import plural
-    from trigpoint.registry.decisions import redact_artifact
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import show
+    from trigpoint.services.decisions import redact_artifact
 
     done = redact_artifact(Registry(registry_path(registry)), artifact, record, model, reason)
     show(

@@ -16,10 +16,10 @@ def replay(
     registry: RegistryOption = None,
 ) -> None:
     """Measure a record again from its stored plan, locks and pins. Exits 1 unless the numbers reproduce."""
-    from trigpoint.flows import replay as replaying
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.operations import render_replay
+    from trigpoint.services import replay as replaying
 
     reader = open_reader(registry_path(registry))
     found = reader.find(record, model)

@@ -35,7 +35,7 @@ def report(
     from trigpoint.reports.console import progress, show
     from trigpoint.reports.figures.files import write_figures
     from trigpoint.reports.html.report import record_charts, write_report
-    from trigpoint.reports.remembering import Remembering
+    from trigpoint.views.cache import Remembering
 
     evidence = registry_path(registry)
     reader = Remembering(open_reader(evidence))

@@ -27,9 +27,9 @@ def review(
     as_json: JsonOption = False,
 ) -> None:
     """Close a record's open-review finding as accepted or rejected."""
-    from trigpoint.registry.decisions import review_findings
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import show, show_json
+    from trigpoint.services.decisions import review_findings
 
     if accept == reject:
         raise InputError("A review has one outcome. Give either --accept or --reject.")

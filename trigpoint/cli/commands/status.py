@@ -16,10 +16,10 @@ def status(
     """List each model's last window and decision. Exits 1 when a window is overdue."""
     from datetime import UTC, datetime
 
-    from trigpoint.flows.status import statuses
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import show, show_json
     from trigpoint.reports.terminal.operations import render_statuses
+    from trigpoint.views.status import statuses
 
     found = statuses(open_reader(registry_path(registry)), plans or [], datetime.now(UTC))
     if as_json:

@@ -11,8 +11,8 @@ def listing(context: typer.Context, as_json: JsonOption = False, registry: Regis
     """List the tools with their pins, licences and state."""
     if context.invoked_subcommand:
         return
-    from trigpoint.flows.tools import tool_states
     from trigpoint.reports.console import show, show_json, table
+    from trigpoint.services.tools import tool_states
 
     states = tool_states()
     if as_json:
@@ -29,8 +29,8 @@ def info(
     registry: RegistryOption = None,
 ) -> None:
     """Describe a tool and its locked environments."""
-    from trigpoint.flows.tools import tool_states
     from trigpoint.reports.console import plain, show, show_json
+    from trigpoint.services.tools import tool_states
 
     states = tool_states(name)
     if as_json:
@@ -48,8 +48,8 @@ def install(
     registry: RegistryOption = None,
 ) -> None:
     """Build a tool's environments now, and those that the registry's baselines pin, to work offline later."""
-    from trigpoint.flows import tools
     from trigpoint.reports.console import progress, show
+    from trigpoint.services import tools
 
     for name in names:
         for lock in tools.install(name, registry_path(registry), progress):
@@ -61,8 +61,8 @@ def prune(
     registry: RegistryOption = None,
 ) -> None:
     """Remove the environments that neither this version nor the registry's baselines need."""
-    from trigpoint.flows import tools
     from trigpoint.reports.console import show
+    from trigpoint.services import tools
 
     pruned = tools.prune(registry_path(registry), everything=everything)
     lines = [f"Removed {name}." if removed else f"Kept {name}, which is in use." for name, removed in pruned]

@@ -18,8 +18,8 @@ def ui(
     registry: RegistryOption = None,
 ) -> None:
     """Browse a registry or a bundle in a read-only web view, on this machine only."""
-    from trigpoint.flows.ui import serve_view
     from trigpoint.reports.console import show
+    from trigpoint.services.ui import serve_view
 
     path = registry_path(registry)
     serve_view(path, port, lambda address: show(f"Showing {path} at {address} until you press Ctrl-C."))

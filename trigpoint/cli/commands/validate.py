@@ -19,9 +19,9 @@ def validate(
 ) -> None:
     """Check a plan and its files without running it."""
     from trigpoint.core.wording import plural
-    from trigpoint.flows.validation import validate_plan
     from trigpoint.reports.console import show
     from trigpoint.reports.terminal.planning import render_planning
+    from trigpoint.services.validate import validate_plan
 
     checked = validate_plan(plan, registry_path(registry), window, revision)
     counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"

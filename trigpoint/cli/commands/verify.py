@@ -29,8 +29,8 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Check that nothing in the evidence was altered or left out. Exits 1 if it does not hold."""
-    from trigpoint.registry.examination import expectation
     from trigpoint.registry.opening import verify_evidence
+    from trigpoint.registry.verify.examination import expectation
     from trigpoint.reports.console import show, show_json
     from trigpoint.reports.terminal.verification import render_verification
 

@@ -24,9 +24,9 @@ def waive(
     as_json: JsonOption = False,
 ) -> None:
     """Lift one rule for one model, until it expires. A rule with nothing to judge is never lifted."""
-    from trigpoint.registry.decisions import waive_rule
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import show, show_json
+    from trigpoint.services.decisions import waive_rule
 
     if withdraw and expires is not None:
         raise InputError("--withdraw and --expires exclude each other. Give one.")

@@ -7,10 +7,10 @@ from trigpoint.core.errors import TrigpointError
 from trigpoint.demo.census import write_adult
 from trigpoint.demo.suites.fairness import CREDIT
 from trigpoint.demo.tour import Tour
-from trigpoint.flows.mitigate import mitigate
 from trigpoint.mitigation.request import MitigationRequest
 from trigpoint.reports.console import plain, progress, show
 from trigpoint.reports.terminal.mitigation import render_mitigation
+from trigpoint.services.mitigate import mitigate
 
 PLAN = """\
 model: {id: income-screen, revision: v1}

@@ -15,9 +15,9 @@ from trigpoint.evidence.exports.oscal import oscal
 from trigpoint.evidence.exports.summary import summary
 from trigpoint.evidence.exports.table import table
 from trigpoint.evidence.matrix import matrices
-from trigpoint.registry.files import write_whole
 from trigpoint.registry.interface import Reader
-from trigpoint.registry.keys import signing_key
+from trigpoint.registry.log.keys import signing_key
+from trigpoint.registry.storage.files import write_whole
 
 FORMATS = ("oscal", "cyclonedx", "in-toto", "junit", "csv", "markdown", "summary")
 BUNDLE = "bundle"
@@ -79,7 +79,7 @@ def deliver(content: bytes, out: Path) -> None:
 
 
 def deliver_bundle(folder: Path, record: Record, out: Path, *, history: bool, transcripts: bool) -> None:
-    from trigpoint.registry.bundle import write_bundle
+    from trigpoint.registry.bundles.writing import write_bundle
 
     if out == STANDARD_OUTPUT or _is_special(out):
         raise InputError("a bundle is an archive, and needs a file. Name one, as in --out bundle.zip.")

@@ -8,7 +8,7 @@ from trigpoint.core.shape import canonical, digest, digest_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.evidence.exports.trials import Trial, trials_of
-from trigpoint.registry.keys import SigningKey
+from trigpoint.registry.log.keys import SigningKey
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, deliver
-from trigpoint.processes import execute
+from trigpoint.system.processes import execute
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
 OFFLINE = (

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from trigpoint.core.approvals import Waiver
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import Record
 from trigpoint.evidence.matrix import Matrix, matrices
-from trigpoint.identity import now
+from trigpoint.gate.approvals import Waiver
 from trigpoint.registry.interface import Entry, Reader, Verification
 from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Chart
@@ -22,6 +21,7 @@ from trigpoint.reports.html.decision import Answer, answer
 from trigpoint.reports.html.output import check_suffix, write_page
 from trigpoint.reports.html.pages import render
 from trigpoint.reports.html.transcripts import exhibits_of
+from trigpoint.system.identity import now
 
 
 @dataclass(frozen=True)

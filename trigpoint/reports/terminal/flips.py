@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.flips import Flip, Flips
 from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words
+from trigpoint.diff.flips import Flip, Flips
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.terminal.diff import record_words
 

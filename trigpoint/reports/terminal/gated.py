@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from trigpoint.registry.decisions import Gated
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.record import render_gate
+from trigpoint.services.decisions import Gated
 
 
 def show_gated(gated: Gated, *, as_json: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.operations import Replay, Status
+from trigpoint.core.replay import Replay, Status
 from trigpoint.core.wording import plural
 from trigpoint.reports.console import STYLES, plain, table
 

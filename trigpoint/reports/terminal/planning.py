@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.planning import CHURN, POWER, Prospect, RulePlan
 from trigpoint.core.wording import group_words, listed, number, plural
+from trigpoint.gate.power import CHURN, POWER, Prospect, RulePlan
 from trigpoint.reports.console import plain, table
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from trigpoint.core.planning import plan_baseline
 from trigpoint.core.record import Record
+from trigpoint.gate.power import plan_baseline
 from trigpoint.mitigation.goal import breaches
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.planning import render_planning

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from trigpoint.core.wording import plural
-from trigpoint.registry.examination import Examined
+from trigpoint.registry.verify.examination import Examined
 from trigpoint.reports.console import plain
 
 _LISTED = 10

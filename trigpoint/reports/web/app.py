@@ -12,18 +12,18 @@ from starlette.exceptions import HTTPException
 
 from trigpoint.core.comparison import Diff
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError, suggest
-from trigpoint.core.operations import Status
 from trigpoint.core.record import Record
+from trigpoint.core.replay import Status
 from trigpoint.core.shape import Shape
 from trigpoint.registry.interface import Entry, Reader
 from trigpoint.reports.figures.changes import diff_charts
 from trigpoint.reports.html.changes import changes_of
 from trigpoint.reports.html.pages import content_policy, render
 from trigpoint.reports.html.report import build_report
-from trigpoint.reports.remembering import Remembering
 from trigpoint.reports.web.downloads import download, offered
 from trigpoint.reports.web.overview import Checked, ModelState, OpenReview, Verifier, WaiverState, overview
 from trigpoint.version import __version__
+from trigpoint.views.cache import Remembering
 
 _HOSTS = ("127.0.0.1", "localhost")
 _PAGE = 100

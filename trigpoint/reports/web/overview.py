@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from trigpoint.core.approvals import Waiver, reviewable
 from trigpoint.core.errors import TrigpointError
-from trigpoint.core.operations import Status
+from trigpoint.core.replay import Status
 from trigpoint.core.shape import Shape
 from trigpoint.evidence.wording import rule_words
-from trigpoint.identity import now
-from trigpoint.registry.database import FILE
+from trigpoint.gate.approvals import Waiver, reviewable
 from trigpoint.registry.interface import Reader, Verification
+from trigpoint.registry.storage.database import FILE
 from trigpoint.reports.html.decision import answer
+from trigpoint.system.identity import now
 
 SOON_DAYS = 14
 MOST_REVIEWED = 50

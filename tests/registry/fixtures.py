@@ -1,0 +1,35 @@
+from types import SimpleNamespace
+
+import pytest
+
+from tests.registry.scenes import TRANSCRIPT, copied, made, rule, run
+from trigpoint.registry.store import Registry
+from trigpoint.services.decisions import review_findings, waive_rule
+
+
+@pytest.fixture(scope="session")
+def story(tmp_path_factory):
+    """Two models: a baseline, a reviewed window, a blocked and waived one, and a run that never finished."""
+    registry = Registry(tmp_path_factory.mktemp("story") / "evidence")
+    first = run(registry, rule(verdict="pass"), window="Q1")
+    registry.accept_baseline(first.id, "Launch")
+    other = run(registry, model="secret-model", window="Q1", files={"outcomes": b"of the other model"})
+    review = rule("bbbb11112222", "open-review")
+    second = run(registry, review, window="Q2", revision="v2", against=first, files={"transcript": TRANSCRIPT})
+    review_findings(registry, second.id, None, findings=[], outcome="accepted", reviewer="counsel", reason="Known")
+    third = run(registry, rule(), window="Q3", revision="v3", against=first)
+    waive_rule(registry, "aaaa", "loan-screen", reason="Fix is due", expires="30d")
+    abandoned = made(window="Q4")[0]
+    registry.start_run(abandoned)
+    return SimpleNamespace(registry=registry, first=first, second=second, third=third, other=other, abandoned=abandoned)
+
+
+@pytest.fixture
+def told(story, tmp_path):
+    """A copy of the story's registry, to be changed."""
+    return copied(story.registry, tmp_path)
+
+
+@pytest.fixture
+def registry(tmp_path):
+    return Registry(tmp_path / "evidence")

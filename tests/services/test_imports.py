@@ -1,0 +1,99 @@
+"""Gating on a runner with no registry and no key, by the commands of the recipes in the docs."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import trigpoint
+from tests.conftest import ROOT
+from tests.probing import write_outcomes, write_plan
+from trigpoint.flows.request import RunRequest
+from trigpoint.flows.run import run_plan
+from trigpoint.registry.result_archive import read_parcel, write_parcel
+from trigpoint.registry.store import Registry
+from trigpoint.services.imports import import_result
+
+RECIPES = re.findall(r"^(?: *- (?:run: )?)?(trigpoint \w.*)$", (ROOT / "docs/scaling.md").read_text(), re.MULTILINE)
+
+
+def shell(line, cwd, **variables):
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | variables
+    done = subprocess.run(line, shell=True, cwd=cwd, env=env, capture_output=True, text=True)
+    print(line, done.stdout, done.stderr)
+    return done.returncode
+
+
+@pytest.fixture
+def runner(tmp_path, probe):
+    """Makes the checkout of a pull request whose plan has dropped the baseline's rule."""
+    write_plan(tmp_path, policy=[{"max_regression": 0.02}])
+    baseline = trigpoint.run(direct=True, as_baseline="first").record
+    (tmp_path / "gate").mkdir()
+    for line in RECIPES[:2]:
+        assert shell(line, tmp_path / "gate", BASELINE=baseline.id, TRIGPOINT_REGISTRY=str(tmp_path / "evidence")) == 0
+
+    def checkout(name, ones):
+        folder = tmp_path / name
+        folder.mkdir()
+        (folder / "gate").symlink_to(tmp_path / "gate")
+        write_outcomes(folder / "outcomes.txt", ones)
+        write_plan(folder)
+        return folder
+
+    return checkout
+
+
+def test_two_pull_requests_gated_at_once_both_import_once(tmp_path, runner):
+    folders = [runner("github", 360), runner("gitlab", 300)]
+    gates = [line for line in RECIPES if "--against" in line]
+    variables = {"GITHUB_SHA": "v1; rm x", "CI_COMMIT_SHA": "../x", "TRIGPOINT_CONFIG": str(tmp_path / "no-key")}
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda line, cwd: shell(line, cwd, **variables), gates, folders)) == [0, 1]
+    assert not any(path.exists() for path in [tmp_path / "no-key", *(folder / "evidence" for folder in folders)])
+
+    trusted = list(dict.fromkeys(line for line in RECIPES[2:] if line not in gates))
+    for folder in folders:
+        assert [shell(line, folder, TRIGPOINT_REGISTRY=str(tmp_path / "evidence")) for line in trusted] == [0, 0]
+    assert "Already" in import_result(folders[0] / "result.zip", tmp_path / "evidence", candidates_only=True)
+    history = Registry(tmp_path / "evidence").history()
+    assert [(each.model.revision, each.imported) for each in history] == [
+        ("v1", False),
+        ("v1; rm x", True),
+        ("../x", True),
+    ]
+
+
+def test_a_result_that_does_not_hold_together_is_refused(tmp_path, runner):
+    folder = runner("pull", 300)
+    out, gate = (
+        folder / "result.zip",
+        {"against": folder / "gate/baseline.zip", "key": str(folder / "gate/trigpoint.pub")},
+    )
+    run_plan(RunRequest(folder / "trigpoint.yaml", folder / "evidence", direct=True, out=out, **gate), print)
+    document, contents = read_parcel(out)
+    record = json.loads(document)
+
+    def refusal(changes, contents=contents, candidates_only=False):
+        write_parcel(out, json.dumps(record | changes).encode(), contents)
+        with pytest.raises(trigpoint.InputError) as raised:
+            import_result(out, tmp_path / "evidence", candidates_only=candidates_only)
+        return str(raised.value)
+
+    waived = [rule | {"verdict": "waived", "raised": None} for rule in record["gate"]["rules"]]
+    assert "does not follow" in refusal({"gate": record["gate"] | {"decision": "pass"}})
+    assert "does not follow" in refusal({"gate": {"decision": "pass"}})
+    assert "does not follow" in refusal({"gate": {"decision": "pass", "rules": waived}})
+    assert "not judged against a baseline" in refusal({"diff": None})
+    assert "claims to be a baseline" in refusal({"as_baseline": True})
+    assert "missing or changed" in refusal({}, contents={})
+    assert "--candidate" in refusal({}, candidates_only=True)
+    out.write_bytes(out.read_bytes()[:-30])
+    with pytest.raises(trigpoint.InputError, match="damaged"):
+        import_result(out, tmp_path / "evidence", candidates_only=False)
+    assert len(Registry(tmp_path / "evidence").history()) == 1

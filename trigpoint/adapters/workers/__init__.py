@@ -1,0 +1,1 @@
+"""Locked environments, and running a worker script in one."""

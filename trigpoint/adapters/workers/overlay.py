@@ -1,0 +1,49 @@
+"""A check's `requirements`: packages added on top of a lock, hashed like it, and unable to move its pins."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.workers.environments import run_uv
+from trigpoint.adapters.workers.interpreters import interpreter_for
+from trigpoint.core.errors import CheckFailed, SettingError
+
+_HASH = re.compile(r"\s*\\\n\s*--hash=\S+")
+
+
+def resolve_overlay(lock: Lock, requirements: Sequence[str]) -> str:
+    for position, text in enumerate(requirements):
+        try:
+            named = Requirement(text).url is None
+        except InvalidRequirement:
+            named = False
+        if not named:
+            message = "a requirement must be a package on the index, with an optional version, such as einops==0.8.1."
+            raise SettingError(message, "requirements", position)
+    with tempfile.TemporaryDirectory(prefix="trigpoint-") as folder:
+        wanted, pins, overlay = (Path(folder, name) for name in ("requirements.in", "lock.txt", "overlay.txt"))
+        wanted.write_text("\n".join(requirements), encoding="utf-8")
+        pins.write_text(_HASH.sub("", lock.text), encoding="utf-8")
+        try:
+            run_uv(
+                *("pip", "compile", "--universal", "--generate-hashes", "--no-header", "--no-annotate"),
+                *("--python", interpreter_for(lock.python), "--constraints", pins, "--output-file", overlay, wanted),
+                purpose=f"add these requirements to the lock of {lock.name}, whose pins cannot move",
+                way_out=f"Ask for versions that fit `trigpoint tools info {lock.name} --packages`.",
+                cwd=Path(folder),
+            )
+        except CheckFailed as error:
+            raise SettingError(str(error), "requirements") from None
+        return overlay.read_text(encoding="utf-8")
+
+
+def with_overlay(lock: Lock, overlay: str | None) -> Lock:
+    return Lock(f"{lock.text}\n{overlay}") if overlay else lock
+
+
+def added_pins(lock: Lock, overlay: str) -> list[str]:
+    return sorted(f"{name}=={version}" for name, version in set(Lock(overlay).pins) - set(lock.pins))

@@ -1,0 +1,1 @@
+"""Rules, findings, notices, approvals and power: how a record is judged. Pure."""

@@ -1,0 +1,1 @@
+"""Bundles: one model's evidence in an archive that proves itself."""

@@ -1,0 +1,232 @@
+"""Verifies and reads a bundle. Nothing is ever unpacked onto the disk. The steps, in order:
+
+1. The archive is within its limits, and has only members of the documented names.
+2. Each event is signed by a key with the authority, and is in the tree that the checkpoint signs.
+3. The heads are in the checkpoint, and show that no key event or decision, or with history no event, is missing.
+4. Each record and artifact has its digest. The record, its baseline and the model's baseline are all there.
+5. The auditor's key vouches for the log, and the log extends the auditor's checkpoint.
+"""
+
+import base64
+import hashlib
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from trigpoint.core.errors import EvidenceError, InputError
+from trigpoint.core.record import Artifact, Record
+from trigpoint.core.shape import digest
+from trigpoint.registry.bundles import manifest as layout
+from trigpoint.registry.bundles.manifest import LEAVES, MANIFEST, Manifest, ProvenHead, artifact_member, record_member
+from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, Event, Logged, checked_body, newer_format
+from trigpoint.registry.log.merkle import Tree, included
+from trigpoint.registry.log.trust import Checkpoint
+from trigpoint.registry.reading import Excerpt, Reading, Source, of_kind
+from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld
+
+_MEMBER = re.compile(r"bundle\.json|leaves\.bin|records/[0-9a-f]{64}\.json|artifacts/[0-9a-f]{64}")
+_AGAIN = "Ask for a new one from `trigpoint export --format bundle`."
+
+
+class Archive:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if path.stat().st_size > layout.LARGEST_TOTAL:
+            raise self._oversized("the file", layout.LARGEST_TOTAL)
+        with self._undamaged():
+            self._zip = zipfile.ZipFile(path)
+        members = [member for member in self._zip.infolist() if member.filename not in ("records/", "artifacts/")]
+        self.sizes = {member.filename: member.file_size for member in members}
+        if len(members) > layout.MOST_MEMBERS:
+            raise InputError(f"{path} has over {layout.MOST_MEMBERS:,} files, the limit for a bundle. {_AGAIN}")
+        if MANIFEST not in self.sizes or len(self.sizes) != len(members):
+            raise InputError(f"{path} is not a bundle: it lacks {MANIFEST}, or has a file twice. {_AGAIN}")
+        for member in members:
+            limit = layout.LARGEST_ARTIFACT if member.filename.startswith("artifacts/") else layout.LARGEST_JSON
+            if member.file_size > limit:
+                raise self._oversized(member.filename[:80], limit)
+            # The other methods inflate without regard to the size that the archive declares.
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise InputError(f"{path} is not a bundle: it uses a compression other than deflate. {_AGAIN}")
+        if sum(self.sizes.values()) > layout.LARGEST_TOTAL:
+            raise self._oversized("what it unpacks to", layout.LARGEST_TOTAL)
+        with self._undamaged():
+            fields = json.loads(self.read(MANIFEST) or b"")
+            if fields["format"] > FORMAT:
+                raise newer_format(path, fields["format"])
+            self.manifest = Manifest.model_validate(fields)
+            self.events = [
+                Logged(entry.seq, entry.event.encode(), base64.b64decode(entry.signature))
+                for entry in self.manifest.events
+            ]
+        if stray := [name for name in self.sizes if not _MEMBER.fullmatch(name)]:
+            raise InputError(f'{path} is not a bundle: it holds a file "{stray[0][:80]}". {_AGAIN}')
+
+    def _oversized(self, what: str, limit: int) -> InputError:
+        return InputError(
+            f"{self.path} is too large: {what} is over {limit >> 20:,} MiB, the limit for a bundle. "
+            "Export it without --history or --transcripts."
+        )
+
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        faults = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, KeyError, TypeError, OSError)
+        try:
+            yield
+        except PermissionError:
+            raise
+        except faults:
+            raise InputError(f"{self.path} is damaged, or is not a bundle. {_AGAIN}") from None
+
+    def read(self, name: str) -> bytes | None:
+        if name not in self.sizes:
+            return None
+        with self._undamaged(), self._zip.open(name) as stream:
+            return stream.read(self.sizes[name] + 1)
+
+    def digest(self, name: str) -> str:
+        found = hashlib.sha256()
+        with self._undamaged(), self._zip.open(name) as stream:
+            while block := stream.read(1 << 20):
+                found.update(block)
+        return found.hexdigest()
+
+    def body(self, event: Event) -> bytes | None:
+        return self.read(record_member(str(event.body.get("digest"))))
+
+
+def examine_bundle(path: Path, expected: Expectation) -> Examined:
+    return _examine(Archive(path), expected)
+
+
+def _examine(archive: Archive, expected: Expectation) -> Examined:
+    examination, manifest = Examination(expected), archive.manifest
+    try:
+        _check_events(archive, examination)
+        _check_head(manifest, manifest.keys_head, None, archive.events)
+        _check_head(manifest, manifest.model_head, manifest.model, archive.events)
+        _check_records(archive, examination)
+        withheld = _check_artifacts(archive, examination)
+        examination.conclude(manifest.checkpoint, _root_then(archive, expected.kept))
+    except EvidenceError as error:
+        return examination.failed(error)
+    return examination.passed(
+        manifest.checkpoint,
+        artifacts=len(examination.artifacts) - len(withheld),
+        bundle=manifest.record,
+        whole_history=manifest.history,
+        withheld=withheld,
+    )
+
+
+def _proves(leaf: bytes, index: int, size: int, proof: tuple[str, ...], root: str) -> bool:
+    try:
+        return included(leaf, index, size, [bytes.fromhex(node) for node in proof], bytes.fromhex(root))
+    except ValueError:
+        return False
+
+
+def _check_events(archive: Archive, examination: Examination) -> None:
+    manifest, checkpoint = archive.manifest, archive.manifest.checkpoint
+    last, count = -1, 0
+    for logged, entry in zip(archive.events, manifest.events, strict=True):
+        event = examination.take(logged)
+        if event.seq <= last or event.model not in (None, manifest.model):
+            raise EvidenceError(f"{event.name} is out of order, or of another model.")
+        if not _proves(logged.leaf, event.seq, checkpoint.size, entry.proof, checkpoint.root):
+            raise EvidenceError(f"{event.name} is not in the log that the checkpoint signs.")
+        last, count = event.seq, count + (event.model is not None)
+        if manifest.history and event.model is not None and event.number != count:
+            raise EvidenceError(f'event number {count} of "{manifest.model}" is missing, before {event.name}.')
+    examination.keyring.check(checkpoint)
+
+
+def _check_head(manifest: Manifest, proven: ProvenHead, model: str | None, events: list[Logged]) -> None:
+    head, checkpoint = proven.head, manifest.checkpoint
+    if head.model != model or not _proves(
+        head.leaf, proven.index, checkpoint.head_count, proven.proof, checkpoint.heads
+    ):
+        raise EvidenceError("a head was changed: it is not one that the checkpoint signs.")
+    own = [logged for logged in events if logged.event.model == model]
+    if model is None or manifest.history:
+        head.check(own)
+    head.check([logged for logged in own if logged.event.kind in DECISION_KINDS], decisions=True)
+
+
+def _check_records(archive: Archive, examination: Examination) -> None:
+    manifest = archive.manifest
+    needed = {manifest.record, *[event.record for event in of_kind(archive.events, "baseline")][-1:]}
+    for event in (logged.event for logged in archive.events):
+        if event.kind == "record":
+            document = examination.take_record(event, checked_body(event, archive.body(event)))
+            if event.record == manifest.record and document["diff"]:
+                needed.add(document["diff"]["baseline"])
+        elif manifest.history or event.record in examination.records:
+            examination.check_reference(event)
+    if missing := needed - examination.records.keys():
+        raise EvidenceError(f"record {missing.pop()} is missing from the bundle.")
+    if not manifest.history and examination.records.keys() != needed:
+        raise EvidenceError("the bundle holds other runs, but does not claim to hold all: some may have been removed.")
+
+
+def _check_artifacts(archive: Archive, examination: Examination) -> tuple[Withheld, ...]:
+    withheld = []
+    for (model, sha256), (name, transcript) in examination.artifacts.items():
+        if artifact_member(sha256) in archive.sizes:
+            if archive.digest(artifact_member(sha256)) != sha256:
+                raise EvidenceError(f"{name} was changed.")
+        elif (model, sha256) in examination.redacted:
+            withheld.append(examination.redacted[model, sha256])
+        elif transcript and not archive.manifest.transcripts:
+            withheld.append(Withheld(sha256=sha256, model=model, reason="a transcript, which was not asked for"))
+        else:
+            raise EvidenceError(f"{name} is missing.")
+    known = {MANIFEST, LEAVES, *(artifact_member(sha256) for _, sha256 in examination.artifacts)}
+    if stray := archive.sizes.keys() - known - {record_member(body) for _, body in examination.records.values()}:
+        raise EvidenceError(f"{min(stray)} is in the bundle, but no event accounts for it.")
+    return tuple(withheld)
+
+
+def _root_then(archive: Archive, kept: Checkpoint | None) -> bytes | None:
+    content, checkpoint = archive.read(LEAVES) or b"", archive.manifest.checkpoint
+    leaves = [content[start : start + 32] for start in range(0, len(content), 32)]
+    if len(leaves) != checkpoint.size or Tree(leaves).root.hex() != checkpoint.root:
+        raise EvidenceError(f"{LEAVES} is missing or was changed: it does not give the checkpoint's root.")
+    return None if kept is None else Tree(leaves[: kept.size]).root
+
+
+class Bundle(Reading):
+    """A bundle that has been verified, as a reader."""
+
+    def __init__(self, path: Path, key_id: str | None = None) -> None:
+        self.path = path
+        self._archive = Archive(path)
+        self._found = _examine(self._archive, Expectation(key_id))
+        if not self._found.ok:
+            raise EvidenceError(f"The evidence in {path} does not hold: {self._found.problem} {_AGAIN}")
+        self._excerpt = Excerpt(self._archive.events, self._archive.body)
+
+    def source(self) -> AbstractContextManager[Source]:
+        return nullcontext(self._excerpt)
+
+    def find(self, reference: str | None = None, model: str | None = None) -> Record:
+        """Without a reference, the record that the bundle is about."""
+        return super().find(self._archive.manifest.record if reference is None else reference, model)
+
+    def artifact(self, artifact: Artifact) -> bytes | None:
+        if any(withheld.sha256 == artifact.sha256 for withheld in self._found.withheld):
+            return None
+        content = self._archive.read(artifact_member(artifact.sha256))
+        if content is None or digest(content) != artifact.sha256:
+            raise EvidenceError(f"Artifact {artifact.sha256} is missing from {self.path}, or was changed. {_AGAIN}")
+        return content
+
+    def checkpoint(self) -> Checkpoint:
+        return self._archive.manifest.checkpoint
+
+    def verify(self) -> Examined:
+        return self._found

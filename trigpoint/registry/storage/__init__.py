@@ -1,0 +1,1 @@
+"""Where a registry keeps its log, its query tables and its files."""

@@ -1,0 +1,141 @@
+"""Opens the DuckDB file: briefly, in turn, and with its failures in words."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
+from trigpoint.registry.log.events import FORMAT, newer_format
+
+Connection = duckdb.DuckDBPyConnection
+
+FILE = "registry.duckdb"
+_QUEUE_SECONDS = 300.0
+_OUTSIDER_SECONDS = 15.0
+_FULL = ("No space left", "File too large", "quota exceeded")
+# Closing rewrites each table's last row group, so small groups keep the cost of an append flat.
+_WRITING = "ROW_GROUP_SIZE 2048, STORAGE_VERSION 'v1.4.0'"
+
+
+def in_memory(memory: str = "512MB", threads: int | None = 1) -> Connection:
+    """A registry is attached to this and never made the default, so a macro stored in it replaces no built-in."""
+    settings: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "memory_limit": memory,
+        "temp_directory": "",
+    }
+    return duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
+
+
+def attach(connection: Connection, path: Path, *, write: bool) -> None:
+    literal = str(path.absolute()).replace("'", "''")
+    connection.execute(f"ATTACH '{literal}' AS registry (TYPE duckdb, {_WRITING if write else 'READ_ONLY'})")
+
+
+def _patience(default: float) -> float:
+    given = os.environ.get("TRIGPOINT_REGISTRY_WAIT")
+    try:
+        return float(given) if given else default
+    except ValueError:
+        raise InputError(f'TRIGPOINT_REGISTRY_WAIT is "{given}". Give a number of seconds.') from None
+
+
+@contextmanager
+def _locked(folder: Path, mode: int, deadline: float) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise TrigpointError(
+                        f"{folder} is still in use by another Trigpoint command. Try again when that has ended."
+                    ) from None
+                time.sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def turn(folder: Path, *, write: bool) -> Iterator[None]:
+    """One writer or many readers, among threads as well as processes.
+
+    The locks are on folders, so a reader creates nothing. A waiting writer holds `artifacts/`, which every reader
+    has to pass, so a stream of readers cannot starve it.
+    """
+    mode, deadline = fcntl.LOCK_EX if write else fcntl.LOCK_SH, time.monotonic() + _patience(_QUEUE_SECONDS)
+    with ExitStack() as held:
+        with ExitStack() as turnstile:
+            if (folder / "artifacts").is_dir():
+                turnstile.enter_context(_locked(folder / "artifacts", mode, deadline))
+            held.enter_context(_locked(folder, mode, deadline))
+        yield
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn the failures of DuckDB and the disk into messages."""
+    try:
+        yield
+    except (OSError, duckdb.Error) as error:
+        cause = (error.strerror if isinstance(error, OSError) else None) or str(error).splitlines()[0]
+        if any(sign in str(error) for sign in _FULL):
+            raise TrigpointError(f"{folder}: the disk is full, or a size limit is reached. Free some space.") from error
+        if "version number" in cause or "newer version" in cause:
+            raise InputError(f"{folder / FILE} was written by a newer DuckDB. Upgrade Trigpoint to open it.") from error
+        if isinstance(error, OSError) or "Permission denied" in cause or "Read-only file system" in cause:
+            raise TrigpointError(f"{folder} cannot be used: {cause}. Check the folder and its permissions.") from error
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise TrigpointError(f"{folder / FILE} needs more memory than is allowed: {cause}") from error
+        raise EvidenceError(f"{folder / FILE} is damaged, or is not a registry: {cause}") from error
+
+
+def _attach_patiently(connection: Connection, path: Path, *, write: bool) -> None:
+    deadline = time.monotonic() + _patience(_OUTSIDER_SECONDS)
+    while True:
+        try:
+            attach(connection, path, write=write)
+            break
+        except duckdb.Error as error:
+            if not any(sign in str(error) for sign in ("Could not set lock", "file handle conflict")):
+                raise
+            if time.monotonic() > deadline:
+                raise TrigpointError(
+                    f"{path} is held open by another program, such as a DuckDB client. Close it there."
+                ) from error
+            time.sleep(0.1)
+    for (found,) in connection.execute("SELECT format FROM registry.log.format").fetchall():
+        if found > FORMAT:
+            raise newer_format(path.parent, found)
+
+
+@contextmanager
+def attached(folder: Path, connection: Connection, *, write: bool) -> Iterator[Connection]:
+    """The caller has its turn. The connection is closed afterwards."""
+    with explained(folder), connection:
+        if write and (folder / f"{FILE}.wal").exists():
+            # Opening to write folds a crash's journal into the file, which a newer format must be spared.
+            _attach_patiently(connection, folder / FILE, write=False)
+            connection.execute("DETACH registry")
+        _attach_patiently(connection, folder / FILE, write=write)
+        yield connection
+
+
+@contextmanager
+def reading(folder: Path, connection: Connection | None = None) -> Iterator[Connection]:
+    with (
+        explained(folder),
+        turn(folder, write=False),
+        attached(folder, connection or in_memory(), write=False) as open_,
+    ):
+        yield open_

@@ -1,0 +1,109 @@
+"""Finished records wait here, signed, until they are on the log. A locked database or a crash then costs nothing."""
+
+import base64
+import fcntl
+import json
+import os
+import time
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigpoint.core.errors import EvidenceError, TrigpointError
+from trigpoint.core.shape import digest
+from trigpoint.registry.log.events import encoded
+from trigpoint.registry.log.keys import held_keys
+from trigpoint.registry.log.trust import Keyring
+from trigpoint.registry.storage.files import replacing
+from trigpoint.system.folders import config_folder
+from trigpoint.system.identity import actor
+
+_PREFIX = b"trigpoint spool\n"
+
+
+@dataclass(frozen=True)
+class Spooled:
+    body: bytes
+    contents: dict[str, bytes]
+    imported: bool
+    author: str
+    key_id: str
+
+
+def _places(folder: Path) -> tuple[Path, Path]:
+    """The second is for when the registry's own disk is full."""
+    return folder / "spool", config_folder() / "spool" / digest(bytes(folder.resolve()))[:32]
+
+
+def waiting(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted((path for place in _places(folder) for path in place.glob("*.zip")), key=lambda path: path.name)
+
+
+def record_id(path: Path) -> str:
+    return path.stem.rpartition("-")[2]
+
+
+@contextmanager
+def holding(folder: Path, record: str, body: bytes, contents: Mapping[str, bytes], *, imported: bool) -> Iterator[Path]:
+    """Spool a record. While the block lasts, other writers leave it to this one."""
+    claim = encoded({"digest": digest(body), "imported": imported, "author": actor()})
+    # Which of the user's keys the registry admits cannot be known while it is locked.
+    signatures = {key.key_id: base64.b64encode(key.sign(_PREFIX + claim)).decode() for key in held_keys()}
+    members = {"record.json": body, "claim.json": claim, "signatures.json": json.dumps(signatures).encode()}
+    members |= {f"artifacts/{sha256}": content for sha256, content in contents.items()}
+    failures = []
+    for place in _places(folder):
+        path = place / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}-{record}.zip"
+        with ExitStack() as held:
+            try:
+                with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as kept:
+                    fcntl.flock(held.enter_context(os.fdopen(os.dup(stream.fileno()), "wb")), fcntl.LOCK_EX)
+                    for name, content in members.items():
+                        kept.writestr(name, content)
+            except OSError as error:
+                failures.append(f"{place}: {error.strerror}")
+                continue
+            yield path
+            return
+    raise TrigpointError(f"Record {record} could not be saved ({'; '.join(failures)}). Free some space and run again.")
+
+
+def abandoned(path: Path) -> bool:
+    """Whether the writer that spooled it has gone."""
+    try:
+        with path.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError):
+        return False
+    return path.exists()
+
+
+def read(path: Path, keyring: Keyring) -> Spooled:
+    """EvidenceError unless a key that the registry admits now has signed exactly this."""
+    try:
+        with zipfile.ZipFile(path) as kept:
+            claim, signatures = kept.read("claim.json"), json.loads(kept.read("signatures.json"))
+            signers = [
+                key_id
+                for key_id, admission in keyring.keys.items()
+                if admission.revoked is None
+                and admission.public.signed(_PREFIX + claim, base64.b64decode(signatures.get(key_id, "")))
+            ]
+            if not signers:
+                raise EvidenceError("it is not signed by a key that the registry admits.")
+            fields, body = json.loads(claim), kept.read("record.json")
+            files = [kept.read(name) for name in kept.namelist() if name.startswith("artifacts/")]
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError):
+        raise EvidenceError("it is damaged.") from None
+    if digest(body) != fields["digest"]:
+        raise EvidenceError("it was changed after it was signed.")
+    return Spooled(body, {digest(file): file for file in files}, fields["imported"], fields["author"], signers[0])
+
+
+def refused(folder: Path) -> list[Path]:
+    return sorted(path for place in _places(folder) for path in place.glob("*.refused"))

@@ -1,0 +1,199 @@
+"""The checks that a registry and a bundle share, made event by event, and what they found."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from trigpoint.core.errors import EvidenceError, InputError
+from trigpoint.core.record import Record, RunStart
+from trigpoint.core.shape import Shape, canonical
+from trigpoint.registry.interface import Verification
+from trigpoint.registry.log.events import (
+    FORMAT,
+    Event,
+    Logged,
+    decoded,
+    named_artifacts,
+    newer_format,
+    record_name,
+    start_of,
+    summary,
+)
+from trigpoint.registry.log.keys import fingerprint, read_small
+from trigpoint.registry.log.trust import Checkpoint, Keyring
+
+
+class Withheld(Shape):
+    """An artifact whose digest is on the log and whose bytes are not here."""
+
+    sha256: str
+    model: str
+    reason: str
+
+
+class Examined(Verification):
+    """All that `verify` reports."""
+
+    artifacts: int = 0
+    """How many files were checked against their digests."""
+    key: str | None = None
+    """The fingerprint of the key that the signatures were traced to."""
+    key_given: bool = False
+    """False when only the evidence's own copy of the public key could be used."""
+    checkpoint: Checkpoint | None = None
+    """The checkpoint that was verified."""
+    extends: Checkpoint | None = None
+    """The checkpoint, kept earlier, that the log was shown to extend."""
+    deep: bool = False
+    """Whether schemas and canonical form were checked too."""
+    bundle: str | None = None
+    """For a bundle, the id of the record that it is about."""
+    whole_history: bool = False
+    """Whether it was shown that no run is left out."""
+    unfinished: tuple[RunStart, ...] = ()
+    """The runs that started and have no record."""
+    withheld: tuple[Withheld, ...] = ()
+    """The artifacts that were redacted, or left out of a bundle as transcripts."""
+    notes: tuple[str, ...] = ()
+    """What else needs attention, though the evidence holds."""
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the auditor brings."""
+
+    key_id: str | None = None
+    kept: Checkpoint | None = None
+    deep: bool = False
+
+
+def expectation(key: Path | str | None = None, checkpoint: Path | None = None, *, deep: bool = False) -> Expectation:
+    kept = None
+    if checkpoint is not None:
+        try:
+            kept = Checkpoint.model_validate_json(read_small(checkpoint))
+        except ValidationError:
+            raise InputError(f"{checkpoint} is not a checkpoint. Give the output of `trigpoint checkpoint`.") from None
+        if kept.format > FORMAT:
+            raise newer_format(checkpoint, kept.format)
+    return Expectation(None if key is None else fingerprint(key), kept, deep)
+
+
+@contextmanager
+def well_formed(event: Event) -> Iterator[None]:
+    """A key holder can sign anything, so even a signed event may lack what its kind needs."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        raise EvidenceError(f"{event.name} is signed but malformed ({type(error).__name__}: {cause}).") from None
+
+
+class Examination:
+    def __init__(self, expected: Expectation) -> None:
+        self.expected = expected
+        self.keyring = Keyring()
+        self.events = 0
+        self.records: dict[str | None, tuple[str | None, str]] = {}
+        self.started: dict[str | None, RunStart] = {}
+        self.artifacts: dict[tuple[str, str], tuple[str, bool]] = {}
+        """By model and digest: its name in words, and whether it is a transcript wherever it is used."""
+        self.redacted: dict[tuple[str, str], Withheld] = {}
+
+    def take(self, logged: Logged) -> Event:
+        self.keyring.take(logged)
+        event = logged.event
+        with well_formed(event):
+            if self.expected.deep and canonical(decoded(logged.data)) != logged.data:
+                raise EvidenceError(f"{event.name} is not in canonical form.")
+            if event.kind == "run-started":
+                self.started[event.record] = start_of(event)
+            elif event.kind == "experiment":
+                self._note_artifacts(event, event.body, event.name)
+            elif event.kind == "redaction":
+                reason = f"redacted by {event.author} on {event.time[:10]}: {event.body['reason']}"
+                withheld = Withheld(sha256=event.body["sha256"], model=str(event.model), reason=reason)
+                self.redacted[withheld.model, withheld.sha256] = withheld
+        self.events += 1
+        return event
+
+    def take_record(self, event: Event, body: bytes) -> dict[str, Any]:
+        """`body` has the digest that the event holds."""
+        if event.record in self.records:
+            raise EvidenceError(f"{record_name(event)} is on the log twice.")
+        with well_formed(event):
+            document: dict[str, Any] = from_json(body)
+            if (document["id"], document["model"]["id"]) != (event.record, event.model) or any(
+                event.body[name] != value for name, value in summary(document).items()
+            ):
+                raise EvidenceError(f"{record_name(event)} does not say what its event says of it.")
+            if self.expected.deep:
+                self._check_form(event, body)
+            self._note_artifacts(event, document, record_name(event))
+        self.records[event.record] = (event.model, event.body["digest"])
+        self.started.pop(event.record, None)
+        return document
+
+    def check_reference(self, event: Event) -> None:
+        """A decision is about the very bytes that its signer saw."""
+        refers = event.kind in ("baseline", "review", "gate") or (event.kind == "experiment" and event.record)
+        if refers and self.records.get(event.record) != (event.model, event.body.get("digest")):
+            raise EvidenceError(f"{event.name} is about a record that is not on the log as it was then.")
+
+    def _check_form(self, event: Event, body: bytes) -> None:
+        if canonical(decoded(body)) != body:
+            raise EvidenceError(f"{record_name(event)} is not in canonical form.")
+        try:
+            # The published JSON Schema is generated from this model.
+            Record.model_validate_json(body, strict=True)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"]))
+            raise EvidenceError(f"{record_name(event)} does not fit its schema at {place}: {fault['msg']}.") from None
+
+    def _note_artifacts(self, event: Event, document: dict[str, Any], owner: str) -> None:
+        for name, fields in named_artifacts(document).items():
+            key = (str(event.model), bytes.fromhex(fields["sha256"]).hex())
+            words, transcript = self.artifacts.get(key, (f'artifact "{name}" of {owner}', True))
+            self.artifacts[key] = (words, transcript and bool(fields["transcript"]))
+
+    def conclude(self, checkpoint: Checkpoint, root_then: bytes | None) -> None:
+        """`root_then` is the root that this log had at the size of the kept checkpoint."""
+        self.keyring.check(checkpoint)
+        if self.expected.key_id is not None:
+            self.keyring.check_anchor(self.expected.key_id)
+        if (kept := self.expected.kept) is None:
+            return
+        if kept.registry == checkpoint.registry and kept.size > checkpoint.size:
+            raise EvidenceError(
+                f"the log ends after {checkpoint.size:,} events, but had {kept.size:,} on {kept.time}: "
+                "its tail was cut off, or this is an older copy."
+            )
+        if kept.registry == checkpoint.registry and (root_then or b"").hex() != kept.root:
+            raise EvidenceError(
+                f"the log's first {kept.size:,} events are not those of the checkpoint of {kept.time}: "
+                "its history was rewritten."
+            )
+        self.keyring.check(kept, "the checkpoint that you gave")
+
+    def failed(self, error: EvidenceError) -> Examined:
+        return Examined(ok=False, problem=str(error), **self._progress())
+
+    def passed(self, checkpoint: Checkpoint, **found: Any) -> Examined:
+        return Examined(
+            ok=True,
+            key=self.expected.key_id or self.keyring.first.public.key_id,
+            checkpoint=checkpoint,
+            extends=self.expected.kept,
+            unfinished=tuple(self.started.values()),
+            **self._progress() | found,
+        )
+
+    def _progress(self) -> dict[str, Any]:
+        given = {"key_given": self.expected.key_id is not None, "deep": self.expected.deep}
+        return {"events": self.events, "records": len(self.records), **given}

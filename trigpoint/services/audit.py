@@ -1,0 +1,222 @@
+"""An audit without a plan: one check on one table, with nothing stored."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.base import TabularAdapter
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.adapters.workers.runner import open_runner
+from trigpoint.adapters.workers.standby import early_starts
+from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.core.ll144 import BiasAudit
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, CheckWarning
+from trigpoint.core.scores import ScoreHistogram
+from trigpoint.reports.figures.results import Results, check_metrics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CHECK = "audit"
+_PLAN_ONLY = ("data", "prepare", "requirements", "rolling")
+
+Figures = dict[str, Measurement]
+"""By metric. A figure of one class among several is named as in `tpr[cat]`."""
+Name = str | tuple[str | None, ...] | None
+"""An attribute or a group: text, None for the rows with no value, or a tuple of those for an intersection."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What `trigpoint.audit` measured."""
+
+    source: str
+    """The file's name, or "the table" for a data frame."""
+    check: CheckRecord = field(repr=False)
+    """The check as a record would hold it: tool, settings, pins, warnings and row counts."""
+    measurements: tuple[Measurement, ...] = field(repr=False)
+    """Every figure."""
+
+    @property
+    def overall(self) -> Figures:
+        """`overall["accuracy"].value`"""
+        return {_title(each): each for each in self.measurements if not each.by}
+
+    @property
+    def by_group(self) -> dict[Name, dict[Name, Figures]]:
+        """`by_group["race"]["Asian"]["tpr"].ci`, or `by_group["race", "sex"]["Asian", "Female"]`."""
+        found: dict[Name, dict[Name, Figures]] = {}
+        for each in self.measurements:
+            if each.group:
+                found.setdefault(_name(each.by), {}).setdefault(_name(each.group), {})[_title(each)] = each
+        return found
+
+    @property
+    def across_groups(self) -> dict[Name, Figures]:
+        """`across_groups["race"]["equalized_odds_difference"].certain`"""
+        found: dict[Name, Figures] = {}
+        for each in self.measurements:
+            if each.by and not each.group:
+                found.setdefault(_name(each.by), {})[_title(each)] = each
+        return found
+
+    @property
+    def warnings(self) -> tuple[CheckWarning, ...]:
+        return self.check.warnings
+
+    @property
+    def scores(self) -> ScoreHistogram | None:
+        """The histogram of the scores, if there are any."""
+        return ScoreHistogram.of(self.check)
+
+    @property
+    def ll144(self) -> BiasAudit | None:
+        """The tables of Local Law 144, if they were asked for."""
+        return BiasAudit.of(self.check)
+
+    def to_frame(self) -> Any:
+        """One row for each measurement, in a pandas DataFrame."""
+        try:
+            import pandas
+        except ImportError:
+            raise ImportError("to_frame needs pandas. Install it, or use to_json or measurements.") from None
+        return pandas.DataFrame(
+            {
+                "metric": each.metric,
+                "by": " x ".join(each.by),
+                "group": ", ".join("(no value)" if value is None else value for value in each.group),
+                "class": each.of.get("class"),
+                "value": each.value,
+                "low": each.ci and each.ci[0],
+                "high": each.ci and each.ci[1],
+                "n": each.n,
+                "certain": each.certain,
+                "reason": each.reason,
+            }
+            for each in self.measurements
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        """The document that `trigpoint audit --json` prints. Its parts have the shapes that they have in a record."""
+        measurements = [each.to_json() for each in self.measurements]
+        return {"source": self.source, "check": self.check.to_json(), "measurements": measurements}
+
+    def figures(self, metrics: str | Sequence[str] = ()) -> dict[str, "Figure"]:
+        """matplotlib figures by name, such as `figures()["rates-race-tpr"]`. `metrics` chooses what is drawn."""
+        from trigpoint.reports.figures.files import as_figures
+        from trigpoint.reports.figures.groups import check_charts
+
+        return as_figures(check_charts(results_of(self, metrics)))
+
+    def report(self, path: str | os.PathLike[str], metrics: str | Sequence[str] = ()) -> None:
+        """Write the report that `trigpoint audit --report` writes: HTML, or PDF if the name ends so."""
+        from trigpoint.reports.html.audit import audit_page
+        from trigpoint.reports.html.output import check_suffix, write_page
+
+        check_suffix(out := Path(path).expanduser(), "the report")
+        write_page(audit_page(self.source, results_of(self, metrics)), out)
+
+    def _repr_html_(self) -> str:
+        from trigpoint.reports.html.audit import audit_page, framed
+
+        return framed(audit_page(self.source, results_of(self, ())), f"Audit of {self.source}")
+
+
+def results_of(audit: Audit, metrics: str | Sequence[str]) -> Results:
+    asked = [metrics] if isinstance(metrics, str) else list(metrics)
+    check_metrics(asked, audit.measurements)
+    return Results(CHECK, audit.check, audit.measurements, asked=asked)
+
+
+def _title(figure: Measurement) -> str:
+    return figure.metric + "".join(f"[{value}]" for value in figure.of.values())
+
+
+def _name(parts: tuple[str | None, ...]) -> Name:
+    return parts[0] if len(parts) == 1 else parts
+
+
+def audit(
+    data: object,
+    /,
+    *,
+    label: str | None = None,
+    prediction: str | None = None,
+    score: str | None = None,
+    threshold: float | None = None,
+    sensitive: str | Sequence[str] = (),
+    tool: str = "fairlearn",
+    progress: Callable[[str], None] | None = None,
+    **settings: Any,
+) -> Audit:
+    """Measure a file, or a pandas, Polars or Arrow table. Any other key of a fairness check may be given too.
+
+    Raises InputError for a bad table or setting, and CheckFailed if the tool cannot run.
+    """
+    adapter = adapter_for(tool)
+    if not isinstance(adapter, TabularAdapter):
+        raise SettingError(f"{tool} does not measure tables. Choose fairlearn or aif360.", "tool")
+    is_file = isinstance(data, str | os.PathLike)
+    source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the table"
+    given: dict[str, Any] = {
+        "label": label,
+        "prediction": prediction,
+        "score": score,
+        "threshold": threshold,
+        "tool": tool,
+    }
+    given |= {"sensitive": [sensitive] if isinstance(sensitive, str) else sensitive} | settings
+    checked = _settings(source, {key: _plain(value) for key, value in given.items() if value is not None})
+    context = Context(CHECK, Path())
+    # Nothing is decided or stored, so no rationale is asked for.
+    unexplained = checked.model_copy(update={"rationale": checked.rationale or "none"})
+    with early_starts():
+        prepared = adapter.prepare_table(Path(source).expanduser() if is_file else data, unexplained, context)
+        lock = adapter.lock_for(checked)
+        with open_runner(lock, checked.timeout, progress or (lambda message: None)) as runner:
+            measured = adapter.measure(checked, prepared.payload, context, runner)
+    check = CheckRecord(
+        tool=adapter.name,
+        version=lock.version,
+        lock=lock.name,
+        python=runner.environment.python_version,
+        status="ok",
+        warnings=measured.warnings,
+        settings=prepared.payload.settings.model_copy(update={"rationale": checked.rationale}).given(),
+        rationale=checked.rationale,
+        pins=checked.pins(prepared.pins),
+        fingerprint=prepared.fingerprint,
+        outputs=prepared.outputs,
+        files=dict(prepared.files),
+        frozen=dict(measured.frozen),
+        provides=measured.provides,
+        details=dict(measured.details),
+    )
+    return Audit(source, check, tuple(each for each in measured.measurements if each.metric != "psi"))
+
+
+def _plain(value: Any) -> Any:
+    """numpy's scalars and arrays, and pandas' indexes, as Python's own."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _settings(source: str, given: dict[str, Any]) -> FairnessSettings:
+    known = [key for key in FairnessSettings.model_fields if key not in _PLAN_ONLY]
+    if unknown := next((key for key in given if key not in known), None):
+        raise InputError(f'an audit has no setting "{unknown}". {suggest(unknown, known)}')
+    try:
+        return FairnessSettings.model_validate(given | {"data": source})
+    except ValidationError as errors:
+        fault = errors.errors()[-1]
+        key = str(fault["loc"][0])
+        meaning = " ".join((FairnessSettings.model_fields[key].description or "").split())
+        raise SettingError(f"{key} is not valid: {fault['msg']}. It means: {meaning}", key) from None

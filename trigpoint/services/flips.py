@@ -1,0 +1,79 @@
+"""The flips between two stored records. The registry holds no id of a table's rows, so the user's file names them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.catalogue import UNLABELLED
+from trigpoint.adapters.tabular.items import item_ids
+from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.core.errors import InputError
+from trigpoint.core.outcomes import Outcomes, Series
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.wording import listed
+from trigpoint.datasets.table import METHOD
+from trigpoint.diff.flips import Flips, flippable, flips_of
+from trigpoint.diff.pair import Twins
+from trigpoint.registry.interface import Reader
+from trigpoint.services.replay import plan_folder
+from trigpoint.views.diff import twins_of
+
+
+def find_flips(
+    reader: Reader, registry: Path, old: Record, new: Record, *, check: str | None, data: Path | None
+) -> tuple[list[Flips], list[str]]:
+    """The flips, and a note for each check whose flips or ids cannot be told."""
+    twins, found, notes, refusals, named = twins_of(reader, old, new), [], [], [], False
+    for name in (name for name in new.checks if check in (None, name)):
+        if name not in twins.footings or not (pairings := flippable(twins, name)):
+            notes.append(f'"{name}" has no flips to count: {_why_not(twins, name)}.')
+            continue
+        ids = None
+        if (fingerprint := new.checks[name].fingerprint) and fingerprint.method == METHOD:
+            try:
+                ids, named = _row_ids(name, new.checks[name], plan_folder(new, registry), data), True
+            except InputError as error:
+                refusals.append(str(error))
+                notes.append(f'The registry holds no ids, so name the file of "{name}" with --data FILE. {error}')
+        for series, pairing in pairings.items():
+            own = pairing.new.keys or (ids and _of_series(ids, pairing.new, twins.outcomes(name)[1]))
+            found.append(flips_of(twins, name, series, pairing, own))
+    if data and refusals and not named:
+        raise InputError(refusals[0])
+    return found, notes
+
+
+def _why_not(twins: Twins, name: str) -> str:
+    if name not in twins.footings:
+        return "it did not finish in both records"
+    stand = twins.footings[name]
+    if stand.obstacles:
+        return listed(stand.obstacles)
+    if not (stand.same_items or stand.added):
+        return "the two records measured different items"
+    if all(twins.outcomes(name)):
+        return "it has no yes/no outcomes on the same items"
+    return "the records do not both hold its items' outcomes, which for a table takes an id column"
+
+
+def _row_ids(name: str, check: CheckRecord, folder: Path, data: Path | None) -> Sequence[str]:
+    given = check.settings | {"tool": check.tool} | ({"data": str(data)} if data else {})
+    settings = adapter_for(check.tool).settings.model_validate(given)
+    if not isinstance(settings, FairnessSettings):
+        raise InputError(f"{check.tool} cannot name the rows of a file.")
+    fingerprint, ids = item_ids(settings, Context(name, Path.cwd() if data else folder, check))
+    if fingerprint != check.fingerprint:
+        raise InputError(
+            f'{settings.path} does not hold the rows that "{name}" measured: its ids, labels, weights or groups '
+            "differ. Give the file of either record."
+        )
+    return ids
+
+
+def _of_series(ids: Sequence[str], series: Series, outcomes: Outcomes) -> Sequence[str]:
+    """A series that says right or wrong leaves out the rows without a label."""
+    if len(series.values) == len(ids):
+        return ids
+    whole = next(each for each in outcomes.values() if len(each.values) == len(ids))
+    return [name for stratum, span in whole.spans() if stratum.states != UNLABELLED for name in ids[span]]

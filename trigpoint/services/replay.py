@@ -1,0 +1,113 @@
+"""Measures a record again from its stored plan, locks and pins, and says whether the numbers reproduce.
+
+Nothing is written, and no `prepare` command is run: a replay is about the inputs as they are now.
+"""
+
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from trigpoint.adapters.interface import Context
+from trigpoint.core.errors import InputError
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.replay import CheckReplay, Replay
+from trigpoint.core.settings import Settings
+from trigpoint.core.wording import plural, subject_words
+from trigpoint.flows.checks import Job, Progress, failed_check, measure_check, pin_check
+from trigpoint.flows.inputs import reusable_artifacts
+from trigpoint.plans.reader import parse_plan
+from trigpoint.registry.interface import Reader
+
+TOLERANCE = 1e-9
+_LOCK_FILES = ("lock", "overlay")
+
+
+def plan_folder(record: Record, registry: Path) -> Path:
+    """A bundle travels, so its inputs are looked for in the working directory."""
+    beside = registry.absolute() / record.plan_path if record.plan_path and registry.is_dir() else None
+    return Path(os.path.normpath(beside)).parent if beside else Path.cwd()
+
+
+def replay(reader: Reader, record: Record, folder: Path, progress: Progress) -> Replay:
+    folder = folder.absolute()
+    content = reader.artifact(record.artifacts["plan"]) if "plan" in record.artifacts else None
+    if content is None:
+        raise InputError(f"The plan of record {record.id[:12]} is withheld, so it cannot be replayed.")
+    checks = {}
+    try:
+        source = parse_plan("the stored plan", content, folder, window=record.window, revision=record.model.revision)
+    except InputError as error:
+        checks = {name: CheckReplay(outcome="input-gone", message=str(error)) for name in record.checks}
+    else:
+        baseline = reader.find(record.diff.baseline) if record.diff else None
+        for name, settings in source.plan.checks.items():
+            context = _context(reader, record, baseline, Context(name, folder))
+            checks[name] = _replay_check(record, settings, context, progress)
+    outcomes = {check.outcome for check in checks.values()} - {"skipped"}
+    return Replay(record=record.id, reproduced=outcomes == {"reproduced"}, checks=checks)
+
+
+def _context(reader: Reader, record: Record, baseline: Record | None, bare: Context) -> Context:
+    """The check stands on the baseline that it stood on then. One that froze its own pins stands on itself."""
+    own = record.checks[bare.check]
+    before = baseline.checks.get(bare.check) if baseline else None
+    stood_on = before if before and before.tool == own.tool and not record.refreshed else own
+    artifacts = {name: each for name, each in reusable_artifacts(reader, stood_on).items() if name not in _LOCK_FILES}
+    artifacts |= {name: each for name, each in reusable_artifacts(reader, own).items() if name in _LOCK_FILES}
+    pinned = stood_on.model_copy(update={"lock": own.lock, "settings": own.settings})
+    rules = tuple(rule for rule in record.policy if rule.check == bare.check)
+    return replace(
+        bare, baseline=pinned, baseline_artifacts=artifacts, rules=rules, as_baseline=record.as_baseline, replaying=own
+    )
+
+
+def _replay_check(record: Record, settings: Settings, context: Context, progress: Progress) -> CheckReplay:
+    recorded = record.checks[context.check]
+    if recorded.status == "failed":
+        return CheckReplay(outcome="skipped", message="It failed in the record, so there is nothing to reproduce.")
+    if gone := [path for path in recorded.files if not (context.folder / path).exists()]:
+        message = f"{', '.join(gone)} is not in {context.folder}. Restore it, or name its folder with --folder."
+        return CheckReplay(outcome="input-gone", message=message)
+    try:
+        job = pin_check(settings, context)
+    except InputError as error:
+        return CheckReplay(outcome="input-changed" if recorded.files else "input-gone", message=str(error))
+    if changes := tuple(_changed_inputs(recorded, job)):
+        return CheckReplay(outcome="input-changed", message="Its inputs are not those on record.", differences=changes)
+    result = measure_check(job, progress)
+    if result.check.error:
+        return CheckReplay(outcome="failed", message=result.check.error)
+    before = [measurement for measurement in record.measurements if measurement.check == context.check]
+    if differences := tuple(_differences(before, result.measurements)):
+        message = f"{len(differences):,} of {plural(len(before), 'figure')} came out differently."
+        return CheckReplay(outcome="differs", message=message, differences=differences)
+    return CheckReplay(outcome="reproduced", message=f"All {plural(len(before), 'figure')} came out the same.")
+
+
+def _changed_inputs(recorded: CheckRecord, job: Job) -> Iterator[str]:
+    now = failed_check(job, "not measured yet").check
+    # A file saved another way is the same input, as long as the items and the outputs in it are known to be.
+    if not (now.outputs and (now.fingerprint, now.outputs) == (recorded.fingerprint, recorded.outputs)):
+        for path, sha256 in recorded.files.items():
+            if now.files.get(path, sha256) != sha256:
+                yield f"{path} has the SHA-256 {now.files[path][:12]}, and had {sha256[:12]}"
+    if now.artifacts["lock"] != recorded.artifacts["lock"]:
+        yield "its lock is withheld, and this version's is another"
+    for (role, pins), (_, old) in zip(now.pins, recorded.pins, strict=True):
+        # Some pins are resolved only by measuring; until then they hold the plan's own words.
+        resolved = getattr(job.prepared.pins, role)
+        yield from (f"{pin} is {pins[pin]}, and was {old.get(pin)}" for pin in resolved if pins[pin] != old.get(pin))
+
+
+def _differences(recorded: list[Measurement], measured: tuple[Measurement, ...]) -> Iterator[str]:
+    values = {measurement.key: measurement for measurement in measured}
+    for old in recorded:
+        new = values.get(old.key)
+        if old.value is None:
+            continue  # no number was claimed
+        if new is None or new.value is None or not math.isclose(old.value, new.value, abs_tol=TOLERANCE):
+            now = "undefined" if new is None or new.value is None else new.value
+            yield f"{subject_words(old.metric, old.by, old.group, old.of)} is {now}, and was {old.value}"

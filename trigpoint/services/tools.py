@@ -1,0 +1,97 @@
+"""The tools and the state of their environments."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from trigpoint.adapters.catalog import adapter_for, tool_names
+from trigpoint.adapters.locks import Lock, bundled
+from trigpoint.adapters.workers.environments import Environment, environments, remove, using
+from trigpoint.adapters.workers.overlay import with_overlay
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.shape import Shape
+from trigpoint.flows.checks import Progress
+from trigpoint.registry.store import Registry
+
+
+class ToolState(Shape):
+    """One lock of one tool."""
+
+    tool: str
+    lock: str
+    version: str
+    licence: str
+    summary: str
+    homepage: str
+    python: str
+    digest: str
+    state: Literal["installed", "not installed"]
+    folder: str
+    packages: tuple[str, ...]
+
+
+_MITIGATION = {
+    "licence": "MIT and Apache-2.0",
+    "summary": "What `trigpoint mitigate` trains with: fairlearn (of this version), aif360, FairGBM, LightGBM, Optuna",
+    "homepage": "https://fairlearn.org",
+}
+
+
+def _about(tool: str) -> dict[str, str]:
+    return _MITIGATION if tool == "mitigation" else {key: getattr(adapter_for(tool), key) for key in _MITIGATION}
+
+
+def _locks(name: str | None = None) -> list[tuple[str, Lock]]:
+    """Every tool's locks, or those that `name` means: a tool's, one lock by its own name, or mitigation's."""
+    locks = [(tool, lock) for tool in tool_names() for lock in adapter_for(tool).locks()]
+    locks += [("mitigation", bundled("mitigation"))] if name else []
+    chosen = [(tool, lock) for tool, lock in locks if name in (None, tool, lock.name)]
+    if name and not chosen:
+        names = [each for tool, lock in locks for each in (tool, lock.name)]
+        raise InputError(f'There is no tool "{name}". {suggest(name, names)}')
+    return chosen
+
+
+def tool_states(name: str | None = None) -> list[ToolState]:
+    return [
+        ToolState(
+            tool=tool,
+            lock=lock.name,
+            version=lock.version,
+            **_about(tool),
+            python=lock.python,
+            digest=lock.digest,
+            state="installed" if Environment.of(lock).built else "not installed",
+            folder=str(Environment.of(lock).folder),
+            packages=tuple(f"{package}=={version}" for package, version in lock.pins),
+        )
+        for tool, lock in _locks(name)
+    ]
+
+
+def _baseline_locks(registry: Path) -> Iterator[Lock]:
+    """Later windows run in their baseline's environments, which may be older than this version's."""
+    reader = Registry(registry)
+    for baseline in filter(None, map(reader.baseline, reader.models())):
+        for check in baseline.checks.values():
+            kept = (check.artifacts.get(name) for name in ("lock", "overlay"))
+            lock, overlay = (artifact and reader.artifact(artifact) for artifact in kept)
+            if lock:
+                yield with_overlay(Lock(lock.decode()), overlay.decode() if overlay else None)
+
+
+def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
+    locks = [lock for _, lock in _locks(name)]
+    names = {lock.name for lock in locks}
+    locks = list(dict.fromkeys([*locks, *(lock for lock in _baseline_locks(registry) if lock.name in names)]))
+    for lock in locks:
+        with using(lock, progress):
+            pass
+    return locks
+
+
+def prune(registry: Path, *, everything: bool) -> list[tuple[str, bool]]:
+    """Remove the environments that nothing needs; gives each one's name, and whether it was free to be removed."""
+    needed = [] if everything else [*(lock for _, lock in _locks()), bundled("mitigation"), *_baseline_locks(registry)]
+    kept = {Environment.of(lock) for lock in needed}
+    return [(each.folder.name, remove(each)) for each in environments() if each not in kept]

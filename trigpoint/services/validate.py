@@ -1,0 +1,50 @@
+"""Checks a plan and its files as a run would, without measuring or storing anything."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.plan import Plan
+from trigpoint.core.wording import listed
+from trigpoint.flows.inputs import pin_checks, resolve_claims
+from trigpoint.flows.notify import unset_recipients
+from trigpoint.flows.preparation import Made, awaiting_data, period_of, prepare_commands
+from trigpoint.gate.power import RulePlan, paired_checks, plan_rules
+from trigpoint.plans.reader import read_plan
+from trigpoint.registry.store import Registry
+from trigpoint.system.identity import now
+
+
+@dataclass(frozen=True)
+class Validation:
+    plan: Plan
+    notes: list[str]
+    planning: list[RulePlan]
+
+
+def validate_plan(path: Path, registry: Path, window: str | None, revision: str | None) -> Validation:
+    label = now()[:10] if window is None else window
+    source = read_plan(path, window=label, revision=revision)
+    resolve_claims(source)
+    reader = Registry(registry)
+    commands = prepare_commands(source, label, period_of(source.plan.schedule, window))
+    made = {name: Made(failure="not made yet") for name in awaiting_data(source, commands)}
+    baseline = reader.baseline(source.plan.model.id)
+    jobs = [job for job in pin_checks(source, reader, baseline, made) if not job.failure]
+    figures: list[Measurement] = []
+    paired: set[str] = set()
+    for job in jobs:
+        preview = adapter_for(job.settings.tool).preview(job.settings, job.prepared.payload, job.context)
+        if preview is None and baseline and job.name in baseline.checks:
+            figures += [each for each in baseline.measurements if each.check == job.name]
+            paired |= {job.name} & paired_checks(baseline)
+        elif preview is not None:
+            figures += preview.measurements
+            paired |= {job.name} if preview.outcomes and not job.settings.rolling else set()
+    planning = plan_rules(source.plan.policy, source.plan.statistics, figures, paired=paired)
+    notes = [f"{name}: its data is not made yet, so it was not checked. A run prepares it." for name in made]
+    if unknown := sorted({rule.check for rule in source.plan.policy} - {each.check for each in planning} - set(made)):
+        notes.append(f"What the rules on {listed(unknown)} can detect is known once there is a baseline.")
+    notes += unset_recipients(source.plan.notify)
+    return Validation(source.plan, notes, planning)

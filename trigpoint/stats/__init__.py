@@ -1,0 +1,1 @@
+"""Tests, paired contrasts, disparities and formulas. Pure: no disk, network, clock or tool."""

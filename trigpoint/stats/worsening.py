@@ -1,0 +1,81 @@
+"""A change seen as a worsening: which way is bad depends on the metric."""
+
+import math
+from dataclasses import dataclass
+
+from trigpoint.core.measurement import Better, Measurement
+from trigpoint.stats.bounds import Z95, bounds_of_change
+from trigpoint.stats.contrasts import Contrast, p_from_bounds
+
+
+def direction(measurement: Measurement) -> Better:
+    """A target that a figure can only approach from one side is a direction."""
+    op = measurement.formula and measurement.formula.op
+    if op == "gap" and measurement.better == 0:
+        return "lower"
+    if op in ("min_ratio", "ratio_to_highest") and measurement.better == 1:
+        return "higher"
+    return measurement.better
+
+
+def worsened_by(old: float, new: float, better: Better) -> float:
+    """With no better direction, a move either way counts."""
+    if better is None:
+        return abs(new - old)
+    if isinstance(better, str):
+        return old - new if better == "higher" else new - old
+    return abs(new - better) - abs(old - better)
+
+
+@dataclass(frozen=True)
+class Worsening:
+    """The two claims that a regression rule can make of a contrast, each as a p-value.
+
+    The distance from a target grows by more than `m` exactly when, upwards or downwards, both the move and the sum
+    of the old and new offsets from the target are more than `m`.
+    """
+
+    contrast: Contrast
+    better: Better
+
+    @property
+    def amount(self) -> float:
+        return worsened_by(self.contrast.old.value, self.contrast.new.value, self.better)
+
+    def p_over(self, margin: float) -> float:
+        """For the claim that it worsened by more than `margin`."""
+        beyond = self.contrast.p_beyond
+        if isinstance(self.better, str):
+            return beyond(-1 if self.better == "higher" else 1, margin)
+        if self.better is None:
+            return min(1.0, 2 * min(beyond(sign, margin) for sign in (1, -1)))
+        p = min(max(beyond(sign, margin), self._p_offsets(sign, margin, self.better)) for sign in (1, -1))
+        return min(1.0, p * self._sides(self.better))
+
+    def p_within(self, margin: float) -> float:
+        """For the claim that it worsened by less than `margin`."""
+        beyond = self.contrast.p_beyond
+        if isinstance(self.better, str):
+            return beyond(1 if self.better == "higher" else -1, -margin)
+        if self.better is None:
+            return max(beyond(sign, -margin) for sign in (1, -1))
+        p = max(min(beyond(sign, -margin), self._p_offsets(sign, -margin, self.better)) for sign in (1, -1))
+        # The distance cannot grow by more than the figure moved, whichever side of the target it was on.
+        return min(p * self._sides(self.better), max(beyond(sign, -margin) for sign in (1, -1)))
+
+    def _sides(self, target: float) -> int:
+        low, high = self.contrast.old.bounds(Z95)
+        return 2 if low <= target <= high else 1
+
+    def _p_offsets(self, sign: int, margin: float, target: float) -> float:
+        old, new = self.contrast.old, self.contrast.new
+
+        def excess_at(z: float) -> float:
+            (old_low, old_high), after = old.bounds(z), new.bounds(z)
+            total = (old_low + after[0], old_high + after[1])
+            if not self.contrast.paired:
+                total = bounds_of_change(-old.value, (-old_high, -old_low), new.value, after)
+            excess = sign * (total[sign < 0] - 2 * target) - margin
+            return -math.inf if math.isnan(excess) else excess
+
+        return p_from_bounds(sign * (old.value + new.value - 2 * target) - margin, excess_at)

@@ -1,0 +1,1 @@
+"""Processes, folders, identity and files: what Trigpoint asks of the operating system."""

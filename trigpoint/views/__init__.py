@@ -1,0 +1,1 @@
+"""The read-only answers that commands, pages and exports share."""

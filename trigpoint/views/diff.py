@@ -1,0 +1,77 @@
+"""Finds the two records that `diff` is about, and compares them. Nothing is written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trigpoint.core.comparison import Diff, MetricChange
+from trigpoint.core.errors import InputError
+from trigpoint.core.record import Record
+from trigpoint.diff.changes import diff_twins
+from trigpoint.diff.pair import Twins
+from trigpoint.registry.interface import Reader, outcomes_of
+from trigpoint.views.history import Wanted
+
+
+@dataclass(frozen=True)
+class Difference:
+    old: Record
+    new: Record
+    diff: Diff
+
+    def to_json(self) -> dict[str, Any]:
+        return {"record": self.new.id, **self.diff.to_json()}
+
+
+def differences(
+    reader: Reader, references: Sequence[str], model: str | None, wanted: Wanted
+) -> tuple[Difference, Difference | None]:
+    """OLD against NEW, or one record against its baseline; then a candidate against its rival on the same rows."""
+    if len(references) > 2:
+        raise InputError(f"diff takes at most two records, OLD and NEW, and was given {len(references)}.")
+    if len(references) == 2:
+        old, new = (reader.find(reference, model) for reference in references)
+        return _narrowed(old, new, diff_twins(twins_of(reader, old, new)), wanted), None
+    new = reader.find(references[0] if references else None, model)
+    found = [_narrowed(reader.find(each.baseline), new, each, wanted) for each in (new.diff, new.challenge) if each]
+    if found:
+        return found[0], (found[1] if len(found) > 1 else None)
+    baseline = reader.baseline(new.model.id)
+    if baseline is None or baseline.id == new.id:
+        why = "is the baseline itself" if baseline else "has no baseline"
+        raise InputError(
+            f"{new.model.id}@{new.window} {why}, so there is nothing to compare it with. Run another window, or name "
+            "two records: `trigpoint diff OLD NEW`."
+        )
+    return _narrowed(baseline, new, diff_twins(twins_of(reader, baseline, new)), wanted), None
+
+
+def twins_of(reader: Reader, old: Record, new: Record) -> Twins:
+    old = old if old.model.id == new.model.id else _under_names_of(new, old)
+    return Twins(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
+
+
+def _under_names_of(new: Record, old: Record) -> Record:
+    """Two models' plans need not agree on what a check is called. The same tool on the same items is the same check."""
+    names: dict[str, str] = {}
+    for name, check in old.checks.items():
+        alike = [
+            other
+            for other, twin in new.checks.items()
+            if other not in old.checks and (twin.tool, twin.fingerprint) == (check.tool, check.fingerprint)
+        ]
+        if check.fingerprint and name not in new.checks and len(alike) == 1 and alike[0] not in names.values():
+            names[name] = alike[0]
+    renamed = {
+        part: tuple(each.model_copy(update={"check": names.get(each.check, each.check)}) for each in getattr(old, part))
+        for part in ("measurements", "policy")
+    }
+    checks = {names.get(name, name): check for name, check in old.checks.items()}
+    return old.model_copy(update={"checks": checks, **renamed})
+
+
+def _narrowed(old: Record, new: Record, diff: Diff, wanted: Wanted) -> Difference:
+    metrics: list[MetricChange] = wanted.among(diff.metrics)
+    kept = {(each.check, each.metric) for each in metrics}
+    mix = tuple(each for each in diff.mix if (each.check, each.metric) in kept)
+    return Difference(old, new, diff.model_copy(update={"metrics": tuple(metrics), "mix": mix}))

@@ -1,0 +1,67 @@
+"""Where each model stands, and which scheduled windows have no record: silence is not health."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from trigpoint.core.replay import Status
+from trigpoint.core.schedule import Schedule
+from trigpoint.plans.reader import read_plan
+from trigpoint.registry.interface import Entry, Reader
+
+
+def is_done(schedule: Schedule, due: datetime, history: Sequence[Entry]) -> bool:
+    """Whether the run that fell due then, or a later one of the schedule's, has left a complete record."""
+    return any(
+        not entry.candidate
+        and entry.decision != "incomplete"
+        and (started := datetime.fromisoformat(entry.started_at)) >= due
+        and entry.window in (schedule.label(due), schedule.label(schedule.last_due(started)))
+        for entry in history
+    )
+
+
+def missed_windows(schedule: Schedule, due: datetime, history: Sequence[Entry]) -> tuple[str, ...]:
+    """The windows before the one that fell due then."""
+    if not history:
+        return ()
+    covered = {entry.window for entry in history if not entry.candidate and entry.decision != "incomplete"}
+    windows = schedule.windows(datetime.fromisoformat(history[0].started_at), due)
+    return tuple(window for window in windows if window not in covered and window != schedule.label(due))
+
+
+def statuses(reader: Reader, plans: Sequence[Path], now: datetime) -> list[Status]:
+    """A model's schedule is its plan's where that is given, and otherwise the one in its latest record."""
+    planned = [read_plan(path, window="status", needs_revision=False).plan for path in plans]
+    schedules = {plan.model.id: plan.schedule for plan in planned}
+    return [status_of(reader, model, schedules, now) for model in schedules or reader.models()]
+
+
+def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None], now: datetime) -> Status:
+    history = [entry for entry in reader.history(model) if not entry.candidate] if model in reader.models() else []
+    status = Status(model=model)
+    schedule = schedules.get(model)
+    if history:
+        record = reader.find(history[-1].id)
+        schedule = schedules.get(model, record.schedule)
+        decision = reader.approve(model, record.gate, record.id).decision
+        status = Status(
+            model=model,
+            record=record.id,
+            revision=record.model.revision,
+            window=record.window,
+            created_at=record.created_at,
+            decision=decision,
+        )
+    if schedule is None:
+        return status
+    due = schedule.last_due(now - timedelta(minutes=schedule.grace_minutes))
+    # Nothing was owed before the model's first record; a planned model with none at all is overdue.
+    owed = not history or due > datetime.fromisoformat(history[0].started_at)
+    return status.model_copy(
+        update={
+            "next_due": schedule.next_due(now).isoformat(),
+            "overdue": schedule.label(due) if owed and not is_done(schedule, due, history) else None,
+            "missed": missed_windows(schedule, due, history),
+        }
+    )
