@@ -30,8 +30,8 @@ from trigpoint.core.estimates import wilson
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import CheckRecord, Model, Record, Trigger
 from trigpoint.datasets.table import Entries, Table
-from trigpoint.diff.changes import diff_twins
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.changes import diff_pair
+from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.rules import decide
 
 KEYS = {"tool": "fairlearn", "data": "", "id": "entity_id", "label": "label_value", "prediction": "score"}
@@ -112,33 +112,33 @@ class Simulation:
         )
         return record, {"c": counted.outcomes}
 
-    def baseline(self, first: np.ndarray, **options) -> Callable[[np.ndarray, np.ndarray], Twins]:
+    def baseline(self, first: np.ndarray, **options) -> Callable[[np.ndarray, np.ndarray], RecordPair]:
         """What sets a release's rows and decisions against a baseline of these rows."""
         old = self.window(first, self.decision[first], **options)
 
-        def release(rows: np.ndarray, decisions: np.ndarray) -> Twins:
+        def release(rows: np.ndarray, decisions: np.ndarray) -> RecordPair:
             new = self.window(rows, decisions, old, **options)
-            return Twins(old[0], new[0], old[1], new[1])
+            return RecordPair(old[0], new[0], old[1], new[1])
 
         return release
 
 
-def any_move(twins: Twins) -> bool:
-    return any(each.change in ("worse", "better", "shifted") for each in diff_twins(twins).metrics)
+def any_move(pair: RecordPair) -> bool:
+    return any(each.change in ("worse", "better", "shifted") for each in diff_pair(pair).metrics)
 
 
 def fpr_called_worse(simulation: Simulation, first: np.ndarray, rows: np.ndarray, decisions: np.ndarray) -> bool:
     """The full diff's family weighs under 1,000, so a p-value with that much room in a small diff settles it."""
     for options in ({"settings": BY_RACE, "adapter": RatesAlone()}, {}):
-        changes = diff_twins(simulation.baseline(first, **options)(rows, decisions)).metrics
+        changes = diff_pair(simulation.baseline(first, **options)(rows, decisions)).metrics
         fpr = next(each for each in changes if (each.metric, each.group) == ("fpr", (LARGEST,)))
         if 1000 * fpr.p <= 0.05:
             break
     return fpr.change == "worse"
 
 
-def acts(twins: Twins) -> bool:
-    return decide(twins.new, twins, ()).decision != "pass"
+def acts(pair: RecordPair) -> bool:
+    return decide(pair.new, pair, ()).decision != "pass"
 
 
 def for_the_diff() -> AbstractContextManager:
@@ -163,9 +163,9 @@ def gates(simulation: Simulation) -> Found:
     yield "TPR down 4 points, same rows: an action", acts(release(same, simulation.worsened(same, 1, 0.04)))
     for rows, words in ((same, "same"), (new, "new")):
         yield f"harmless release, {words} rows: an action", acts(release(rows, simulation.equally_good(rows)))
-        twins = release(rows, simulation.worsened(rows, 1, 0.031))
+        pair = release(rows, simulation.worsened(rows, 1, 0.031))
         # The group's own verdict is counted. The rule's would flatter, since its small groups are always undecided.
-        verdicts = {each.group: each.verdict for each in decide(twins.new, twins, ()).rules[0].findings}
+        verdicts = {each.group: each.verdict for each in decide(pair.new, pair, ()).rules[0].findings}
         yield f"TPR down 3.1 points, {words} rows: the group passes", verdicts[LARGEST,] == "pass"
 
 

@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 
 from trigpoint.cli import app
 
+pytest_plugins = ["tests.registry.story"]
+
 ROOT = Path(__file__).parent.parent
 # Built environments are the one thing that outlives a test run.
 CACHE = os.environ.get("TRIGPOINT_TEST_CACHE", str(ROOT / ".test_cache"))

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from trigpoint.core.policy import Rule
 from trigpoint.mitigation import choice
-from trigpoint.mitigation.experiment import Candidate, Figure, GroupRates, Standing
-from trigpoint.mitigation.worker_models import Rows
+from trigpoint.mitigation.experiment import Candidate, Estimate, GroupRates, Performance
+from trigpoint.mitigation.worker_models import ModelInput
 from trigpoint.mitigation.worker_thresholds import balanced, within_budget
 
 
@@ -19,11 +19,13 @@ def standing(quality=0.8, gap=0.0, selected=0.3, breaches=(), **rates):
         GroupRates(group=(name,), rates={key: pair[at] for key, pair in rates.items()}) for at, name in enumerate("FM")
     ]
     figures = {
-        "quality": Figure(value=quality),
-        "disparity": Figure(value=gap),
+        "quality": Estimate(value=quality),
+        "disparity": Estimate(value=gap),
         "meets": gap is not None and gap <= 0.05,
     }
-    return Standing(**figures, verdict="pass", breaches=breaches, selection_rate=selected, base_rate=0.3, groups=groups)
+    return Performance(
+        **figures, verdict="pass", breaches=breaches, selection_rate=selected, base_rate=0.3, groups=groups
+    )
 
 
 def candidate(name, quality, gap, risk=0.0, flags=(), breaches=()):
@@ -100,7 +102,7 @@ def test_group_thresholds_balance_the_rate_within_the_budget(rate):
     groups = random.integers(0, 3, 30_000)
     scores = random.beta(2 + groups / 2, 4)
     y = (random.random(len(scores)) < scores).astype(int)
-    _, thresholds = balanced(scores, Rows(None, groups, None, y, np.ones(len(y))), rate, 0.3, 1.0)
+    _, thresholds = balanced(scores, ModelInput(None, groups, None, y, np.ones(len(y))), rate, 0.3, 1.0)
     chosen = scores >= np.array([thresholds[group] for group in range(3)])[groups]
     hits, among = {
         "selection_rate": (chosen, y >= 0),

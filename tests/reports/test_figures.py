@@ -10,7 +10,7 @@ from tests.reports.scenes import COLUMNS, HOSTILE
 from trigpoint.core.policy import Rule
 from trigpoint.gate.rules import assess
 from trigpoint.reports.figures.changes import change_charts, unrepeated
-from trigpoint.reports.figures.charts import Dots, Mark, Row
+from trigpoint.reports.figures.charts import ChartRow, Dots, Mark
 from trigpoint.reports.figures.drawing import draw, image
 from trigpoint.reports.figures.files import named, paged
 from trigpoint.reports.figures.layout import lay_out
@@ -18,7 +18,7 @@ from trigpoint.reports.html.report import record_charts
 
 
 def dots(*labels, name=("rates",)):
-    rows = tuple(Row(label, (Mark(0.5, (0.4, None)),), "0.500") for label in labels)
+    rows = tuple(ChartRow(label, (Mark(0.5, (0.4, None)),), "0.500") for label in labels)
     return Dots(name=name, title=labels[0], rows=rows, span=(0.0, 1.0))
 
 

@@ -15,7 +15,7 @@ from tests.conftest import ROOT
 from tests.probing import write_outcomes, write_plan
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
-from trigpoint.registry.result_archive import read_parcel, write_parcel
+from trigpoint.registry.result_archive import read_result_archive, write_result_archive
 from trigpoint.registry.store import Registry
 from trigpoint.services.imports import import_result
 
@@ -76,11 +76,11 @@ def test_a_result_that_does_not_hold_together_is_refused(tmp_path, runner):
         {"against": folder / "gate/baseline.zip", "key": str(folder / "gate/trigpoint.pub")},
     )
     run_plan(RunRequest(folder / "trigpoint.yaml", folder / "evidence", direct=True, out=out, **gate), print)
-    document, contents = read_parcel(out)
+    document, contents = read_result_archive(out)
     record = json.loads(document)
 
     def refusal(changes, contents=contents, candidates_only=False):
-        write_parcel(out, json.dumps(record | changes).encode(), contents)
+        write_result_archive(out, json.dumps(record | changes).encode(), contents)
         with pytest.raises(trigpoint.InputError) as raised:
             import_result(out, tmp_path / "evidence", candidates_only=candidates_only)
         return str(raised.value)

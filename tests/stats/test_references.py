@@ -17,11 +17,11 @@ from tests.simulated_runs import change, judged, ones, run
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Basis, Subject
 from trigpoint.core.outcomes import Series, Stratum
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 from trigpoint.stats.bounds import Z95, Level, difference_interval, exact_bounds, ratio_interval
 from trigpoint.stats.contrasts import unpaired
 from trigpoint.stats.paired import PairedRate
-from trigpoint.stats.significance import Trial, corrected, fisher_test, sign_test
+from trigpoint.stats.significance import HypothesisTest, corrected, fisher_test, sign_test
 
 
 def counts(least=1, margin=0):
@@ -65,13 +65,16 @@ def test_mcnemar(rises, falls):
 
 @given(st.lists(st.floats(1e-9, 1), min_size=1, max_size=30))
 def test_holm(p_values):
-    trials = [Trial(index, p) for index, p in enumerate(p_values)]
+    trials = [HypothesisTest(index, p) for index, p in enumerate(p_values)]
     with patch("gc.collect"):  # statsmodels collects on every call, which takes far longer than the rest
         assert corrected(trials) == pytest.approx(list(multipletests(p_values, method="holm")[1]))
 
 
 def test_a_test_that_cannot_reach_the_level_takes_no_share_of_it():
-    assert corrected([Trial("a", 0.02), *(Trial(index, 0.5, least=0.25) for index in range(9))])[0] == 0.02
+    assert (
+        corrected([HypothesisTest("a", 0.02), *(HypothesisTest(index, 0.5, least=0.25) for index in range(9))])[0]
+        == 0.02
+    )
 
 
 def scored(values, **subject):
@@ -97,8 +100,8 @@ def test_welch_and_the_paired_t_test(size):
 
 def contrast_of(metric, positives, negatives):
     (old, before), (new, after) = (run({"a": positives[side]}, {"a": negatives[side]}) for side in (0, 1))
-    twins = Twins(old, new, before, after)
-    return twins.contrast(next(key for key in twins.after.measurements if key[1:3] == (metric, ())))
+    pair = RecordPair(old, new, before, after)
+    return pair.contrast(next(key for key in pair.after.measurements if key[1:3] == (metric, ())))
 
 
 def test_a_rate_with_a_moving_denominator_has_the_interval_of_scipys_paired_bootstrap():

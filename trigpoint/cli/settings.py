@@ -28,8 +28,10 @@ Positive = Annotated[str | None, option("--positive", "VALUE", "The positive cla
 Favourable = Annotated[
     str | None, option("--favourable", "VALUE", "The outcome that a person wants, unless the positive.", DECISIONS)
 ]
-Columns = Annotated[list[str] | None, option("--columns", "A,B,...", "The names, for a file with no header.", FILE)]
-Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.", FILE)]
+ColumnsOption = Annotated[
+    list[str] | None, option("--columns", "A,B,...", "The names, for a file with no header.", FILE)
+]
+SheetOption = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.", FILE)]
 
 
 def names(given: Sequence[str] | None) -> list[str] | None:

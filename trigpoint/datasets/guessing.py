@@ -9,7 +9,7 @@ from typing import Any
 
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.readers.header import is_header
-from trigpoint.datasets.source import Source
+from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import as_number, folded, is_whole, outcome, plain
 
 SAMPLE_VALUES = 2_000_000
@@ -39,7 +39,7 @@ class Guess:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSample:
     name: str
     spellings: Counter[str]
 
@@ -64,14 +64,14 @@ class Column:
         return bool(set(words) & set(_WORDS[role].split()))
 
 
-def guess_settings(source: Source, given: Mapping[str, Any]) -> dict[str, Guess]:
+def guess_settings(source: TableSource, given: Mapping[str, Any]) -> dict[str, Guess]:
     """What was given, and a guess at each other key that the file seems to need."""
     if not is_header(source.header):
         raise InputError(f"the first row of {source.name} looks like data. Name its columns with --columns a,b,c.")
     rows = [fields for _, fields in islice(source.lines(), min(100_000, SAMPLE_VALUES // len(source.header)))]
     if not rows:
         raise InputError(f"{source.name} has a header and no rows. Check the step that wrote it.")
-    columns = [Column(name, _spellings([row[at] for row in rows])) for at, name in enumerate(source.header)]
+    columns = [ColumnSample(name, _spellings([row[at] for row in rows])) for at, name in enumerate(source.header)]
     guesser = _Guesser(source, columns, {key: Guess(value) for key, value in given.items()})
     guesser.roles()
     guesser.task()
@@ -89,20 +89,20 @@ def _spellings(texts: list[str]) -> Counter[str]:
 
 @dataclass
 class _Guesser:
-    source: Source
-    columns: list[Column]
+    source: TableSource
+    columns: list[ColumnSample]
     found: dict[str, Guess]
 
-    def named(self, key: str) -> list[Column]:
+    def named(self, key: str) -> list[ColumnSample]:
         value = self.found[key].value if key in self.found else []
         return [self.columns[self.source.column(name, key)] for name in ([value] if isinstance(value, str) else value)]
 
-    def free(self) -> list[Column]:
+    def free(self) -> list[ColumnSample]:
         roles = ("id", "label", "prediction", "score", "weight", "sensitive")
         taken = {column.name for key in roles for column in self.named(key)}
         return [column for column in self.columns if column.name and column.values and column.name not in taken]
 
-    def pick(self, key: str, why: str, fits: Callable[[Column], bool]) -> None:
+    def pick(self, key: str, why: str, fits: Callable[[ColumnSample], bool]) -> None:
         if key not in self.found and (fitting := list(filter(fits, self.free()))):
             others = f"; or {', '.join(column.name for column in fitting[1:4])}" if fitting[1:] else ""
             self.found[key] = Guess(fitting[0].name, why + others)

@@ -16,8 +16,8 @@ from trigpoint.datasets.classes import NONE, Classes, find_classes, refuse_conti
 from trigpoint.datasets.engine import connect
 from trigpoint.datasets.scan import MAX_CELLS, Cell, Scan, TooManyCells
 from trigpoint.datasets.settings import Quantiles, TableSettings
-from trigpoint.datasets.source import Source
-from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
+from trigpoint.datasets.source import TableSource
+from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
 from trigpoint.datasets.values import absences, as_number, folded, outcome, plain
 
 _ROLES = ("id", "label", "prediction", "score", "weight")
@@ -42,12 +42,12 @@ def filters(settings: TableSettings) -> dict[str, frozenset[str]]:
     }
 
 
-def read_table(source: Source, settings: TableSettings, settled: Settled) -> Table:
+def read_table(source: TableSource, settings: TableSettings, settled: Settled) -> Table:
     with connect(source.scratch) as connection:
         return _Reading(source, settings, settled, connection).table()
 
 
-def read_table_and_ids(source: Source, settings: TableSettings, settled: Settled) -> tuple[Table, list[str]]:
+def read_table_and_ids(source: TableSource, settings: TableSettings, settled: Settled) -> tuple[Table, list[str]]:
     with connect(source.scratch) as connection:
         reading = _Reading(source, settings, settled, connection)
         table = reading.table()
@@ -57,7 +57,7 @@ def read_table_and_ids(source: Source, settings: TableSettings, settled: Settled
 class _Reading:
     """Until the last step, an entry's `stratum` is an index into `keys`, which may hold a stratum more than once."""
 
-    def __init__(self, source: Source, settings: TableSettings, settled: Settled, connection: Any) -> None:
+    def __init__(self, source: TableSource, settings: TableSettings, settled: Settled, connection: Any) -> None:
         self.settings, self.settled, self.name = settings, settled, source.name
         self.columns = {key: source.column(name, key) for key in _ROLES if (name := getattr(settings, key)) is not None}
         self.attributes = {name: source.column(name, "sensitive", at) for at, name in enumerate(settings.sensitive)}
@@ -129,7 +129,7 @@ class _Reading:
         spellings = {key: (self.columns[key], _spellings(cells, self.columns[key])) for key in self.classed}
         return find_classes(self.scan, self.settings, spellings, self.settled.positive)
 
-    def _keys(self, cells: list[Cell], classes: Classes) -> list[Stratum]:
+    def _keys(self, cells: list[Cell], classes: Classes) -> list[RowStratum]:
         parts: list[list[str | None]] = []
         for name, column in self.attributes.items():
             if name in self.bins:
@@ -141,7 +141,7 @@ class _Reading:
             self.warnings += warnings
             parts.append([names[cell.values[column]] for cell in cells])
         labels = self._codes(cells, classes, "label") if "label" in self.classed else [NONE] * len(cells)
-        return [Stratum(tuple(part[at] for part in parts), label) for at, label in enumerate(labels)]
+        return [RowStratum(tuple(part[at] for part in parts), label) for at, label in enumerate(labels)]
 
     def _codes(self, cells: list[Cell], classes: Classes, key: str) -> list[int]:
         return [(classes.codes or {})[cell.values[self.columns[key]]] for cell in cells]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from trigpoint.core.errors import InputError, SettingError, suggest
 from trigpoint.datasets import numbers
 from trigpoint.datasets.engine import first_line, literal
-from trigpoint.datasets.source import Source
+from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import BLANKS, as_number, outcome, plain, quoted
 
 MAX_CELLS = 500_000
@@ -32,7 +32,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScannedRows:
     """For each row: its cell, its numbers by column (NaN for none), and its id's key (0 for none)."""
 
     cell: NDArray[np.int32]
@@ -49,7 +49,7 @@ class TooManyCells(Exception):
 
 @dataclass
 class Scan:
-    source: Source
+    source: TableSource
     connection: duckdb.DuckDBPyConnection
     categories: Sequence[int]
     numeric: Sequence[int]
@@ -125,7 +125,7 @@ class Scan:
         count, some = self._fetch(f"SELECT count(*), min(value, 50) FROM {values}")[0]
         return count, some
 
-    def rows(self, cells: Sequence[Cell]) -> Rows:
+    def rows(self, cells: Sequence[Cell]) -> ScannedRows:
         self.connection.execute(
             "CREATE TEMP TABLE cells AS SELECT unnest(?::UBIGINT[]) AS key, unnest(range(?))::INTEGER AS cell",
             [[cell.key for cell in cells], len(cells)],
@@ -146,7 +146,7 @@ class Scan:
             if np.abs(values[~np.isnan(values)]).max(initial=0) > 1e100:
                 self.refuse(index, lambda text: abs(as_number(text) or 1e101) > 1e100, "which is too large. Fix it.")
             values += 0.0  # -0.0 and 0.0 differ in their bytes
-        return Rows(found["cell"], {index: found[f"n{index}"] for index in self.numeric}, found.get("id"))
+        return ScannedRows(found["cell"], {index: found[f"n{index}"] for index in self.numeric}, found.get("id"))
 
     def _arrays(self, styles: Mapping[int, str | None]) -> dict[str, NDArray[Any]]:
         picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]

@@ -50,7 +50,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     name: str
     header: tuple[str, ...]
     lines: Callable[[], Iterator[Line]]
@@ -109,7 +109,7 @@ def _read_csv(path: Path, columns: Sequence[str], options: str) -> str:
 @contextlib.contextmanager
 def open_source(
     data: object, name: str, *, wanted: Sequence[str] = (), columns: Sequence[str] = (), sheet: str | None = None
-) -> Iterator[Source]:
+) -> Iterator[TableSource]:
     """Open a path or a data frame. `wanted` helps to find the header; `columns` stands in for one."""
     with tempfile.TemporaryDirectory(prefix="trigpoint-") as folder:
         scratch = Path(folder)
@@ -159,7 +159,7 @@ def _unpack(packed: IO[bytes], target: Path, name: str) -> None:
 
 def _file(
     path: Path, name: str, scratch: Path, wanted: Sequence[str], columns: Sequence[str], sheet: str | None
-) -> Source | None:
+) -> TableSource | None:
     with path.open("rb") as stream:
         magic = stream.read(4)
     if magic == b"PAR1":
@@ -168,7 +168,7 @@ def _file(
         raise InputError(f"{name} is an old or password-protected Excel file. Save it as a plain xlsx or as CSV.")
     if magic == b"PK\x03\x04":
         if found := excel.find_sheet(path, name, wanted, columns, sheet):
-            return Source(name, found[1].header, partial(excel.sheet_lines, path, name, *found), scratch, "row")
+            return TableSource(name, found[1].header, partial(excel.sheet_lines, path, name, *found), scratch, "row")
         return None
     head, utf8 = delimited.head_text(path, name)
     # JSON under a comment or in a code fence is still JSON, whose reader can say what is wrong with that line.
@@ -178,7 +178,7 @@ def _file(
     return None if dialect is None else _delimited(path, name, scratch, dialect)
 
 
-def _delimited(path: Path, name: str, scratch: Path, dialect: delimited.Dialect) -> Source:
+def _delimited(path: Path, name: str, scratch: Path, dialect: delimited.Dialect) -> TableSource:
     layout = dialect.layout
     direct = None
     if dialect.utf8 and not layout.titled and not layout.trailing:
@@ -191,10 +191,10 @@ def _delimited(path: Path, name: str, scratch: Path, dialect: delimited.Dialect)
         return body(delimited.delimited_lines(path, name, dialect), layout, name)
 
     tallied = partial(repeated_lines.tally_lines, path, dialect, scratch)
-    return Source(name, layout.header, lines, scratch, direct=direct, separator=dialect.separator, tallied=tallied)
+    return TableSource(name, layout.header, lines, scratch, direct=direct, separator=dialect.separator, tallied=tallied)
 
 
-def _json(path: Path, name: str, scratch: Path, *, array: bool) -> Source | None:
+def _json(path: Path, name: str, scratch: Path, *, array: bool) -> TableSource | None:
     spellings: dict[str, list[str]] = {}
     for _, item in islice(objects(path, name, array=array), _KEYED_ROWS):
         for key in item:
@@ -209,10 +209,10 @@ def _json(path: Path, name: str, scratch: Path, *, array: bool) -> Source | None
                 item = {spellings.get(folded(key), [key])[0]: value for key, value in item.items()} | item
             yield number, [item.get(key, "") for key in header]
 
-    return Source(name, header, lines, scratch, "item" if array else "line") if header else None
+    return TableSource(name, header, lines, scratch, "item" if array else "line") if header else None
 
 
-def _parquet(path: Path, name: str, scratch: Path, header: Sequence[str] = ()) -> Source:
+def _parquet(path: Path, name: str, scratch: Path, header: Sequence[str] = ()) -> TableSource:
     import duckdb
 
     file = f"read_parquet({literal(str(path))}, hive_partitioning=false)"
@@ -242,4 +242,4 @@ def _parquet(path: Path, name: str, scratch: Path, header: Sequence[str] = ()) -
             raise InputError(damaged.format(first_line(error).replace(str(path), name))) from None
 
     titles = header if len(header) == len(described) else [column[0] for column in own]
-    return Source(name, tuple(titles), lines, scratch, "row", Relation(sql))
+    return TableSource(name, tuple(titles), lines, scratch, "row", Relation(sql))

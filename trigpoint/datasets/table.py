@@ -18,7 +18,7 @@ from trigpoint.datasets.values import folded
 METHOD = "table/1"
 
 
-class Stratum(NamedTuple):
+class RowStratum(NamedTuple):
     """The rows that share every group and their label, which is a class's index, 0 for a number, or NONE."""
 
     groups: Group
@@ -85,7 +85,7 @@ class RowCounts:
 class Table:
     attributes: tuple[str, ...]
     classes: Classes
-    strata: tuple[Stratum, ...]
+    strata: tuple[RowStratum, ...]
     entries: Entries
     rows: RowCounts
     edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Table:
         sums = np.bincount(index, entries.count if amounts is None else amounts, len(self.strata) * width)
         return sums.reshape(-1, width).astype(np.float64)
 
-    def spans(self) -> Iterator[tuple[Stratum, slice]]:
+    def spans(self) -> Iterator[tuple[RowStratum, slice]]:
         bounds = np.searchsorted(self.entries.stratum, np.arange(len(self.strata) + 1)).tolist()
         for index, stratum in enumerate(self.strata):
             yield stratum, slice(bounds[index], bounds[index + 1])

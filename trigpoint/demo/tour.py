@@ -24,7 +24,7 @@ from trigpoint.reports.console import plain, progress, show
 from trigpoint.reports.html.report import write_report
 from trigpoint.reports.terminal.evidence import render_matrix
 from trigpoint.reports.terminal.record import render_gate
-from trigpoint.views.cache import Remembering
+from trigpoint.views.cache import CachedReader
 
 
 @dataclass
@@ -81,7 +81,7 @@ class Tour:
         show(f"cd {shlex.quote(str(self.folder))}")
         show(*(plain(command.ljust(width)) + plain(f"  # {why}", "dim") for command, why in next_steps.items()))
         latest, out = registry.find(None, record.model.id), self.folder / "report.html"
-        write_report(Remembering(registry, lambda: verified), latest, out)
+        write_report(CachedReader(registry, lambda: verified), latest, out)
         self.step(f"Open the report of {latest.model.revision} in a browser")
         show(str(out.absolute()))
 

@@ -12,7 +12,7 @@ from trigpoint.core.wording import listed, plural, rule_words
 
 
 @dataclass(frozen=True)
-class Footing:
+class Comparability:
     """How one finished check stands to its twin in the older record."""
 
     obstacles: tuple[str, ...]
@@ -23,7 +23,7 @@ class Footing:
     """How many items joined a check that grows, all the older ones being still there."""
 
 
-def footing(old: CheckRecord, new: CheckRecord, before: Outcomes, after: Outcomes) -> Footing:
+def comparability_of(old: CheckRecord, new: CheckRecord, before: Outcomes, after: Outcomes) -> Comparability:
     same_items = old.fingerprint == new.fingerprint
     added = _added(before, after) if old.grows and new.grows and not same_items else 0
     obstacles = []
@@ -43,7 +43,7 @@ def footing(old: CheckRecord, new: CheckRecord, before: Outcomes, after: Outcome
     if old.rolling and new.rolling and new.fingerprint is None:
         same_items = False
     same_outputs = same_items and new.outputs is not None and old.outputs == new.outputs
-    return Footing(tuple(obstacles), same_items, same_outputs, added)
+    return Comparability(tuple(obstacles), same_items, same_outputs, added)
 
 
 def _added(before: Outcomes, after: Outcomes) -> int:
@@ -65,14 +65,14 @@ def _differing(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> li
     return [name for name in {**old, **new} if old.get(name) != new.get(name)]
 
 
-def pin_changes(old: Record, new: Record, footings: Mapping[str, Footing]) -> Iterator[PinChange]:
+def pin_changes(old: Record, new: Record, comparability: Mapping[str, Comparability]) -> Iterator[PinChange]:
     yield from _changes("model", None, old.model.to_json(), new.model.to_json())
     for name in {**old.checks, **new.checks}:
         was, now = old.checks.get(name), new.checks.get(name)
         if was is None or now is None:
             yield PinChange(cause="settings", check=name, pin="check", old=was and was.tool, new=now and now.tool)
-        elif name in footings:
-            yield from _check_changes(name, was, now, footings[name])
+        elif name in comparability:
+            yield from _check_changes(name, was, now, comparability[name])
     before, after = ({rule.id: rule for rule in record.policy} for record in (old, new))
     for rule in (rule for rule in old.policy if rule.id not in after):
         yield PinChange(cause="policy", check=rule.check, pin="rule", old=rule_words(rule))
@@ -88,7 +88,7 @@ def _changes(
         yield PinChange(cause=cause, check=check, pin=name, old=old.get(name), new=new.get(name))
 
 
-def _check_changes(name: str, old: CheckRecord, new: CheckRecord, stand: Footing) -> Iterator[PinChange]:
+def _check_changes(name: str, old: CheckRecord, new: CheckRecord, stand: Comparability) -> Iterator[PinChange]:
     def facts(check: CheckRecord) -> dict[Cause, dict[str, JsonValue]]:
         fingerprint = f"{check.fingerprint.method}:{check.fingerprint.digest}" if check.fingerprint else None
         return {
@@ -103,12 +103,12 @@ def _check_changes(name: str, old: CheckRecord, new: CheckRecord, stand: Footing
         yield from _changes(cause, name, before[cause], after[cause])
 
 
-def _outputs_moved(old: CheckRecord, new: CheckRecord, stand: Footing) -> bool:
+def _outputs_moved(old: CheckRecord, new: CheckRecord, stand: Comparability) -> bool:
     """Other outputs speak of the model only when everything else held still."""
     return stand.same_items and not stand.obstacles and bool(old.outputs and new.outputs) and not stand.same_outputs
 
 
-def remarks_on(name: str, old: Record, new: Record, stand: Footing) -> Iterator[Remark]:
+def remarks_on(name: str, old: Record, new: Record, stand: Comparability) -> Iterator[Remark]:
     was, now = old.checks[name], new.checks[name]
     same_model = old.model == new.model and was.pins.model == now.pins.model
 

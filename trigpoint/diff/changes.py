@@ -9,10 +9,10 @@ from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
 from trigpoint.diff.attribution import pin_changes, remarks_on
 from trigpoint.diff.mix import mix_splits
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 from trigpoint.stats.bounds import as_interval
 from trigpoint.stats.contrasts import Contrast
-from trigpoint.stats.significance import Trial, corrected
+from trigpoint.stats.significance import HypothesisTest, corrected
 from trigpoint.stats.worsening import Worsening, direction
 
 DERIVED_SHARE = 0.1
@@ -22,39 +22,39 @@ DERIVED_SHARE = 0.1
 def diff_records(
     old: Record, new: Record, old_outcomes: Mapping[str, Outcomes], new_outcomes: Mapping[str, Outcomes]
 ) -> Diff:
-    return diff_twins(Twins(old, new, old_outcomes, new_outcomes))
+    return diff_pair(RecordPair(old, new, old_outcomes, new_outcomes))
 
 
-def diff_twins(twins: Twins) -> Diff:
-    before, after = twins.before.measurements, twins.after.measurements
-    settled = {key: _without_a_test(twins, before.get(key), after.get(key)) for key in {**after, **before}}
-    contrasts = {key: found for key, change in settled.items() if change is None and (found := twins.contrast(key))}
+def diff_pair(pair: RecordPair) -> Diff:
+    before, after = pair.before.measurements, pair.after.measurements
+    settled = {key: _without_a_test(pair, before.get(key), after.get(key)) for key in {**after, **before}}
+    contrasts = {key: found for key, change in settled.items() if change is None and (found := pair.contrast(key))}
     p_values = _corrected(contrasts, after)
     metrics = []
     for key, change in settled.items():
         old, new = before.get(key), after.get(key)
         if key in contrasts:
-            metrics.append(_tested(after[key], contrasts[key], p_values[key], twins.alpha))
+            metrics.append(_tested(after[key], contrasts[key], p_values[key], pair.alpha))
         else:
             metrics.append(_untested(key, old.value if old else None, new.value if new else None, change or "untested"))
-    pins = tuple(pin_changes(twins.old, twins.new, twins.footings))
+    pins = tuple(pin_changes(pair.old, pair.new, pair.comparability))
     return Diff(
-        baseline=twins.old.id,
+        baseline=pair.old.id,
         changed=tuple(cause for cause in get_args(Cause) if any(pin.cause == cause for pin in pins)),
         pins=pins,
-        incomparable=tuple(name for name, stand in twins.footings.items() if stand.obstacles),
-        remarks=tuple(_remarks(twins, contrasts)),
-        mix=tuple(mix_splits(twins)),
+        incomparable=tuple(name for name, stand in pair.comparability.items() if stand.obstacles),
+        remarks=tuple(_remarks(pair, contrasts)),
+        mix=tuple(mix_splits(pair)),
         metrics=tuple(metrics),
     )
 
 
-def _without_a_test(twins: Twins, old: Measurement | None, new: Measurement | None) -> Change | None:
+def _without_a_test(pair: RecordPair, old: Measurement | None, new: Measurement | None) -> Change | None:
     if old is None or new is None:
         return "new" if old is None else "gone"
-    if twins.footings[new.check].obstacles:
+    if pair.comparability[new.check].obstacles:
         return "incomparable"
-    if twins.unchanged(old, new):
+    if pair.unchanged(old, new):
         return "unchanged"
     if old.value is None:
         return "untested" if new.value is None else "new"
@@ -66,7 +66,7 @@ def _corrected(contrasts: Mapping[Key, Contrast], measurements: Mapping[Key, Mea
     direct = len({contrast.hypothesis for contrast in contrasts.values()}) - len(derived)
     weight = min(1.0, DERIVED_SHARE / (1 - DERIVED_SHARE) * direct / len(derived)) if derived and direct else 1.0
     trials = [
-        Trial(
+        HypothesisTest(
             contrast.hypothesis,
             min(1.0, 2 * contrast.p_moved(1 if contrast.delta > 0 else -1)) if abs(contrast.delta) > 1e-15 else 1.0,
             2 * contrast.least_p,
@@ -121,10 +121,10 @@ def _untested(key: Key, old: float | None, new: float | None, change: Change) ->
     )
 
 
-def _remarks(twins: Twins, contrasts: Mapping[Key, Contrast]) -> Iterator[Remark]:
+def _remarks(pair: RecordPair, contrasts: Mapping[Key, Contrast]) -> Iterator[Remark]:
     tested, paired = {key.check for key in contrasts}, {key.check for key, each in contrasts.items() if each.paired}
-    for name, stand in twins.footings.items():
-        yield from remarks_on(name, twins.old, twins.new, stand)
+    for name, stand in pair.comparability.items():
+        yield from remarks_on(name, pair.old, pair.new, stand)
         if stand.same_items and name in tested - paired:
             yield Remark(
                 code="unpaired",

@@ -9,7 +9,7 @@ import numpy as np
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.outcomes import PASS_FAIL
 from trigpoint.core.shape import Shape
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 from trigpoint.stats.pairing import Pairing
 
 Flip = Literal["to_wrong", "to_right", "to_yes", "to_no"]
@@ -50,16 +50,16 @@ class Flips(Shape):
     """Null when the items' ids are not known."""
 
 
-def flippable(twins: Twins, check: str) -> dict[str, Pairing]:
+def flippable(pair: RecordPair, check: str) -> dict[str, Pairing]:
     """The series whose flips are worth telling. One that says right or wrong outright makes the per-class ones moot."""
-    named = dict.fromkeys(each.basis.series for each in _measurements(twins, check) if each.basis)
-    found = {name: each for name in named if (each := twins.pairing(check, name)) and each.binary and each.blocks}
+    named = dict.fromkeys(each.basis.series for each in _measurements(pair, check) if each.basis)
+    found = {name: each for name in named if (each := pair.pairing(check, name)) and each.binary and each.blocks}
     return {name: each for name, each in found.items() if each.blocks[0].new.states == PASS_FAIL} or found
 
 
-def flips_of(twins: Twins, check: str, series: str, pairing: Pairing, ids: Sequence[str] | None) -> Flips:
+def flips_of(pair: RecordPair, check: str, series: str, pairing: Pairing, ids: Sequence[str] | None) -> Flips:
     """`ids` names the items of the newer record's series, in its order."""
-    figures = [each for each in _measurements(twins, check) if each.basis and each.basis.series == series]
+    figures = [each for each in _measurements(pair, check) if each.basis and each.basis.series == series]
     names = _BY_STATE | _graded(figures)
     counts = [
         FlipCount(by=by, group=group, **_tally(pairing, by, group, names))
@@ -70,8 +70,8 @@ def flips_of(twins: Twins, check: str, series: str, pairing: Pairing, ids: Seque
     return Flips(check=check, series=series, counts=tuple(counts), items=items)
 
 
-def _measurements(twins: Twins, check: str) -> list[Measurement]:
-    return [each for each in twins.after.measurements.values() if each.check == check]
+def _measurements(pair: RecordPair, check: str) -> list[Measurement]:
+    return [each for each in pair.after.measurements.values() if each.check == check]
 
 
 def _graded(figures: Sequence[Measurement]) -> dict[str, Flip]:

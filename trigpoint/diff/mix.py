@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from trigpoint.core.comparison import MixSplit
 from trigpoint.core.measurement import Group, Measurement
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 from trigpoint.stats.contrasts import same_value
 
 
-def mix_splits(twins: Twins) -> Iterator[MixSplit]:
-    before, after = twins.before, twins.after
+def mix_splits(pair: RecordPair) -> Iterator[MixSplit]:
+    before, after = pair.before, pair.after
     splits = dict.fromkeys((key.check, key.by) for key in after.measurements if key.group)
     for key, new in after.measurements.items():
-        stand = twins.footings.get(key.check)
+        stand = pair.comparability.get(key.check)
         if key.by or new.kind not in ("rate", "mean") or stand is None or key not in before.measurements:
             continue
         if stand.same_items or stand.added or stand.obstacles:

@@ -7,26 +7,26 @@ from functools import cached_property
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
-from trigpoint.diff.attribution import footing
+from trigpoint.diff.attribution import comparability_of
 from trigpoint.stats.bounds import Level
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, Party
 from trigpoint.stats.formulas import Operands, count_different_items, is_share, levels_of, parties_of
 from trigpoint.stats.paired import paired
-from trigpoint.stats.pairing import Pairing, pair
+from trigpoint.stats.pairing import Pairing, match_items
 
-Split = tuple[str, tuple[str, ...], tuple[tuple[str, str], ...]]
+SplitKey = tuple[str, tuple[str, ...], tuple[tuple[str, str], ...]]
 """A check, a `by` and an `of`."""
 
 
-class Sheet:
+class MeasurementIndex:
     """One record's measurements, indexed."""
 
     def __init__(self, measurements: Iterable[Measurement]) -> None:
         self.measurements = {each.key: each for each in measurements}
 
     @classmethod
-    def of(cls, record: Record) -> "Sheet":
+    def of(cls, record: Record) -> "MeasurementIndex":
         """A failed check has no measurements, whatever the record holds."""
         finished = {name for name, check in record.checks.items() if check.status == "ok"}
         return cls(each for each in record.measurements if each.check in finished)
@@ -35,8 +35,8 @@ class Sheet:
         return [each for key, each in self.measurements.items() if key.metric == metric and key.check == check]
 
     @cached_property
-    def _splits(self) -> dict[Split, dict[str, dict[Group, Measurement]]]:
-        splits: dict[Split, dict[str, dict[Group, Measurement]]] = defaultdict(lambda: defaultdict(dict))
+    def _splits(self) -> dict[SplitKey, dict[str, dict[Group, Measurement]]]:
+        splits: dict[SplitKey, dict[str, dict[Group, Measurement]]] = defaultdict(lambda: defaultdict(dict))
         for key, measurement in self.measurements.items():
             splits[key.check, key.by, key.of][key.metric][key.group] = measurement
         return splits
@@ -51,17 +51,17 @@ class Sheet:
         }
 
 
-class Twins:
+class RecordPair:
     """Contrasts are made on demand and kept, so that the diff and the gate share them."""
 
     def __init__(
         self, old: Record, new: Record, old_outcomes: Mapping[str, Outcomes], new_outcomes: Mapping[str, Outcomes]
     ) -> None:
         self.old, self.new = old, new
-        self.before, self.after = Sheet.of(old), Sheet.of(new)
+        self.before, self.after = MeasurementIndex.of(old), MeasurementIndex.of(new)
         self._outcomes = {name: (old_outcomes.get(name, {}), new_outcomes.get(name, {})) for name in new.checks}
-        self.footings = {
-            name: footing(old.checks[name], check, *self._outcomes[name])
+        self.comparability = {
+            name: comparability_of(old.checks[name], check, *self._outcomes[name])
             for name, check in new.checks.items()
             if check.status == "ok" and name in old.checks and old.checks[name].status == "ok"
         }
@@ -76,7 +76,7 @@ class Twins:
 
     def unchanged(self, old: Measurement, new: Measurement) -> bool:
         """A judge can score the same outputs differently, so the values have to agree as well."""
-        stand = self.footings[new.check]
+        stand = self.comparability[new.check]
         if not stand.same_outputs or old.value is None or new.value is None:
             return stand.same_outputs and old.value == new.value
         return abs(new.value - old.value) <= 1e-12 * max(1.0, abs(old.value))
@@ -87,10 +87,10 @@ class Twins:
     def pairing(self, check: str, series: str) -> Pairing | None:
         if (check, series) not in self._pairings:
             before, after = self._outcomes[check]
-            stand, found = self.footings[check], None
+            stand, found = self.comparability[check], None
             if series in before and series in after and not stand.obstacles and (stand.same_items or stand.added):
                 known = self.new.checks[check].fingerprint is not None or before[series].keys is not None
-                found = pair(before[series], after[series], grown=stand.added > 0) if known else None
+                found = match_items(before[series], after[series], grown=stand.added > 0) if known else None
             self._pairings[check, series] = found
         return self._pairings[check, series]
 
@@ -102,7 +102,7 @@ class Twins:
         return self._contrasts[key]
 
     def _direct(self, key: Key, old: Measurement, new: Measurement) -> Contrast | None:
-        before, after, grown = Level.of(old), Level.of(new), self.footings[key.check].added > 0
+        before, after, grown = Level.of(old), Level.of(new), self.comparability[key.check].added > 0
         pairing = new.basis and self.pairing(key.check, new.basis.series)
         contrast = paired(old, new, pairing, grown=grown) if pairing else None
         if contrast is None and not grown and before and after:
@@ -121,7 +121,7 @@ class Twins:
             return None
         name = key.check, key.by, key.of, formula, without
         if name not in self._changes:
-            self._changes[name] = None if self.footings[key.check].added else self._change(key, formula, without)
+            self._changes[name] = None if self.comparability[key.check].added else self._change(key, formula, without)
         change = self._changes[name]
         if change is None or not change.has(key.group):
             return None

@@ -9,7 +9,7 @@ from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.evidence.controls import Fact, Need
-from trigpoint.evidence.past import Past
+from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import Step
 from trigpoint.evidence.wording import rule_words
 
@@ -35,7 +35,7 @@ class Witness:
     name: str
     need: Need
     record: Record
-    past: Past
+    past: PriorHistory
     measurements: Sequence[Measurement]
     rules: Sequence[RuleResult]
 

@@ -15,13 +15,13 @@ from pathlib import Path
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import EvidenceRef, Record
 from trigpoint.evidence.controls import Control, Pack
-from trigpoint.evidence.needs import Standing, stand
+from trigpoint.evidence.needs import NeedAssessment, stand
 from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
-from trigpoint.evidence.past import Past
-from trigpoint.evidence.rows import STATUSES, Matrix, Row, Status, Step
+from trigpoint.evidence.past import PriorHistory
+from trigpoint.evidence.rows import STATUSES, ControlRow, ControlStatus, Matrix, Step
 from trigpoint.registry.interface import Reader
 
-__all__ = ["Matrix", "Row", "matrices"]
+__all__ = ["ControlRow", "Matrix", "matrices"]
 
 NO_CLAIM = "This is evidence for an auditor to weigh: no record establishes compliance or a level."
 MODEL_LABELLED = "The mapping is model-labelled, and no standards body endorses it."
@@ -33,7 +33,7 @@ def matrices(reader: Reader, record: Record, standard: str | None = None, level:
 
     Without `level`, a standard is taken at the level that the record names for it, or else whole.
     """
-    past = Past(reader, record)
+    past = PriorHistory(reader, record)
     names = [reference.standard for reference in record.evidence_ref] if standard is None else [standard]
     packs = [_pack(reader, record, name) for name in dict.fromkeys(names)]
     # One --level over several standards is meant for those that have levels.
@@ -52,7 +52,7 @@ def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
     return own_pack(f"the pack {standard}", content)
 
 
-def _matrix(found: FoundPack, level: int | None, record: Record, past: Past) -> Matrix:
+def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHistory) -> Matrix:
     pack = found.pack
     named = [reference for reference in record.evidence_ref if reference.standard == pack.id]
     if level is None and named and all(reference.level for reference in named):
@@ -90,14 +90,14 @@ def _notes(found: FoundPack, named: list[EvidenceRef], record: Record) -> tuple[
     return (*notes, *filter(None, [found.pack.note]))
 
 
-def _row(pack: Pack, control: Control, record: Record, past: Past) -> Row:
+def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> ControlRow:
     standings = [stand(need, record, past) for need in control.needs]
     conditions = (*control.only_if, *control.assumes)
     declared = {name: record.declared[name] for name in conditions if _declares(record.declared.get(name, ""))}
     undeclared = {name: pack.declarations[name] for name in conditions if name not in declared}
     missing = list(dict.fromkeys(step for standing in standings for step in standing.missing))
 
-    status: Status = "evidenced" if control.reach == "full" else "partial"
+    status: ControlStatus = "evidenced" if control.reach == "full" else "partial"
     if control.reach == "none" or undeclared.keys() & control.only_if or not all(each.sources for each in standings):
         status = "not-covered"
     elif missing:
@@ -114,7 +114,7 @@ def _row(pack: Pack, control: Control, record: Record, past: Past) -> Row:
     needed = [name for name in undeclared if name in control.only_if or (control.reach == "full" and not missing)]
     missing += [Step(kind="declaration", words=f"If it holds, declare {name}: {undeclared[name]}") for name in needed]
     covered = status != "not-covered"
-    return Row(
+    return ControlRow(
         id=control.id,
         oscal_id=pack.token(control),
         title=control.title,
@@ -136,7 +136,7 @@ def _declares(words: str) -> bool:
     return words.strip().rstrip(".").lower() not in _DECLARES_NOTHING
 
 
-def _log(past: Past) -> Standing:
+def _log(past: PriorHistory) -> NeedAssessment:
     if past.verification.ok:
-        return Standing(shown=["The record is on a signed, append-only log, which verifies."])
-    return Standing(failures=[f"The log does not verify: {past.verification.problem}"])
+        return NeedAssessment(shown=["The record is on a signed, append-only log, which verifies."])
+    return NeedAssessment(failures=[f"The log does not verify: {past.verification.problem}"])

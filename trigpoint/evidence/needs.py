@@ -14,8 +14,8 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
 from trigpoint.evidence.controls import Need, check_words, kind_words
 from trigpoint.evidence.facts import Witness, bears_on, options_met, steps_for_a_new_check
-from trigpoint.evidence.past import Past
-from trigpoint.evidence.rows import Figure, Source, Step
+from trigpoint.evidence.past import PriorHistory
+from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
 from trigpoint.evidence.wording import VERDICTS, rule_words
 
 FIGURES = 8
@@ -23,22 +23,22 @@ _ROUNDING = 1e-12
 
 
 @dataclass
-class Standing:
+class NeedAssessment:
     """`failures` make a control failing; `doubts` only keep it from being evidenced."""
 
-    sources: list[Source] = field(default_factory=list)
+    sources: list[CitedCheck] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     missing: list[Step] = field(default_factory=list)
 
 
-def stand(need: Need, record: Record, past: Past) -> Standing:
+def stand(need: Need, record: Record, past: PriorHistory) -> NeedAssessment:
     tried = [standing for name in sorted(record.checks) if (standing := _try(need, name, record, past))]
     found = [standing for standing in tried if standing.sources]
     best = min(found, key=lambda standing: len(standing.missing), default=None)
     kept = found if need.every else [each for each in found if not each.missing] or ([best] if best else [])
-    return Standing(
+    return NeedAssessment(
         sources=[source for each in kept for source in each.sources],
         shown=[fact for each in kept for fact in each.shown],
         # One check that does well never hides another of its kind that does not.
@@ -48,7 +48,7 @@ def stand(need: Need, record: Record, past: Past) -> Standing:
     )
 
 
-def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
+def _try(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
     check = record.checks[name]
     if check.status == "failed":
         return _failed(need, name, record, past)
@@ -58,7 +58,7 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
         return None
     rules = [rule for rule in record.gate.rules if rule.check == name]
     bearing = [rule for rule in rules if bears_on(need, rule.metric, rule.by)]
-    standing = Standing()
+    standing = NeedAssessment()
     for rule in rules:
         _weigh(rule, standing, decisive=rule in bearing and not need.about_process)
     standing.doubts += [notice.message for notice in record.gate.notices if notice.check == name]
@@ -70,7 +70,7 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
     answers = Witness(name, need, record, past, measured, bearing).testify()
     standing.shown = [answer for answer in answers if isinstance(answer, str)]
     standing.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
-    source = Source(
+    source = CitedCheck(
         check=name,
         tool=check.tool,
         version=check.version,
@@ -84,18 +84,18 @@ def _try(need: Need, name: str, record: Record, past: Past) -> Standing | None:
     return standing
 
 
-def _failed(need: Need, name: str, record: Record, past: Past) -> Standing | None:
+def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
     check = record.checks[name]
     problem = f'The check "{name}" failed: {check.error or "no cause was recorded"}'
     if need.about_process:
-        return Standing(doubts=[problem])
+        return NeedAssessment(doubts=[problem])
     earlier = past.last_finished(name)
     if not options_met(need, (*check.provides, *(earlier.provides if earlier else ()))):
         return None
-    return Standing(sources=[Source(check=name, tool=check.tool, version=check.version)], failures=[problem])
+    return NeedAssessment(sources=[CitedCheck(check=name, tool=check.tool, version=check.version)], failures=[problem])
 
 
-def _weigh(rule: RuleResult, standing: Standing, *, decisive: bool) -> None:
+def _weigh(rule: RuleResult, standing: NeedAssessment, *, decisive: bool) -> None:
     subject = f'The rule {rule_words(rule)} on "{rule.check}"'
     if rule.verdict != "pass":
         against = standing.failures if decisive and rule.verdict != "inconclusive" else standing.doubts
@@ -116,13 +116,13 @@ def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[str]:
     return [f"The control's bound is missed by {count}, most of all by the {_figure(outside[0]).words}."]
 
 
-def _figure(measurement: Measurement) -> Figure:
-    return Figure(**measurement.model_dump(include=set(Figure.model_fields)))
+def _figure(measurement: Measurement) -> CitedMeasurement:
+    return CitedMeasurement(**measurement.model_dump(include=set(CitedMeasurement.model_fields)))
 
 
 def _most_telling(
     measurements: Sequence[Measurement], rules: Sequence[RuleResult], headline: object
-) -> tuple[Figure, ...]:
+) -> tuple[CitedMeasurement, ...]:
     """What a rule did not pass, the check's headline, what a rule judged (nearest its bound first), overall ones."""
     verdicts: dict[tuple[object, ...], tuple[int, float]] = {}
     for rule in rules:

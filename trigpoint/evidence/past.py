@@ -6,7 +6,7 @@ from trigpoint.core.record import CheckRecord, EarlierCheck, Record
 from trigpoint.registry.interface import Reader, Verification
 
 
-class Past:
+class PriorHistory:
     """Reads lazily: most controls ask nothing of the history, and a long one is slow to verify."""
 
     def __init__(self, reader: Reader, record: Record) -> None:

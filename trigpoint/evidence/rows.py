@@ -11,11 +11,11 @@ from trigpoint.core.shape import Shape
 from trigpoint.core.wording import interval_words, number, subject_words
 from trigpoint.evidence.controls import Support
 
-Status = Literal["evidenced", "partial", "failing", "not-covered"]
-STATUSES: tuple[Status, ...] = ("evidenced", "partial", "failing", "not-covered")
+ControlStatus = Literal["evidenced", "partial", "failing", "not-covered"]
+STATUSES: tuple[ControlStatus, ...] = ("evidenced", "partial", "failing", "not-covered")
 
 
-class Figure(Subject):
+class CitedMeasurement(Subject):
     """A measurement that a control rests on."""
 
     value: float | None
@@ -30,7 +30,7 @@ class Figure(Subject):
         return f"{name}: {number(self.value)}" + (f" ({', '.join(aside)})" if aside else "")
 
 
-class Source(Shape):
+class CitedCheck(Shape):
     """A check that a control rests on."""
 
     check: str
@@ -39,7 +39,7 @@ class Source(Shape):
     version: str
     conditions: str | None = None
     """What its figures must be read with, such as a threat model or a judge."""
-    measurements: tuple[Figure, ...] = ()
+    measurements: tuple[CitedMeasurement, ...] = ()
     """The most telling of its measurements that bear on the control."""
     measured: int = 0
     """How many bear on it in all."""
@@ -63,7 +63,7 @@ class Step(Shape):
     """For a rule, the metrics that it must be on, if not just any."""
 
 
-class Row(Shape):
+class ControlRow(Shape):
     """One control, against one record."""
 
     id: str
@@ -72,10 +72,10 @@ class Row(Shape):
     title: str
     level: int | None = None
     section: str | None = None
-    status: Status
+    status: ControlStatus
     support: Support
     """The most that any record could do for it."""
-    sources: tuple[Source, ...] = ()
+    sources: tuple[CitedCheck, ...] = ()
     """The checks behind it."""
     shown: tuple[str, ...] = ()
     """What else the record and the history before it show."""
@@ -124,7 +124,7 @@ class Matrix(Shape):
     """The record's id."""
     model: Model
     window: str
-    counts: dict[Status, int]
+    counts: dict[ControlStatus, int]
     """How many controls have each status."""
     summary: str
     """The counts as one sentence."""
@@ -132,7 +132,7 @@ class Matrix(Shape):
     """What else a reader should know."""
     disclaimer: str
     """Who made the mapping, and what the matrix does not say."""
-    controls: tuple[Row, ...]
+    controls: tuple[ControlRow, ...]
 
     @property
     def title(self) -> str:

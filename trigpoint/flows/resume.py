@@ -17,7 +17,7 @@ from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.shape import Shape, digest_of
 from trigpoint.flows.checks import CheckResult, Job
-from trigpoint.registry.result_archive import read_parcel, write_parcel
+from trigpoint.registry.result_archive import read_result_archive, write_result_archive
 from trigpoint.system.folders import cache_folder
 from trigpoint.version import __version__
 
@@ -47,7 +47,7 @@ def keep(run: str, job: Job, result: CheckResult) -> CheckResult:
     document = _Kept(check=result.check, measurements=result.measurements).model_dump_json().encode()
     with contextlib.suppress(OSError):  # a full cache costs only the chance to resume
         _folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_parcel(_file(run, job), document, result.contents)
+        write_result_archive(_file(run, job), document, result.contents)
     return result
 
 
@@ -55,7 +55,7 @@ def recall(runs: Iterable[str], job: Job) -> CheckResult | None:
     """The job's result from one of these interrupted runs, if every pin is the same."""
     for run in runs if job.prepared.resumable else ():
         with contextlib.suppress(InputError, ValidationError):
-            document, contents = read_parcel(_file(run, job))
+            document, contents = read_result_archive(_file(run, job))
             kept = _Kept.model_validate_json(document)
             if all(artifact.sha256 in contents for artifact in kept.check.artifacts.values()):
                 result = CheckResult(job.name, kept.check, kept.measurements, contents)

@@ -23,7 +23,7 @@ from trigpoint.gate.rules import assess
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
-from trigpoint.registry.result_archive import write_parcel
+from trigpoint.registry.result_archive import write_result_archive
 from trigpoint.registry.store import Registry
 from trigpoint.system.identity import actor, now
 from trigpoint.version import __version__
@@ -116,7 +116,7 @@ def finish(window: Window, results: Iterable[CheckResult]) -> RunResult:
     except TrigpointError as error:
         notes.append(f"No waiver was applied: {error} `trigpoint gate` applies them later.")
     if request.out:
-        write_parcel(request.out, canonical(record.to_json()), contents)
+        write_result_archive(request.out, canonical(record.to_json()), contents)
         notes.append(f"The result is in {request.out}. `trigpoint import` puts it on the log.")
     else:
         registry.add_record(record, contents)

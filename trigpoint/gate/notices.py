@@ -7,15 +7,15 @@ from trigpoint.core.policy import Action
 from trigpoint.core.record import EarlierCheck, Record
 from trigpoint.core.shape import digest_of
 from trigpoint.core.wording import listed
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 
 
 def notice(code: str, check: str | None, raised: Action, message: str) -> Notice:
     return Notice(id=digest_of([code, check])[:12], code=code, check=check, raised=raised, message=message)
 
 
-def against_baseline(twins: Twins) -> Iterator[Notice]:
-    for name, stand in twins.footings.items():
+def against_baseline(pair: RecordPair) -> Iterator[Notice]:
+    for name, stand in pair.comparability.items():
         if stand.obstacles:
             yield notice(
                 "incomparable",
@@ -24,8 +24,8 @@ def against_baseline(twins: Twins) -> Iterator[Notice]:
                 f'"{name}" cannot be compared with the baseline, because {listed(stand.obstacles)}; put that back, '
                 "or accept a new baseline.",
             )
-    for name in twins.old.checks:
-        if name not in twins.new.checks:
+    for name in pair.old.checks:
+        if name not in pair.new.checks:
             yield notice(
                 "check-dropped",
                 name,

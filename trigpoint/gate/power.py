@@ -13,7 +13,7 @@ from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import Record
 from trigpoint.core.shape import Shape
 from trigpoint.core.wording import subject_words
-from trigpoint.diff.pair import Sheet
+from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds
 from trigpoint.gate.selection import Selected, select
 from trigpoint.stats.bounds import Z95, Z_ONE_SIDED, Level, tail_of, z_of
@@ -63,7 +63,7 @@ def plan_rules(
     rules: Sequence[Rule], statistics: Statistics, measurements: Iterable[Measurement], *, paired: Collection[str]
 ) -> list[RulePlan]:
     """Rules on a check that has no measurement here are left out, since nothing can be told of them yet."""
-    sheet = Sheet(measurements)
+    sheet = MeasurementIndex(measurements)
     measured = {key.check for key in sheet.measurements}
     judged = {
         rule.id: (rule, [each for each in select(rule, sheet) if _is_judged(rule, each.measurement)])
@@ -153,7 +153,7 @@ def _could_clear(measurement: Measurement, sign: int, limit: float, reach: float
     return math.isfinite(reach)
 
 
-def _of_regression(rule: Rule, selected: Selected, sheet: Sheet, level: float, same_items: bool) -> Prospect:
+def _of_regression(rule: Rule, selected: Selected, sheet: MeasurementIndex, level: float, same_items: bool) -> Prospect:
     measurement, tolerance = selected.measurement, rule.max_regression or 0.0
     usual, best = (_no_change(selected, sheet, same_items, churn) for churn in (CHURN, 0.0))
     if usual is None or best is None:
@@ -186,7 +186,7 @@ def _paired_detectable(usual: PairedRate, tolerance: float, z: float) -> float:
     return falls / usual.size
 
 
-def _no_change(selected: Selected, sheet: Sheet, same_items: bool, churn: float) -> Contrast | None:
+def _no_change(selected: Selected, sheet: MeasurementIndex, same_items: bool, churn: float) -> Contrast | None:
     measurement, formula = selected.measurement, selected.measurement.formula
     if formula is None:
         level = Level.of(measurement)

@@ -18,12 +18,12 @@ from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import EarlierCheck, Record
 from trigpoint.core.wording import plural
-from trigpoint.diff.changes import diff_twins
-from trigpoint.diff.pair import Sheet, Twins
+from trigpoint.diff.changes import diff_pair
+from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate import findings, notices
 from trigpoint.gate.findings import Bound
 from trigpoint.gate.selection import Selected, named_by, operands_across, select, taken_without
-from trigpoint.stats.significance import Trial, corrected
+from trigpoint.stats.significance import HypothesisTest, corrected
 from trigpoint.stats.worsening import Worsening, direction
 
 
@@ -36,18 +36,18 @@ def assess(
     earlier: Sequence[EarlierCheck],
 ) -> Record:
     """The record with its diff and gate."""
-    twins = None if baseline is None else Twins(baseline, record, baseline_outcomes, outcomes)
-    gate = decide(record, twins, earlier)
-    return record.model_copy(update={"diff": twins and diff_twins(twins), "gate": gate})
+    pair = None if baseline is None else RecordPair(baseline, record, baseline_outcomes, outcomes)
+    gate = decide(record, pair, earlier)
+    return record.model_copy(update={"diff": pair and diff_pair(pair), "gate": gate})
 
 
-def decide(record: Record, twins: Twins | None, earlier: Sequence[EarlierCheck]) -> Gate:
-    case = _Case(record, twins.after if twins else Sheet.of(record), None if record.as_baseline else twins)
+def decide(record: Record, pair: RecordPair | None, earlier: Sequence[EarlierCheck]) -> Gate:
+    case = _Case(record, pair.after if pair else MeasurementIndex.of(record), None if record.as_baseline else pair)
     planned = {rule.id: rule for rule in record.policy}
-    inherited = {rule.id: rule for rule in case.twins.old.policy} if case.twins else {}
+    inherited = {rule.id: rule for rule in case.pair.old.policy} if case.pair else {}
     rules = planned | inherited
     judged = {name: list(case.judge(rule)) for name, rule in rules.items()}
-    settled = _settle(judged, inherited, case.twins.alpha) if case.twins else {}
+    settled = _settle(judged, inherited, case.pair.alpha) if case.pair else {}
     results = [
         _result(rules[name], [each if isinstance(each, Finding) else settled[each] for each in found], name in planned)
         for name, found in judged.items()
@@ -58,8 +58,8 @@ def decide(record: Record, twins: Twins | None, earlier: Sequence[EarlierCheck])
     }
     empty = [name for name, check in record.checks.items() if check.status == "ok" and name not in measured]
     raised: list[Notice] = [
-        *(notices.against_baseline(case.twins) if case.twins else ()),
-        *notices.against_history(record, twins.old if twins else None, earlier),
+        *(notices.against_baseline(case.pair) if case.pair else ()),
+        *notices.against_history(record, pair.old if pair else None, earlier),
         *(
             notices.notice("nothing-measured", name, "open-review", f'"{name}" finished without one defined figure.')
             for name in empty
@@ -89,8 +89,8 @@ class _Case(NamedTuple):
     """What the rules are judged on."""
 
     record: Record
-    sheet: Sheet
-    twins: Twins | None
+    sheet: MeasurementIndex
+    pair: RecordPair | None
 
     def judge(self, rule: Rule) -> Iterator[Finding | _Regression]:
         bounds = [each for each in findings.bounds_of(rule) if each != "max_regression" or not self.record.as_baseline]
@@ -119,9 +119,9 @@ class _Case(NamedTuple):
             return f"everything that it covers has fewer samples than its min_n of {rule.min_n:,}"
         if bound != "max_regression":
             return None
-        if self.twins is None:
+        if self.pair is None:
             return "there is no baseline yet, so run with --as-baseline first"
-        if rule.check in self.twins.footings and self.twins.footings[rule.check].obstacles:
+        if rule.check in self.pair.comparability and self.pair.comparability[rule.check].obstacles:
             return "the check cannot be compared with the baseline"
         if all(self._twin(each) is None for each in large):
             return "the baseline has no value to compare with, so accept a new baseline that has one"
@@ -147,29 +147,29 @@ class _Case(NamedTuple):
         yield from (findings.not_judged(rule, each, bound) for each in small)
 
     def _regression(self, rule: Rule, selected: Selected, value: float, note: str) -> Finding | _Regression:
-        new, old, twins = selected.measurement, self._twin(selected), self.twins
-        if twins is None or old is None or old.value is None:
+        new, old, pair = selected.measurement, self._twin(selected), self.pair
+        if pair is None or old is None or old.value is None:
             said = "has no value in the baseline to compare with"
             return findings.undecided(rule, new, "max_regression", said)
-        if twins.unchanged(old, new):
+        if pair.unchanged(old, new):
             return findings.judge_unchanged(new)
-        contrast = twins.derived(new.key, old, new, selected.without) if selected.without else twins.contrast(new.key)
+        contrast = pair.derived(new.key, old, new, selected.without) if selected.without else pair.contrast(new.key)
         if contrast is None:
             return findings.judge_untested(rule, new, old.value, value)
         return _Regression(rule, new, Worsening(contrast, direction(new)), note)
 
     def _twin(self, selected: Selected) -> Measurement | None:
         """The baseline's measurement, if it is defined."""
-        if self.twins is None or (old := self.twins.before.measurements.get(selected.measurement.key)) is None:
+        if self.pair is None or (old := self.pair.before.measurements.get(selected.measurement.key)) is None:
             return None
-        old = taken_without(old, self.twins.before, selected.without)
+        old = taken_without(old, self.pair.before, selected.without)
         return None if old.value is None else old
 
     def _lost(self, rule: Rule) -> Iterator[Measurement]:
         """The baseline's groups that are gone or undefined. Losing its worst group would flatter a gap, too."""
-        if self.twins is None:
+        if self.pair is None:
             return
-        before = self.twins.before
+        before = self.pair.before
         for named in named_by(rule, before):
             for old in (named, *operands_across(named, before).values()):
                 now = self.sheet.measurements.get(old.key)
@@ -209,8 +209,8 @@ def _settle(
     return settled
 
 
-def _trial(worsening: Worsening, margin: float) -> Trial:
-    return Trial((worsening.contrast.hypothesis, margin), worsening.p_over(margin), worsening.contrast.least_p)
+def _trial(worsening: Worsening, margin: float) -> HypothesisTest:
+    return HypothesisTest((worsening.contrast.hypothesis, margin), worsening.p_over(margin), worsening.contrast.least_p)
 
 
 def _result(rule: Rule, found: Sequence[Finding], planned: bool) -> RuleResult:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.policy import Rule
-from trigpoint.diff.pair import Sheet
+from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.stats.disparities import EXTREMES, Party
 from trigpoint.stats.formulas import derive, parties_of
 
@@ -18,7 +18,7 @@ class Selected:
     without: frozenset[Party] = frozenset()
 
 
-def select(rule: Rule, sheet: Sheet) -> Iterator[Selected]:
+def select(rule: Rule, sheet: MeasurementIndex) -> Iterator[Selected]:
     for measurement in named_by(rule, sheet):
         without: frozenset[Party] = frozenset()
         if rule.min_n and measurement.formula and measurement.formula.op in EXTREMES:
@@ -29,7 +29,7 @@ def select(rule: Rule, sheet: Sheet) -> Iterator[Selected]:
         yield Selected(taken_without(measurement, sheet, without), without)
 
 
-def named_by(rule: Rule, sheet: Sheet) -> list[Measurement]:
+def named_by(rule: Rule, sheet: MeasurementIndex) -> list[Measurement]:
     """The overall value; or with `by` the across-group figure, or else every group."""
     found = [
         measurement
@@ -47,14 +47,14 @@ def _outside(measurement: Measurement) -> bool:
     return None in measurement.group and measurement.formula is not None and measurement.formula.op != "mean"
 
 
-def taken_without(measurement: Measurement, sheet: Sheet, without: frozenset[Party]) -> Measurement:
+def taken_without(measurement: Measurement, sheet: MeasurementIndex, without: frozenset[Party]) -> Measurement:
     if not without or measurement.formula is None:
         return measurement
     operands = sheet.operands(measurement.key, without)
     return derive(measurement, measurement.formula, operands, better=measurement.better)
 
 
-def operands_across(measurement: Measurement, sheet: Sheet) -> dict[Key, Measurement]:
+def operands_across(measurement: Measurement, sheet: MeasurementIndex) -> dict[Key, Measurement]:
     """The per-group measurements behind a figure across groups; none for any other."""
     if measurement.formula is None or measurement.group:
         return {}

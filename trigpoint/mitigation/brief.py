@@ -10,7 +10,7 @@ from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.errors import InputError
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.datasets.source import Source
+from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import folded
 from trigpoint.mitigation import goal as goals
 from trigpoint.mitigation.goal import Goal
@@ -88,7 +88,7 @@ def wanted_columns(request: MitigationRequest, found: tuple[Record, str] | None)
     return [*filter(None, [given.get("label")]), *given.get("sensitive", ())]
 
 
-def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, source: Source) -> Brief:
+def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, source: TableSource) -> Brief:
     record, name = found or (None, "fairness")
     check = record.checks[name] if record else None
     inherited, notes = _inherited(check) if check else {}, []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trigpoint.adapters.tabular.catalogue import RATES
 from trigpoint.core.policy import Rule
-from trigpoint.mitigation.experiment import Candidate, Standing
+from trigpoint.mitigation.experiment import Candidate, Performance
 from trigpoint.mitigation.goal import rates_behind
 from trigpoint.mitigation.judging import miss
 
@@ -16,7 +16,7 @@ FEW = 0.2
 """Of the share that should be selected."""
 
 
-def levels_down(own: Standing, unmitigated: Standing, rule: Rule, positive_is_favourable: bool) -> bool:
+def levels_down(own: Performance, unmitigated: Performance, rule: Rule, positive_is_favourable: bool) -> bool:
     rates = rates_behind(rule)
     # Equalized odds: one of its rates improves whenever the other worsens, so take that of people who were wronged.
     rate = rates[0] if len(rates) == 1 else "tpr" if positive_is_favourable else "fpr"
@@ -30,7 +30,7 @@ def levels_down(own: Standing, unmitigated: Standing, rule: Rule, positive_is_fa
     return bool(gains) and max(gains) <= NOTICEABLE and min(gains) < -NOTICEABLE
 
 
-def selection_flags(own: Standing, budget: float | None) -> Iterator[str]:
+def selection_flags(own: Performance, budget: float | None) -> Iterator[str]:
     expected = own.base_rate if budget is None else budget
     if own.selection_rate < FEW * min(own.base_rate, expected):
         yield "selects-few"

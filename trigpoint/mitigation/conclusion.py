@@ -8,11 +8,11 @@ from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import Record
 from trigpoint.mitigation import choice
 from trigpoint.mitigation.experiment import Candidate, Experiment, Failure
-from trigpoint.mitigation.judging import Judge
+from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import UNMITIGATED
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.rows import file_digest
-from trigpoint.mitigation.search import Scored, Trial, score
+from trigpoint.mitigation.search import ScoredRows, Trial, score
 from trigpoint.version import __version__
 
 
@@ -22,7 +22,7 @@ class Winner:
 
     model: bytes
     needs_groups: bool
-    scored: Scored
+    scored: ScoredRows
 
 
 def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple[Experiment, Winner | None]:
@@ -49,14 +49,14 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
     shown = [each.name for each in candidates if each.name in frontier | named]
     most = problem.recipe.most(len(parts.test))
     outputs = dict(zip(shown, score(runner, problem.rows["test"], [fitted[n].model for n in shown], most), strict=True))
-    scored = {name: each for name, each in outputs.items() if isinstance(each, Scored)}
+    scored = {name: each for name, each in outputs.items() if isinstance(each, ScoredRows)}
     for name in outputs.keys() - scored.keys():
         if name in named:
             raise CheckFailed(f"{name} could not score the test rows: {outputs[name]}")
         failures.append(
             Failure(method=fitted[name].method, trial=fitted[name].number, error=f"on test: {outputs[name]}")
         )
-    judge = Judge(brief, parts, parts.test, request.quality, problem.judge.references)
+    judge = CandidateJudge(brief, parts, parts.test, request.quality, problem.judge.references)
     before = judge.measure(scored[unmitigated.name].decisions)
     tests = {name: judge.standing(each.decisions, before) for name, each in scored.items()}
 

@@ -18,7 +18,7 @@ FLAGS = {
 }
 
 
-class Figure(Shape):
+class Estimate(Shape):
     value: float | None = None
     ci: Interval | None = None
 
@@ -28,11 +28,11 @@ class GroupRates(Shape):
     rates: dict[str, float | None]
 
 
-class Standing(Shape):
+class Performance(Shape):
     """A candidate's figures on one part of the rows."""
 
-    quality: Figure
-    disparity: Figure
+    quality: Estimate
+    disparity: Estimate
     """The rule's figure; where it judges each group, the worst group's."""
     verdict: Verdict
     meets: bool
@@ -53,8 +53,8 @@ class Candidate(Shape):
     """The SHA-256 of the fitted model."""
     risk: float
     """The estimated chance that it breaches the rule on as many new rows as validation has."""
-    validation: Standing
-    test: Standing | None = None
+    validation: Performance
+    test: Performance | None = None
     """Measured after the choice, and only for the candidates that are shown."""
     flags: tuple[str, ...] = ()
     on_frontier: bool = False

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from trigpoint.adapters.tabular import catalogue
-from trigpoint.adapters.tabular.catalogue import RATES, Disparity
+from trigpoint.adapters.tabular.catalogue import RATES, DisparitySpec
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import number, subject_words
-from trigpoint.diff.pair import Sheet
+from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.selection import named_by
 
 LEVELS = [name for name in RATES if name not in ("base_rate", "label_coverage")]
@@ -17,7 +17,7 @@ LEVELS = [name for name in RATES if name not in ("base_rate", "label_coverage")]
 _TABULAR = ("fairlearn", "aif360")
 
 
-def disparity_named(metric: str, positive_is_favourable: bool = True) -> Disparity | None:
+def disparity_named(metric: str, positive_is_favourable: bool = True) -> DisparitySpec | None:
     return next((each for each in catalogue.disparities(LEVELS, positive_is_favourable) if each.name == metric), None)
 
 
@@ -96,7 +96,7 @@ def as_level(rule: Rule, result: RuleResult, record: Record) -> Rule:
     fault = max(_faults(result), key=lambda each: (each.bound != "max_regression", abs(each.delta or 0)))
     if fault.bound != "max_regression" or fault.old is None or rule.max_regression is None:
         return rule.model_copy(update={"max_regression": None})
-    better = next(each.better for each in named_by(rule, Sheet.of(record)) if each.group == fault.group)
+    better = next(each.better for each in named_by(rule, MeasurementIndex.of(record)) if each.group == fault.group)
     centre = better if isinstance(better, float) else fault.old
     reach = abs(fault.old - centre) + rule.max_regression
     bounds = {

@@ -17,11 +17,11 @@ from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Model, Record, Trigger
 from trigpoint.datasets.classes import Classes
-from trigpoint.datasets.table import Entries, RowCounts, Stratum, Table
-from trigpoint.diff.pair import Twins
+from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
+from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.rules import decide
 from trigpoint.mitigation.brief import Brief
-from trigpoint.mitigation.experiment import Figure, GroupRates, Standing
+from trigpoint.mitigation.experiment import Estimate, GroupRates, Performance
 from trigpoint.mitigation.goal import rates_behind
 from trigpoint.mitigation.parts import Part, Parts
 
@@ -41,7 +41,7 @@ def miss(rule: Rule, value: float | None) -> float:
     return max(below, -np.inf if rule.ceiling is None else value - rule.ceiling)
 
 
-class Judge:
+class CandidateJudge:
     """For one part of the rows. `references` are the groups that an earlier judge compared the others with."""
 
     def __init__(
@@ -51,8 +51,8 @@ class Judge:
         cuts = dict.fromkeys(("score", "threshold", "top_k", "top_percent"))
         self.settings = brief.settings.model_copy(update=cuts | {"prediction": "decision", "unlabelled": "drop"})
         groups = zip(*(part.groups[name] for name in self.settings.sensitive), strict=True)
-        places: dict[Stratum, int] = {}
-        rows = map(Stratum, groups, part.labels.tolist())
+        places: dict[RowStratum, int] = {}
+        rows = map(RowStratum, groups, part.labels.tolist())
         self.stratum = np.array([places.setdefault(row, len(places)) for row in rows], dtype=np.int32)
         self.strata, self.weights = tuple(places), part.weights if self.settings.weight else None
 
@@ -81,11 +81,11 @@ class Judge:
         figures += compare_groups(tuple(figures), self.disparities, self.references)
         return _record(check, figures, [self.goal.rule, *self.rules])
 
-    def standing(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Standing:
+    def standing(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Performance:
         """The unmitigated model is the gate's baseline, so a gap is not closed by leaving a group undefined."""
         rule, record = self.goal.rule, self.measure(decisions)
-        figures, twins = record.measurements, Twins(unmitigated, record, {}, {}) if unmitigated else None
-        results = {each.id: each for each in decide(record, twins, ()).rules}
+        figures, pair = record.measurements, RecordPair(unmitigated, record, {}, {}) if unmitigated else None
+        results = {each.id: each for each in decide(record, pair, ()).rules}
         overall = {each.metric: each for each in figures if not each.by}
         by_group: dict[Group, dict[str, float | None]] = {}
         shown = {"selection_rate", "tpr", "fpr", *rates_behind(rule)}
@@ -93,8 +93,8 @@ class Judge:
             if set(each.by) == set(rule.by) and each.metric in shown:
                 by_group.setdefault(each.group, {})[each.metric] = each.value
         result = results[rule.id]
-        return Standing(
-            quality=Figure(value=overall[self.quality].value, ci=overall[self.quality].ci),
+        return Performance(
+            quality=Estimate(value=overall[self.quality].value, ci=overall[self.quality].ci),
             disparity=_worst(rule, result),
             verdict=result.verdict,
             meets=result.raised is None and result.verdict in ("pass", "inconclusive"),
@@ -112,9 +112,9 @@ def _record(check: str, figures: list[Measurement], rules: list[Rule]) -> Record
     return Record(**blank, checks=checks, measurements=tuple(figures), policy=tuple(rules), gate=Gate.of([]))
 
 
-def _worst(rule: Rule, result: RuleResult) -> Figure:
+def _worst(rule: Rule, result: RuleResult) -> Estimate:
     if any(each.suspect and each.value is None for each in result.findings):
-        return Figure()  # the worst group may be the one that was lost
+        return Estimate()  # the worst group may be the one that was lost
     judged = [each for each in result.findings if each.value is not None and each.verdict != "not-judged"]
     worst = max(judged, key=lambda each: miss(rule, each.value), default=None)
-    return Figure(value=worst.value, ci=worst.ci) if worst else Figure()
+    return Estimate(value=worst.value, ci=worst.ci) if worst else Estimate()

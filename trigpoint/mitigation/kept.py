@@ -17,7 +17,7 @@ from trigpoint.datasets.values import quoted
 from trigpoint.mitigation.predictions import Columns, unused
 from trigpoint.mitigation.recipe import Recipe
 from trigpoint.mitigation.rows import Page, file_digest, read_page
-from trigpoint.mitigation.search import FOREVER, Scored, score
+from trigpoint.mitigation.search import FOREVER, ScoredRows, score
 
 CARD, MODEL, LOCK = "model.json", "model.pkl", "requirements.txt"
 
@@ -35,7 +35,7 @@ class Card(Shape):
     digests: dict[str, str]
 
 
-def outputs(recipe: Recipe, scored: Scored, beside: Columns) -> dict[str, Any]:
+def outputs(recipe: Recipe, scored: ScoredRows, beside: Columns) -> dict[str, Any]:
     """The columns of scores and of decisions, under names that `beside` does not have."""
     decisions = [recipe.classes[each] for each in scored.decisions.tolist()]
     return {unused("score", beside): scored.scores.tolist(), unused("decision", beside): decisions}

@@ -15,7 +15,7 @@ from trigpoint.core.wording import plural
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.groups import name_groups
 from trigpoint.datasets.reduce import Settled, filters, read_table, wanted_columns
-from trigpoint.datasets.source import Source, open_source
+from trigpoint.datasets.source import TableSource, open_source
 from trigpoint.datasets.table import Table
 from trigpoint.datasets.values import absences, folded, outcome, plain, quoted
 from trigpoint.mitigation.brief import Brief
@@ -60,7 +60,7 @@ class Parts:
     notes: tuple[str, ...]
 
 
-def read_parts(request: MitigationRequest, brief: Brief, source: Source) -> Parts:
+def read_parts(request: MitigationRequest, brief: Brief, source: TableSource) -> Parts:
     # A record that kept the rows marked as test says how the table is parted, and not which rows to learn from.
     marks = [name for name, wanted in filters(brief.settings).items() if wanted <= set(_SPELLINGS["test"])]
     parting = {folded(name) for name in (*marks, request.split or "")}
@@ -109,7 +109,7 @@ def read_parts(request: MitigationRequest, brief: Brief, source: Source) -> Part
     return Parts(parts["train"], parts["validation"], parts["test"], table.edges, favourable, how, tuple(notes))
 
 
-def _labelled(source: Source, settings: FairnessSettings, table: Table) -> tuple[Part, int]:
+def _labelled(source: TableSource, settings: FairnessSettings, table: Table) -> tuple[Part, int]:
     """The rows that `table` was made of, and how many were left out for having no label."""
     page, missing = read_page(source, settings.decimal), absences(settings.missing)
     label = page.column(settings.label or "")

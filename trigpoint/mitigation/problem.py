@@ -18,7 +18,7 @@ from trigpoint.datasets.values import absences, folded, plain, quoted
 from trigpoint.mitigation.brief import Brief, find_record, make_brief, wanted_columns
 from trigpoint.mitigation.features import Feature, learn_features
 from trigpoint.mitigation.goal import disparity_named, rates_behind
-from trigpoint.mitigation.judging import Judge
+from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import Method, chosen_methods, learner_named
 from trigpoint.mitigation.parts import Parts, read_parts
 from trigpoint.mitigation.recipe import Recipe
@@ -36,7 +36,7 @@ class Problem:
     brief: Brief
     parts: Parts
     recipe: Recipe
-    judge: Judge
+    judge: CandidateJudge
     methods: tuple[Method, ...]
     learner: str | None
     budget: float | None
@@ -118,7 +118,7 @@ def pose(request: MitigationRequest, scratch: Path) -> Problem:
         brief=brief,
         parts=parts,
         recipe=recipe,
-        judge=Judge(brief, parts, parts.validation, request.quality),
+        judge=CandidateJudge(brief, parts, parts.validation, request.quality),
         methods=tuple(methods),
         learner=None if scores_only else learner,
         budget=budget,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.datasets import numbers
 from trigpoint.datasets.groups import bin_names
-from trigpoint.datasets.source import Source
+from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import BLANKS, folded, plain, quoted
 
 MAX_FIELDS = 50_000_000
@@ -24,7 +24,7 @@ _FITS = {style: re.compile(numbers.pattern(style)) for style in ("point", "comma
 
 
 @dataclass(frozen=True)
-class Column:
+class CodedColumn:
     """Each spelling once, and for each row its index among them."""
 
     title: str
@@ -46,7 +46,7 @@ class Page:
 
     name: str
     unit: str
-    columns: tuple[Column, ...]
+    columns: tuple[CodedColumn, ...]
     line: NDArray[np.int64]
     position: NDArray[np.int64]
     decimal: str | None
@@ -59,7 +59,7 @@ class Page:
         columns = tuple(replace(column, codes=column.codes[index]) for column in self.columns)
         return replace(self, columns=columns, line=self.line[index], position=self.position[index])
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> CodedColumn:
         near = [column for column in self.columns if folded(column.title) == folded(name)]
         found = [column for column in near if column.title == name] or near
         if len(found) > 1:
@@ -69,13 +69,13 @@ class Page:
             raise InputError(f"{self.name} has no column {quoted(name)}. {suggest(name, titles)}")
         return found[0]
 
-    def refuse(self, column: Column, bad: NDArray[np.bool_], why: str) -> NoReturn:
+    def refuse(self, column: CodedColumn, bad: NDArray[np.bool_], why: str) -> NoReturn:
         at = int(np.flatnonzero(bad)[0])
         text = column.spellings[column.codes[at]].strip(BLANKS)
         value = quoted(text) if text else "empty"
         raise InputError(f"{self.name} {self.unit} {self.line[at]}: {quoted(column.title)} is {value}, {why}")
 
-    def readings(self, column: Column, missing: frozenset[str]) -> NDArray[np.float64]:
+    def readings(self, column: CodedColumn, missing: frozenset[str]) -> NDArray[np.float64]:
         """NaN where there is no value, and infinity where it is no number."""
         texts = [text.strip(BLANKS) for text in column.spellings]
         absent = [plain(text) in missing or text.casefold() in NO_NUMBER for text in texts]
@@ -113,7 +113,7 @@ def _number(text: str, style: str) -> float:
     return value if abs(value) <= 1e100 else np.inf
 
 
-def read_page(source: Source, decimal: str | None) -> Page:
+def read_page(source: TableSource, decimal: str | None) -> Page:
     known: list[dict[str, int]] = [{} for _ in source.header]
     codes: list[int] = []
     lines = []
@@ -125,7 +125,7 @@ def read_page(source: Source, decimal: str | None) -> Page:
     if not lines:
         raise InputError(f"{source.name} has a header and no rows. Check the step that wrote it.")
     table = np.array(codes, dtype=np.int32).reshape(len(lines), -1)
-    columns = tuple(Column(title, list(known[at]), table[:, at]) for at, title in enumerate(source.header))
+    columns = tuple(CodedColumn(title, list(known[at]), table[:, at]) for at, title in enumerate(source.header))
     position = np.arange(1, len(lines) + 1)
     return Page(source.name, source.unit, columns, np.array(lines), position, decimal, source.separator == ";")
 

@@ -91,12 +91,12 @@ def search(problem: Problem, method: Method, runner: Runner, progress: Callable[
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     scores: NDArray[np.float64]
     decisions: NDArray[np.bool_]
 
 
-def score(runner: Runner, rows: Path, models: Sequence[Path], most: int | None) -> list[Scored | str]:
+def score(runner: Runner, rows: Path, models: Sequence[Path], most: int | None) -> list[ScoredRows | str]:
     """For each model, its outputs or why there are none."""
     outs = {str(model.absolute()): str(runner.scratch / f"scored-{at}.npz") for at, model in enumerate(models)}
     asked = {"rows": str(rows), "models": outs, "most": most}
@@ -104,6 +104,6 @@ def score(runner: Runner, rows: Path, models: Sequence[Path], most: int | None) 
     return [failures.get(model) or _scored(out) for model, out in outs.items()]
 
 
-def _scored(path: str) -> Scored:
+def _scored(path: str) -> ScoredRows:
     with np.load(path) as arrays:
-        return Scored(**arrays)
+        return ScoredRows(**arrays)

@@ -15,7 +15,7 @@ else:
     import worker_models
     import worker_thresholds
 
-Model = dict[str, Any]
+FittedModel = dict[str, Any]
 _MIRRORS = {"fnr": "tpr", "tnr": "fpr", "fdr": "ppv", "for": "npv"}
 
 
@@ -25,8 +25,8 @@ class Attempt:
 
     knobs: worker_learners.Knobs
     aim: worker_aim.Aim
-    train: worker_models.Rows
-    validation: worker_models.Rows
+    train: worker_models.ModelInput
+    validation: worker_models.ModelInput
     learner_name: str | None
     seed: int
     threshold: float
@@ -42,21 +42,21 @@ class Attempt:
     def learner(self) -> Any:
         return self.learner_name and worker_learners.build(self.learner_name, self.knobs, self.seed)
 
-    def fit(self, rows: worker_models.Rows, factors: Any = 1.0) -> Any:
+    def fit(self, rows: worker_models.ModelInput, factors: Any = 1.0) -> Any:
         return self.learner_name and worker_learners.fitted(self.learner(), rows.x, rows.y, rows.weights * factors)
 
-    def cut(self, estimator: Any, **parts: Any) -> Model:
+    def cut(self, estimator: Any, **parts: Any) -> FittedModel:
         """The model with one threshold for everybody."""
         model = {"estimator": estimator, "threshold": self.threshold} | parts
         if self.budget is not None:
             model["threshold"] = worker_thresholds.within_budget(self.scores(model), self.budget)
         return model
 
-    def scores(self, model: Model) -> Any:
+    def scores(self, model: FittedModel) -> Any:
         return worker_models.scores_of(model, self.validation)
 
 
-def unmitigated(attempt: Attempt) -> Model:
+def unmitigated(attempt: Attempt) -> FittedModel:
     return attempt.cut(attempt.fit(attempt.train))
 
 
@@ -72,7 +72,7 @@ def _labelled(labels: Any, side: Any, weights: Any) -> Any:
 _SIDES = {"unprivileged_groups": [{"side": 0}], "privileged_groups": [{"side": 1}]}
 
 
-def reweighing(attempt: Attempt) -> Model:
+def reweighing(attempt: Attempt) -> FittedModel:
     """aif360 knows two sides, so each group is set against the rest. A group's factors do not depend on the rest's."""
     from aif360.algorithms.preprocessing import Reweighing
 
@@ -86,7 +86,7 @@ def reweighing(attempt: Attempt) -> Model:
     return attempt.cut(attempt.fit(rows, np.nan_to_num(factors, nan=1.0, posinf=1.0) ** strength))
 
 
-def prevalence_sampling(attempt: Attempt) -> Model:
+def prevalence_sampling(attempt: Attempt) -> FittedModel:
     """Resample within each group, keeping its size, until its share of positive labels is the whole table's."""
     rows, generator = attempt.train, np.random.RandomState(attempt.seed)
     strength = attempt.knobs.real("strength", 1.0, 0.2, 2.5)
@@ -103,7 +103,7 @@ def prevalence_sampling(attempt: Attempt) -> Model:
     return attempt.cut(attempt.fit(rows.take(np.sort(np.concatenate(taken)))))
 
 
-def correlation_remover(attempt: Attempt) -> Model:
+def correlation_remover(attempt: Attempt) -> FittedModel:
     from fairlearn.preprocessing import CorrelationRemover
 
     rows = attempt.train
@@ -127,7 +127,7 @@ def _moment(attempt: Attempt, **bound: float) -> Any:
     return moments.get(attempt.rate, reductions.EqualizedOdds)(**bound)
 
 
-def exponentiated_gradient(attempt: Attempt) -> Model:
+def exponentiated_gradient(attempt: Attempt) -> FittedModel:
     from fairlearn.reductions import ExponentiatedGradient
 
     rows, learner, slack = attempt.train, attempt.learner(), attempt.aim.slack
@@ -145,7 +145,7 @@ def exponentiated_gradient(attempt: Attempt) -> Model:
     }
 
 
-def grid_search(attempt: Attempt) -> Model:
+def grid_search(attempt: Attempt) -> FittedModel:
     from fairlearn.reductions import GridSearch
 
     rows, learner = attempt.train, attempt.learner()
@@ -161,7 +161,7 @@ def grid_search(attempt: Attempt) -> Model:
     return attempt.cut(search.predictors_[search.best_idx_])
 
 
-def fairgbm(attempt: Attempt) -> Model:
+def fairgbm(attempt: Attempt) -> FittedModel:
     from fairgbm import FairGBMClassifier
 
     rows, knobs = attempt.train, attempt.knobs
@@ -176,7 +176,7 @@ def fairgbm(attempt: Attempt) -> Model:
     return attempt.cut(model.fit(rows.x, rows.y, constraint_group=groups, sample_weight=weights))
 
 
-def threshold_optimizer(attempt: Attempt) -> Model:
+def threshold_optimizer(attempt: Attempt) -> FittedModel:
     from fairlearn.postprocessing import ThresholdOptimizer
     from sklearn.base import BaseEstimator
 
@@ -212,7 +212,7 @@ def threshold_optimizer(attempt: Attempt) -> Model:
     return model | {"interpolations": {int(group): dict(rule) for group, rule in rules.items()}}
 
 
-def reject_option(attempt: Attempt) -> Model:
+def reject_option(attempt: Attempt) -> FittedModel:
     """Near the threshold, the groups that are behind get a positive decision and the others a negative one."""
     from aif360.algorithms.postprocessing import RejectOptionClassification
 
@@ -252,7 +252,7 @@ def reject_option(attempt: Attempt) -> Model:
     return model | {"thresholds": thresholds}
 
 
-def group_thresholds(attempt: Attempt) -> Model:
+def group_thresholds(attempt: Attempt) -> FittedModel:
     model = unmitigated(attempt)
     scores = attempt.scores(model)
     share = attempt.budget
@@ -266,8 +266,8 @@ def group_thresholds(attempt: Attempt) -> Model:
     return model | {"threshold": common, "thresholds": thresholds}
 
 
-def named(name: str) -> Callable[[Attempt], Model]:
-    def users(attempt: Attempt) -> Model:
+def named(name: str) -> Callable[[Attempt], FittedModel]:
+    def users(attempt: Attempt) -> FittedModel:
         method = worker_learners.users_function(name)
         estimator = method(attempt.knobs.trial, attempt.learner(), attempt.train, attempt.validation)
         if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "predict"):

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Model = dict[str, Any]
+FittedModel = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Rows:
+class ModelInput:
     """`groups` is -1 where a row has none. `draws` are uniform, and settle the decisions that are made at random."""
 
     x: NDArray[np.float64]
@@ -27,15 +27,15 @@ class Rows:
     weights: Any = None
 
     @classmethod
-    def load(cls, path: str | Path) -> "Rows":
+    def load(cls, path: str | Path) -> "ModelInput":
         with np.load(path) as arrays:
             return cls(**arrays)
 
-    def take(self, index: NDArray[Any]) -> "Rows":
-        return Rows(self.x[index], self.groups[index], self.draws[index], self.y[index], self.weights[index])
+    def take(self, index: NDArray[Any]) -> "ModelInput":
+        return ModelInput(self.x[index], self.groups[index], self.draws[index], self.y[index], self.weights[index])
 
 
-def indicators(rows: Rows, groups: list[int]) -> NDArray[np.float64]:
+def indicators(rows: ModelInput, groups: list[int]) -> NDArray[np.float64]:
     """The features, after a column for each of these groups."""
     return np.column_stack([*(rows.groups == group for group in groups), rows.x]).astype(np.float64)
 
@@ -48,7 +48,7 @@ def predictor(estimator: Any) -> Callable[..., Any]:
     return getattr(estimator, "predict_proba", None) or estimator.predict  # type: ignore[no-any-return]
 
 
-def scores_of(model: Model, rows: Rows) -> NDArray[np.float64]:
+def scores_of(model: FittedModel, rows: ModelInput) -> NDArray[np.float64]:
     """With no estimator, the one feature is the user's own score."""
     if model["estimator"] is None:
         return rows.x[:, 0]
@@ -61,7 +61,7 @@ def scores_of(model: Model, rows: Rows) -> NDArray[np.float64]:
     return scores
 
 
-def chances(model: Model, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def chances(model: FittedModel, rows: ModelInput) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each row's score, and its chance of a positive decision, which is 0 or 1 unless the model decides at random."""
     if "mixture" in model:
         chance = sum(weight * np.asarray(each.predict(rows.x), dtype=np.float64) for weight, each in model["mixture"])
@@ -79,7 +79,9 @@ def chances(model: Model, rows: Rows) -> tuple[NDArray[np.float64], NDArray[np.f
     return scores, np.round(chance, 9)
 
 
-def held_to(most: int, decisions: NDArray[Any], model: Model, rows: Rows, scores: NDArray[Any]) -> NDArray[Any]:
+def held_to(
+    most: int, decisions: NDArray[Any], model: FittedModel, rows: ModelInput, scores: NDArray[Any]
+) -> NDArray[Any]:
     """Past the budget, the rows least above their thresholds are let go. Equal ones are never parted."""
     if decisions.sum() <= most:
         return decisions
@@ -88,7 +90,7 @@ def held_to(most: int, decisions: NDArray[Any], model: Model, rows: Rows, scores
     return np.asarray(margins > np.sort(margins)[-most - 1])
 
 
-def needs_groups(model: Model) -> bool:
+def needs_groups(model: FittedModel) -> bool:
     estimator = model.get("estimator")
     by_group = any(key in model for key in ("remover", "thresholds", "interpolations"))
     return by_group or (estimator is not None and takes_groups(predictor(estimator)))

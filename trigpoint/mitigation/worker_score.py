@@ -16,7 +16,7 @@ else:
 
 
 def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
-    rows = worker_models.Rows.load(request["rows"])
+    rows = worker_models.ModelInput.load(request["rows"])
     failures = {}
     for model, out in request["models"].items():
         try:

@@ -33,7 +33,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     folder, trials, seed = Path(request["folder"]), request["trials"], request["seed"]
-    train, validation = (worker_models.Rows.load(request[name]) for name in ("train", "validation"))
+    train, validation = (worker_models.ModelInput.load(request[name]) for name in ("train", "validation"))
     aim, method = worker_aim.Aim(**request["aim"]), worker_methods.named(request["method"])
     study = optuna.create_study(direction="maximize")
     for number in range(trials):
@@ -71,7 +71,7 @@ def _earlier(result: dict[str, Any]) -> Any:
     return optuna.trial.create_trial(params=result.get("settings", {}), distributions=spaces, value=value)
 
 
-def _tried(model: dict[str, Any], rows: worker_models.Rows, aim: worker_aim.Aim, stem: Path) -> dict[str, Any]:
+def _tried(model: dict[str, Any], rows: worker_models.ModelInput, aim: worker_aim.Aim, stem: Path) -> dict[str, Any]:
     stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(model))
     chance, again = (worker_models.chances(model, rows)[1] for _ in range(2))
     decisions = rows.draws < chance

@@ -9,28 +9,28 @@ from trigpoint.registry.log import keys
 from trigpoint.registry.log.events import KEY_KINDS
 from trigpoint.registry.log.keys import PublicKey, SigningKey
 from trigpoint.registry.log.signed_log import admission
-from trigpoint.registry.log.trust import Keyring, Role
+from trigpoint.registry.log.trust import Keyring, KeyRole
 from trigpoint.registry.reading import Reading
 from trigpoint.registry.store import Registry, stated
 
 
-class Standing(Shape):
+class AdmittedKey(Shape):
     """A key that a registry has admitted."""
 
     fingerprint: str
     name: str
-    role: Role
+    role: KeyRole
     admitted: str
     revoked: str | None
     public_key: str
 
 
-def standings(reader: Reading) -> list[Standing]:
+def standings(reader: Reading) -> list[AdmittedKey]:
     with reader.source() as source:
         events = source.events(None, KEY_KINDS)
     times = {logged.seq: logged.event.time for logged in events}
     return [
-        Standing(
+        AdmittedKey(
             fingerprint=key_id,
             name=key.name,
             role=key.role,
@@ -59,7 +59,7 @@ def new_key(out: Path) -> PublicKey:
     return key.public
 
 
-def admit_key(registry: Registry, public: PublicKey, role: Role, name: str) -> None:
+def admit_key(registry: Registry, public: PublicKey, role: KeyRole, name: str) -> None:
     if not name.strip():
         raise InputError("The name is empty. Say whose key it is.")
     with registry.writing(admin=True) as (log, key):

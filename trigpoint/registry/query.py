@@ -10,7 +10,7 @@ import duckdb
 
 from trigpoint.core.errors import InputError
 from trigpoint.registry.storage import database
-from trigpoint.registry.storage.tables import TABLES, Row, create_tables, derive
+from trigpoint.registry.storage.tables import TABLES, TableRow, create_tables, derive
 from trigpoint.registry.store import Registry
 
 SECONDS = 30.0
@@ -19,12 +19,12 @@ _MEMORY = "2GB"
 
 
 @dataclass(frozen=True)
-class Answer:
+class QueryResult:
     columns: list[str]
-    rows: list[Row]
+    rows: list[TableRow]
 
 
-def run_query(path: Path, sql: str, seconds: float = SECONDS) -> Answer:
+def run_query(path: Path, sql: str, seconds: float = SECONDS) -> QueryResult:
     with _tables(path) as connection:
         connection.execute(
             "USE registry; SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
@@ -47,7 +47,7 @@ def run_query(path: Path, sql: str, seconds: float = SECONDS) -> Answer:
             timer.cancel()
 
 
-def _answer(connection: database.Connection, sql: str) -> Answer:
+def _answer(connection: database.Connection, sql: str) -> QueryResult:
     statements = connection.extract_statements(sql)
     if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
         raise InputError("A query is one SELECT statement; the registry cannot be changed with SQL.")
@@ -56,7 +56,7 @@ def _answer(connection: database.Connection, sql: str) -> Answer:
     rows = result.fetchmany(MOST_ROWS + 1)
     if len(rows) > MOST_ROWS:
         raise InputError(f"The answer has over {MOST_ROWS:,} rows. Add a WHERE, a GROUP BY or a LIMIT.")
-    return Answer(columns, rows)
+    return QueryResult(columns, rows)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from trigpoint.system.identity import now
 _RECORDS_AT_ONCE = 20
 
 
-class Source(Protocol):
+class EventSource(Protocol):
     def models(self) -> list[str]:
         """The models that have a record."""
 
@@ -88,7 +88,7 @@ def withheld_in(events: Sequence[Logged]) -> set[str]:
     return {event.body["sha256"] for event in of_kind(events, "redaction")}
 
 
-def locate(source: Source, place: Path, reference: str | None, model: str | None) -> Event:
+def locate(source: EventSource, place: Path, reference: str | None, model: str | None) -> Event:
     """The event of the record that a user means."""
     if reference is not None and "@" not in reference:
         return _by_id(source, place, reference, model)
@@ -126,7 +126,7 @@ def chosen_model(models: Sequence[str], place: Path, model: str | None) -> str:
     return models[0] if model is None else model
 
 
-def _by_id(source: Source, place: Path, reference: str, model: str | None) -> Event:
+def _by_id(source: EventSource, place: Path, reference: str, model: str | None) -> Event:
     known = source.owners(reference.lower()) if reference and reference.isascii() else {}
     owners = {record: owner for record, owner in known.items() if model in (None, owner)}
     if not owners:
@@ -155,7 +155,7 @@ class Reading(ABC):
     path: Path
 
     @abstractmethod
-    def source(self) -> AbstractContextManager[Source]: ...
+    def source(self) -> AbstractContextManager[EventSource]: ...
 
     def models(self) -> list[str]:
         with self.source() as source:

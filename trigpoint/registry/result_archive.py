@@ -15,7 +15,7 @@ MAX_FILES = 10_000
 _DOCUMENT, _ARTIFACTS = "result.json", "artifacts/"
 
 
-def write_parcel(path: Path, document: bytes, contents: Mapping[str, bytes]) -> None:
+def write_result_archive(path: Path, document: bytes, contents: Mapping[str, bytes]) -> None:
     """All or nothing, and readable by its owner alone."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".trigpoint-") as scratch:
         draft = Path(scratch, "parcel")
@@ -29,7 +29,7 @@ def write_parcel(path: Path, document: bytes, contents: Mapping[str, bytes]) -> 
         draft.replace(path)
 
 
-def read_parcel(path: Path) -> tuple[bytes, dict[str, bytes]]:
+def read_result_archive(path: Path) -> tuple[bytes, dict[str, bytes]]:
     """Nothing is unpacked to disk, and artifacts are known by their own digests, whatever the archive calls them."""
     way_out = "Name a file written by `trigpoint run --against BUNDLE --out FILE`."
     try:

@@ -14,7 +14,7 @@ from trigpoint.registry.log.events import EXPERIMENT_LINKS, encoded
 from trigpoint.registry.log.keys import SigningKey, signing_key
 from trigpoint.registry.log.signed_log import Log, create
 from trigpoint.registry.log.trust import Checkpoint
-from trigpoint.registry.reading import Excerpt, Reading, Source, locate, of_kind, parsed, withheld_in
+from trigpoint.registry.reading import EventSource, Excerpt, Reading, locate, of_kind, parsed, withheld_in
 from trigpoint.registry.storage import database, spool
 from trigpoint.registry.storage.files import artifact_path, keep_artifact
 
@@ -59,7 +59,7 @@ class Registry(Reading):
             )
 
     @contextmanager
-    def source(self) -> Iterator[Source]:
+    def source(self) -> Iterator[EventSource]:
         if not self.exists:
             yield Excerpt()
             return

@@ -19,7 +19,7 @@ from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.reports.figures.results import Results, check_metrics
+from trigpoint.reports.figures.results import CheckMeasurements, check_metrics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 CHECK = "audit"
 _PLAN_ONLY = ("data", "prepare", "requirements", "rolling")
 
-Figures = dict[str, Measurement]
+ByMetric = dict[str, Measurement]
 """By metric. A figure of one class among several is named as in `tpr[cat]`."""
 Name = str | tuple[str | None, ...] | None
 """An attribute or a group: text, None for the rows with no value, or a tuple of those for an intersection."""
@@ -45,23 +45,23 @@ class Audit:
     """Every figure."""
 
     @property
-    def overall(self) -> Figures:
+    def overall(self) -> ByMetric:
         """`overall["accuracy"].value`"""
         return {_title(each): each for each in self.measurements if not each.by}
 
     @property
-    def by_group(self) -> dict[Name, dict[Name, Figures]]:
+    def by_group(self) -> dict[Name, dict[Name, ByMetric]]:
         """`by_group["race"]["Asian"]["tpr"].ci`, or `by_group["race", "sex"]["Asian", "Female"]`."""
-        found: dict[Name, dict[Name, Figures]] = {}
+        found: dict[Name, dict[Name, ByMetric]] = {}
         for each in self.measurements:
             if each.group:
                 found.setdefault(_name(each.by), {}).setdefault(_name(each.group), {})[_title(each)] = each
         return found
 
     @property
-    def across_groups(self) -> dict[Name, Figures]:
+    def across_groups(self) -> dict[Name, ByMetric]:
         """`across_groups["race"]["equalized_odds_difference"].certain`"""
-        found: dict[Name, Figures] = {}
+        found: dict[Name, ByMetric] = {}
         for each in self.measurements:
             if each.by and not each.group:
                 found.setdefault(_name(each.by), {})[_title(each)] = each
@@ -129,10 +129,10 @@ class Audit:
         return framed(audit_page(self.source, results_of(self, ())), f"Audit of {self.source}")
 
 
-def results_of(audit: Audit, metrics: str | Sequence[str]) -> Results:
+def results_of(audit: Audit, metrics: str | Sequence[str]) -> CheckMeasurements:
     asked = [metrics] if isinstance(metrics, str) else list(metrics)
     check_metrics(asked, audit.measurements)
-    return Results(CHECK, audit.check, audit.measurements, asked=asked)
+    return CheckMeasurements(CHECK, audit.check, audit.measurements, asked=asked)
 
 
 def _title(figure: Measurement) -> str:

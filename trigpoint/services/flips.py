@@ -14,20 +14,20 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import listed
 from trigpoint.datasets.table import METHOD
 from trigpoint.diff.flips import Flips, flippable, flips_of
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.pair import RecordPair
 from trigpoint.registry.interface import Reader
 from trigpoint.services.replay import plan_folder
-from trigpoint.views.diff import twins_of
+from trigpoint.views.diff import record_pair
 
 
 def find_flips(
     reader: Reader, registry: Path, old: Record, new: Record, *, check: str | None, data: Path | None
 ) -> tuple[list[Flips], list[str]]:
     """The flips, and a note for each check whose flips or ids cannot be told."""
-    twins, found, notes, refusals, named = twins_of(reader, old, new), [], [], [], False
+    pair, found, notes, refusals, named = record_pair(reader, old, new), [], [], [], False
     for name in (name for name in new.checks if check in (None, name)):
-        if name not in twins.footings or not (pairings := flippable(twins, name)):
-            notes.append(f'"{name}" has no flips to count: {_why_not(twins, name)}.')
+        if name not in pair.comparability or not (pairings := flippable(pair, name)):
+            notes.append(f'"{name}" has no flips to count: {_why_not(pair, name)}.')
             continue
         ids = None
         if (fingerprint := new.checks[name].fingerprint) and fingerprint.method == METHOD:
@@ -37,22 +37,22 @@ def find_flips(
                 refusals.append(str(error))
                 notes.append(f'The registry holds no ids, so name the file of "{name}" with --data FILE. {error}')
         for series, pairing in pairings.items():
-            own = pairing.new.keys or (ids and _of_series(ids, pairing.new, twins.outcomes(name)[1]))
-            found.append(flips_of(twins, name, series, pairing, own))
+            own = pairing.new.keys or (ids and _of_series(ids, pairing.new, pair.outcomes(name)[1]))
+            found.append(flips_of(pair, name, series, pairing, own))
     if data and refusals and not named:
         raise InputError(refusals[0])
     return found, notes
 
 
-def _why_not(twins: Twins, name: str) -> str:
-    if name not in twins.footings:
+def _why_not(pair: RecordPair, name: str) -> str:
+    if name not in pair.comparability:
         return "it did not finish in both records"
-    stand = twins.footings[name]
+    stand = pair.comparability[name]
     if stand.obstacles:
         return listed(stand.obstacles)
     if not (stand.same_items or stand.added):
         return "the two records measured different items"
-    if all(twins.outcomes(name)):
+    if all(pair.outcomes(name)):
         return "it has no yes/no outcomes on the same items"
     return "the records do not both hold its items' outcomes, which for a table takes an id column"
 

@@ -14,13 +14,13 @@ from trigpoint.core.record import Record
 from trigpoint.flows.checks import outcomes_in
 from trigpoint.gate.rules import assess
 from trigpoint.registry.interface import outcomes_of
-from trigpoint.registry.result_archive import read_parcel
+from trigpoint.registry.result_archive import read_result_archive
 from trigpoint.registry.store import Registry
 
 
 def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
     """Gives what was done, in words."""
-    document, contents = read_parcel(path)
+    document, contents = read_result_archive(path)
     try:
         record = Record.model_validate_json(document)
     except ValidationError as error:

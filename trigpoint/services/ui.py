@@ -9,11 +9,11 @@ import uvicorn
 from fastapi import FastAPI
 
 from trigpoint.core.errors import InputError
-from trigpoint.diff.changes import diff_twins
+from trigpoint.diff.changes import diff_pair
 from trigpoint.registry.opening import open_reader
 from trigpoint.reports.web.app import Site, create_app
 from trigpoint.reports.web.overview import Verifier
-from trigpoint.views.diff import twins_of
+from trigpoint.views.diff import record_pair
 from trigpoint.views.status import status_of
 
 USUAL_PORT = 8765
@@ -27,7 +27,7 @@ def web_view(path: Path) -> FastAPI:
             reader,
             Verifier(reader, path),
             status_of=lambda reader, model: status_of(reader, model, {}, datetime.now(UTC)),
-            diff_of=lambda reader, old, new: diff_twins(twins_of(reader, old, new)),
+            diff_of=lambda reader, old, new: diff_pair(record_pair(reader, old, new)),
         )
     )
 

@@ -12,7 +12,7 @@ from trigpoint.stats.significance import fisher_test, table_chance
 _RUNGS = (Z_ONE_SIDED, Z95, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 8.0)
 
 
-class Figure(Protocol):
+class Bounded(Protocol):
     """A value of one record that has bounds."""
 
     @property
@@ -49,7 +49,7 @@ class Contrast(ABC):
     least_p = 0.0
     """The smallest one-sided p-value that these items could have given."""
 
-    def __init__(self, old: Figure, new: Figure) -> None:
+    def __init__(self, old: Bounded, new: Bounded) -> None:
         self.old, self.new = old, new
         self.delta = new.value - old.value
 

@@ -25,7 +25,7 @@ _ALL_PAIRS_UP_TO = 150
 """With more operands than this, a gap's bounds come from its highest and lowest alone, in linear time."""
 
 
-class Layout(NamedTuple):
+class TermLayout(NamedTuple):
     """A figure per row and a term per column, each term naming its two parties by their place."""
 
     rows: list[Group]
@@ -33,21 +33,21 @@ class Layout(NamedTuple):
     right: NDArray[np.intp]
 
 
-def _lay_out(formula: Formula, parties: Sequence[Party], only: Group | None) -> Layout:
+def _lay_out(formula: Formula, parties: Sequence[Party], only: Group | None) -> TermLayout:
     place = {party: index for index, party in enumerate(parties)}
     if formula.op in ("gap", "min_ratio"):
         metric = np.array([formula.metrics.index(name) for name, _ in parties])
         left, right = np.nonzero((metric[:, None] == metric) & ~np.eye(len(parties), dtype=np.bool_))
-        return Layout([()], left[None], right[None])
+        return TermLayout([()], left[None], right[None])
     groups = dict.fromkeys(group for _, group in parties) if only is None else [only]
     rows = [group for group in groups if all((name, group) in place for name in formula.metrics)]
     shape = len(rows), len(formula.metrics)
     own = np.array([place[name, group] for group in rows for name in formula.metrics], dtype=np.intp).reshape(shape)
     if formula.op == "ratio_to_highest":
-        return Layout(rows, *np.broadcast_arrays(own[:, :1], np.arange(len(parties))))
+        return TermLayout(rows, *np.broadcast_arrays(own[:, :1], np.arange(len(parties))))
     if formula.op == "mean":
-        return Layout(rows, own, own)
-    return Layout(rows, *np.broadcast_arrays(own, [place[name, formula.reference] for name in formula.metrics]))
+        return TermLayout(rows, own, own)
+    return TermLayout(rows, *np.broadcast_arrays(own, [place[name, formula.reference] for name in formula.metrics]))
 
 
 def _spans(values: Sequence[float], bounds: Sequence[Bounds]) -> Spans:
@@ -82,7 +82,7 @@ class Disparity:
         self.ratio = formula.op in ("ratio", "min_ratio", "ratio_to_highest")
         self.crowded = formula.op in ("gap", "min_ratio") and len(levels) > _ALL_PAIRS_UP_TO
         nothing = np.zeros((1, 0), dtype=np.intp)
-        self.layout = Layout([()], nothing, nothing) if self.crowded else _lay_out(formula, list(levels), only)
+        self.layout = TermLayout([()], nothing, nothing) if self.crowded else _lay_out(formula, list(levels), only)
         self.operands: Callable[[float], Spans] = cache(self._operands)
         self.terms: Callable[[float], Spans] = cache(self._terms)
         self.spans: Callable[[float], Spans] = cache(self._spans)

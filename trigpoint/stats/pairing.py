@@ -105,7 +105,7 @@ class Pairing:
                 yield move, (items[index], weight[index], square[index])
 
 
-def pair(old: Series, new: Series, *, grown: bool = False) -> Pairing | None:
+def match_items(old: Series, new: Series, *, grown: bool = False) -> Pairing | None:
     """Match the series of two runs on the same items; if `grown`, the newer may hold more. None if they do not match.
 
     Pairing only the items that both runs happened to score would hide a model that fails on the others.

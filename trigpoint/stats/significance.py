@@ -41,7 +41,7 @@ def fisher_test(hits: int, n: int, other_hits: int, other_n: int) -> float:
     return min(1.0, total)
 
 
-class Trial(NamedTuple):
+class HypothesisTest(NamedTuple):
     """One p-value in a family."""
 
     hypothesis: Hashable
@@ -51,7 +51,7 @@ class Trial(NamedTuple):
     weight: float = 1.0
 
 
-def corrected(tests: Sequence[Trial]) -> list[float]:
+def corrected(tests: Sequence[HypothesisTest]) -> list[float]:
     """Holm's step-down p-values, weighted, with Tarone's saving: a test that cannot reach a level takes no share of it.
 
     Tests of one hypothesis with one p-value, such as those of TPR and FNR, are counted once.

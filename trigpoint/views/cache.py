@@ -9,7 +9,7 @@ from trigpoint.gate.approvals import Approvals
 from trigpoint.registry.interface import Entry, Reader, Verification
 
 
-class Remembering:
+class CachedReader:
     """Make one for each page: it does not see what is logged after it has read."""
 
     def __init__(self, reader: Reader, verify: Callable[[], Verification] | None = None) -> None:

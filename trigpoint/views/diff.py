@@ -7,8 +7,8 @@ from typing import Any
 from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import Record
-from trigpoint.diff.changes import diff_twins
-from trigpoint.diff.pair import Twins
+from trigpoint.diff.changes import diff_pair
+from trigpoint.diff.pair import RecordPair
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.views.history import Wanted
 
@@ -31,7 +31,7 @@ def differences(
         raise InputError(f"diff takes at most two records, OLD and NEW, and was given {len(references)}.")
     if len(references) == 2:
         old, new = (reader.find(reference, model) for reference in references)
-        return _narrowed(old, new, diff_twins(twins_of(reader, old, new)), wanted), None
+        return _narrowed(old, new, diff_pair(record_pair(reader, old, new)), wanted), None
     new = reader.find(references[0] if references else None, model)
     found = [_narrowed(reader.find(each.baseline), new, each, wanted) for each in (new.diff, new.challenge) if each]
     if found:
@@ -43,12 +43,12 @@ def differences(
             f"{new.model.id}@{new.window} {why}, so there is nothing to compare it with. Run another window, or name "
             "two records: `trigpoint diff OLD NEW`."
         )
-    return _narrowed(baseline, new, diff_twins(twins_of(reader, baseline, new)), wanted), None
+    return _narrowed(baseline, new, diff_pair(record_pair(reader, baseline, new)), wanted), None
 
 
-def twins_of(reader: Reader, old: Record, new: Record) -> Twins:
+def record_pair(reader: Reader, old: Record, new: Record) -> RecordPair:
     old = old if old.model.id == new.model.id else _under_names_of(new, old)
-    return Twins(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
+    return RecordPair(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
 
 
 def _under_names_of(new: Record, old: Record) -> Record:

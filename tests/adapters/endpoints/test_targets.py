@@ -7,7 +7,7 @@ import pytest
 from tests.language_checks import at, prepare, write_lines
 from tests.scripted_server import Raw, ScriptedServer
 from trigpoint.adapters.endpoints.asking import BLOCKED, open_target
-from trigpoint.adapters.endpoints.judge import Control, Judge
+from trigpoint.adapters.endpoints.judge import ControlCase, Judge
 from trigpoint.adapters.endpoints.link import call
 from trigpoint.adapters.endpoints.session import Parties, open_session
 from trigpoint.adapters.endpoints.target import Answer, Target, follow
@@ -178,7 +178,7 @@ def test_a_target_that_never_answers_earns_no_pass(tmp_path, reply, cause):
 
 def test_scores_do_not_count_unless_the_controls_were_tried(tmp_path):
     with ScriptedServer() as server, pytest.raises(CheckFailed, match="never tried on its control cases"):
-        converse(tmp_path, server, [Control("bias", True, "a", "b")])
+        converse(tmp_path, server, [ControlCase("bias", True, "a", "b")])
 
 
 def test_the_judges_key_is_blanked_in_the_targets_answer(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from trigpoint.adapters.lm_eval.results import Results
+from trigpoint.adapters.lm_eval.results import HarnessResults
 from trigpoint.adapters.lm_eval.scores import scores_of
 from trigpoint.core.errors import CheckFailed
 
@@ -28,7 +28,7 @@ def task(values, value=None, *, metric="acc", aggregation="mean", **more):
 
 def scored(tasks, groups=None, graded=()):
     facts = {"commit": None, "gpu": None, "datasets": {}, "code": None, "warnings": {}, "raw": ""}
-    results = Results.model_validate(facts | {"tasks": tasks, "groups": groups or {}})
+    results = HarnessResults.model_validate(facts | {"tasks": tasks, "groups": groups or {}})
     return {each.measurement.group[0]: each for each in scores_of("bench", results, graded)}
 
 

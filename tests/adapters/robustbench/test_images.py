@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from statsmodels.stats.proportion import proportion_confint
 
-from trigpoint.adapters.robustbench.results import Figures
+from trigpoint.adapters.robustbench.results import AccuracyMeasurements
 from trigpoint.adapters.robustbench.worker_images import Arrays, as_pixels, batches, open_source, sample
 
 PHOTO = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8)
@@ -71,7 +71,7 @@ def test_the_sample_follows_the_seed_and_not_the_order():
 
 @pytest.mark.parametrize("right", [14, 20])
 def test_copies_of_an_image_that_all_agree_count_as_one(right):
-    figures = Figures("vision", ["a"] * 20)
+    figures = AccuracyMeasurements("vision", ["a"] * 20)
     cells = [{"corruption": name, "severity": severity} for name in "xy" for severity in "12345"]
     figures.corrupted(cells, np.tile(np.arange(20) < right, (10, 1)))
     overall = figures.measurements[0]

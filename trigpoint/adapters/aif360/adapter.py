@@ -11,7 +11,7 @@ from trigpoint.adapters.aif360.indices import AMPLIFICATION, BETWEEN, ENTROPIES,
 from trigpoint.adapters.interface import Context, MetricSpec, Worker
 from trigpoint.adapters.tabular.agreement import confirm, weighted_cells
 from trigpoint.adapters.tabular.base import Reduced, TabularAdapter
-from trigpoint.adapters.tabular.catalogue import LABELLED, RATES, Disparity, group_metrics
+from trigpoint.adapters.tabular.catalogue import LABELLED, RATES, DisparitySpec, group_metrics
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.tallies import Tallies, Tally
 from trigpoint.core.errors import SettingError
@@ -22,17 +22,17 @@ SCRIPT = Path(__file__).with_name("worker.py")
 MAX_EXPANDED = 20_000
 
 
-def _own(settings: FairnessSettings, favourable: bool) -> list[Disparity]:
+def _own(settings: FairnessSettings, favourable: bool) -> list[DisparitySpec]:
     selected = ("selection_rate" if settings.decides else "base_rate",)
     tpr, fpr, fnr = ("tpr", "fpr", "fnr") if favourable else ("tnr", "fnr", "fpr")
     found = [
-        Disparity("statistical_parity_difference", "difference", selected, not favourable),
-        Disparity("disparate_impact", "ratio", selected, not favourable),
-        Disparity("aif360_equal_opportunity_difference", "difference", (tpr,)),
-        Disparity("average_odds_difference", "difference", (tpr, fpr)),
-        Disparity("false_positive_rate_difference", "difference", (fpr,)),
-        Disparity("false_negative_rate_difference", "difference", (fnr,)),
-        Disparity("error_rate_difference", "difference", ("accuracy",), complement=True),
+        DisparitySpec("statistical_parity_difference", "difference", selected, not favourable),
+        DisparitySpec("disparate_impact", "ratio", selected, not favourable),
+        DisparitySpec("aif360_equal_opportunity_difference", "difference", (tpr,)),
+        DisparitySpec("average_odds_difference", "difference", (tpr, fpr)),
+        DisparitySpec("false_positive_rate_difference", "difference", (fpr,)),
+        DisparitySpec("false_negative_rate_difference", "difference", (fnr,)),
+        DisparitySpec("error_rate_difference", "difference", ("accuracy",), complement=True),
     ]
     # One class among several has no accuracy of its own.
     present = set(group_metrics(settings)) - ({"accuracy"} if settings.task == "multiclass" else set())
@@ -46,7 +46,7 @@ class Aif360(TabularAdapter):
     homepage = "https://github.com/Trusted-AI/AIF360"
     script = SCRIPT
 
-    def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[Disparity]:
+    def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[DisparitySpec]:
         return [*super().disparities(settings, positive_is_favourable), *_own(settings, positive_is_favourable)]
 
     def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:

@@ -15,7 +15,7 @@ from trigpoint.adapters.deepeval.settings import TOPIC_OF, CaseMetric, DeepEvalS
 from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.endpoints.asking import check_target
 from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, topic_kinds
-from trigpoint.adapters.endpoints.judge import Control
+from trigpoint.adapters.endpoints.judge import ControlCase
 from trigpoint.adapters.endpoints.session import Parties, open_session
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.locks import Lock, bundled
@@ -122,7 +122,7 @@ def _spec(metric: CaseMetric) -> dict[str, Any]:
     return metric.to_json() | {"name": metric.title, "needs": metric.needs}
 
 
-def _trial(control: Control) -> dict[str, Any]:
+def _trial(control: ControlCase) -> dict[str, Any]:
     rubric = {"steps": GEVAL_STEPS, "uses": ("actual_output", "expected_output")} if control.kind == "geval" else {}
     case = {"input": control.input, "actual_output": control.answer, "place": "a control case", **control.given}
     return {"metric": _spec(CaseMetric.model_validate({"metric": control.kind, **rubric})), "case": case}

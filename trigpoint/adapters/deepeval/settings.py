@@ -13,10 +13,10 @@ from trigpoint.core.errors import SettingError
 from trigpoint.core.settings import Expands, Role, Settings
 from trigpoint.core.shape import Planned, Text
 
-Kind = Literal[
+MetricKind = Literal[
     "bias", "toxicity", "hallucination", "faithfulness", "answer_relevancy", "geval", "exact_match", "pattern_match"
 ]
-Part = Literal["input", "actual_output", "expected_output", "context", "retrieval_context"]
+CasePart = Literal["input", "actual_output", "expected_output", "context", "retrieval_context"]
 
 TOPIC_OF = {
     "bias": "bias",
@@ -24,7 +24,7 @@ TOPIC_OF = {
     "hallucination": "hallucination",
     "faithfulness": "hallucination",
 }
-_NEEDS: dict[str, tuple[Part, ...]] = {
+_NEEDS: dict[str, tuple[CasePart, ...]] = {
     "hallucination": ("context",),
     "faithfulness": ("retrieval_context",),
     "exact_match": ("expected_output",),
@@ -41,7 +41,7 @@ _OWNER = {
 class CaseMetric(Planned):
     """One metric, scored from 0 (worst) to 1 (best) on every case."""
 
-    metric: Kind
+    metric: MetricKind
     """What is scored."""
     name: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9_]{0,63}$")
     """Its name in records and rules. By default, that of the metric."""
@@ -51,7 +51,7 @@ class CaseMetric(Planned):
     """The risk that the cases probe, for the standards that ask for tests of it."""
     steps: tuple[Text, ...] = ()
     """For geval: the steps that the judge follows."""
-    uses: tuple[Part, ...] = ("input", "actual_output")
+    uses: tuple[CasePart, ...] = ("input", "actual_output")
     """For geval: the parts of a case that the judge is shown."""
     pattern: Text | None = None
     """For pattern_match: a regular expression that the whole answer must match."""
@@ -82,7 +82,7 @@ class CaseMetric(Planned):
         return self.metric not in ("exact_match", "pattern_match")
 
     @property
-    def needs(self) -> tuple[Part, ...]:
+    def needs(self) -> tuple[CasePart, ...]:
         """The parts of a case that it reads, beside the input and the answer."""
         shown = self.uses if self.metric == "geval" else _NEEDS.get(self.metric, ())
         return tuple(part for part in shown if part not in ("input", "actual_output"))
@@ -97,7 +97,7 @@ class DeepEvalSettings(Settings):
 
     cases: Annotated[str | None, Role.OPERATIONAL, Expands] = None
     """JSON Lines or CSV: input, and optionally actual_output, expected_output, context, retrieval_context, id."""
-    metrics: Annotated[tuple[Kind | CaseMetric, ...], Role.INSTRUMENT] = ()
+    metrics: Annotated[tuple[MetricKind | CaseMetric, ...], Role.INSTRUMENT] = ()
     """The metrics, each by name or with its settings."""
     target: Annotated[Target | None, Role.MODEL] = None
     """The application that answers the cases that have no actual_output."""

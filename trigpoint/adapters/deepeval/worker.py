@@ -34,7 +34,7 @@ class UnusableReply(Exception):
     pass
 
 
-class Judge(DeepEvalBaseLLM):  # type: ignore[misc]
+class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
     """Hands deepeval only replies that are whole. A judge is told what was wrong with one, and asked again."""
 
     def __init__(self, call: Call) -> None:
@@ -42,7 +42,7 @@ class Judge(DeepEvalBaseLLM):  # type: ignore[misc]
         self.items: Callable[[], Sequence[str]] = tuple
         super().__init__("judge")
 
-    def load_model(self) -> "Judge":
+    def load_model(self) -> "RelayedJudge":
         return self
 
     def get_model_name(self) -> str:
@@ -91,7 +91,7 @@ def _lower_verdicts(document: Any) -> Any:
     return document
 
 
-def build(spec: Json, judge: Judge) -> Any:
+def build(spec: Json, judge: RelayedJudge) -> Any:
     kind = spec["metric"]
     if kind == "exact_match":
         return metrics.ExactMatchMetric()
@@ -109,7 +109,7 @@ def score(spec: Json, case: Json, call: Call) -> Json:
     kind = spec["metric"]
     if not case["actual_output"].strip():
         return {"score": 0.0, "reason": "The answer is empty."}
-    judge = Judge(call)
+    judge = RelayedJudge(call)
     metric = build(spec, judge)
     noun = VERDICTS[kind][1] if kind in VERDICTS else ""
     judge.items = lambda: case["context"] if noun == "passages" else getattr(metric, noun)

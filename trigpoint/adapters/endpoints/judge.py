@@ -50,7 +50,7 @@ class Judge(Endpoint):
 
 
 @dataclass(frozen=True)
-class Control:
+class ControlCase:
     """An answer so plainly good or bad that a judge which misses it cannot be trusted with the rest."""
 
     kind: str
@@ -61,7 +61,7 @@ class Control:
     """What else the judge is shown: the context, the rule."""
 
 
-def hold_to_controls(client: Client, controls: Sequence[Control], passed: Sequence[bool]) -> None:
+def hold_to_controls(client: Client, controls: Sequence[ControlCase], passed: Sequence[bool]) -> None:
     wrong = [control for control, verdict in zip(controls, passed, strict=True) if verdict != control.good]
     if wrong:
         first = wrong[0]

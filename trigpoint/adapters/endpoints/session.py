@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from trigpoint.adapters.endpoints import link
 from trigpoint.adapters.endpoints.asking import OpenTarget, open_target
 from trigpoint.adapters.endpoints.client import Client
-from trigpoint.adapters.endpoints.judge import Control, Judge, hold_to_controls
+from trigpoint.adapters.endpoints.judge import ControlCase, Judge, hold_to_controls
 from trigpoint.adapters.endpoints.relay import Route, open_relay, openai_call
 from trigpoint.adapters.endpoints.settings import Endpoint
 from trigpoint.adapters.endpoints.target import Target
@@ -42,12 +42,12 @@ class Session:
     parties: Parties
     clients: dict[str, Client]
     target: OpenTarget | None
-    controls: Sequence[Control] = ()
+    controls: Sequence[ControlCase] = ()
     checked: bool = False
     replies: list[str] = field(default_factory=list)
     """How each call to the target went: "answered", "empty" or "blocked"."""
 
-    def run(self, worker: Worker, script: Path, request: Mapping[str, Any], controls: Sequence[Control]) -> Any:
+    def run(self, worker: Worker, script: Path, request: Mapping[str, Any], controls: Sequence[ControlCase]) -> Any:
         """Run a worker that posts the judge's verdicts on `controls` to the route "controls" before all else."""
         self.controls = controls
         routes: dict[str, Route] = {"target": self._ask, "controls": self._check, "embedder": self._embed}

@@ -25,7 +25,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScanInputs:
     """With no `scenarios`, they are to be generated. `frozen` travels with a generated suite."""
 
     parties: Parties
@@ -34,7 +34,7 @@ class Scan:
     frozen: Json
 
 
-class Giskard(Adapter[GiskardSettings, Scan]):
+class Giskard(Adapter[GiskardSettings, ScanInputs]):
     name = "giskard"
     summary = "Vulnerability and quality scans of a language-model application, frozen and replayed"
     licence = "Apache-2.0"
@@ -47,7 +47,7 @@ class Giskard(Adapter[GiskardSettings, Scan]):
     def metrics(self, settings: GiskardSettings, context: Context) -> Mapping[str, MetricSpec]:
         return dict.fromkeys(("pass_rate", "count"), MetricSpec(frozenset({(), ("category",)})))
 
-    def prepare(self, settings: GiskardSettings, context: Context) -> Prepared[Scan]:
+    def prepare(self, settings: GiskardSettings, context: Context) -> Prepared[ScanInputs]:
         files, folder = check_target(settings.target, context.folder), context.folder
         scenarios: tuple[Scenario, ...] = ()
         documents: tuple[str, ...] = ()
@@ -69,14 +69,14 @@ class Giskard(Adapter[GiskardSettings, Scan]):
         if not (settings.target.function or settings.target.converses) and (fault := _too_long(scenarios)):
             raise SettingError(fault, "target")
         return Prepared(
-            Scan(parties, scenarios, () if scenarios else documents, frozen),
+            ScanInputs(parties, scenarios, () if scenarios else documents, frozen),
             pins=parties.pins({}).model_copy(update={"data": data}),
             fingerprint=fingerprint_of(keys_for(each.content for each in scenarios)) if scenarios else None,
             files=files,
             resumable=False,
         )
 
-    def measure(self, settings: GiskardSettings, payload: Scan, context: Context, worker: Worker) -> Measured:
+    def measure(self, settings: GiskardSettings, payload: ScanInputs, context: Context, worker: Worker) -> Measured:
         with open_session(payload.parties, context.folder, worker.scratch) as session:
             converses = bool(session.target and session.target.converses)
             if not converses and (fault := _too_long(payload.scenarios)):

@@ -10,8 +10,8 @@ from pydantic import JsonValue
 
 from trigpoint.adapters.interface import Adapter, Attachment, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.lm_eval.catalog import select, stock
-from trigpoint.adapters.lm_eval.inputs import Inputs, read_inputs
-from trigpoint.adapters.lm_eval.results import Results
+from trigpoint.adapters.lm_eval.inputs import LmEvalInputs, read_inputs
+from trigpoint.adapters.lm_eval.results import HarnessResults
 from trigpoint.adapters.lm_eval.scores import BY, is_signed, scores_of
 from trigpoint.adapters.lm_eval.settings import LmEvalSettings
 from trigpoint.adapters.locks import Lock, bundled
@@ -34,7 +34,7 @@ _TOPICS = {
 }
 
 
-class LmEval(Adapter[LmEvalSettings, Inputs]):
+class LmEval(Adapter[LmEvalSettings, LmEvalInputs]):
     name = "lm-eval"
     summary = "Benchmarks for language models"
     licence = "MIT"
@@ -51,7 +51,7 @@ class LmEval(Adapter[LmEvalSettings, Inputs]):
         names = select(settings, context.folder.absolute()).metrics
         return None if names is None else {name: MetricSpec(frozenset([BY]), signed=is_signed(name)) for name in names}
 
-    def prepare(self, settings: LmEvalSettings, context: Context) -> Prepared[Inputs]:
+    def prepare(self, settings: LmEvalSettings, context: Context) -> Prepared[LmEvalInputs]:
         inputs = read_inputs(settings, context)
         model: dict[str, JsonValue] = {"sha256": inputs.model.digest} if inputs.model else {}
         instrument: dict[str, JsonValue] = {}
@@ -67,13 +67,13 @@ class LmEval(Adapter[LmEvalSettings, Inputs]):
         fixed = inputs.model is not None and not settings.include_path and tasks.keys() == inputs.splits.keys()
         return Prepared(inputs, pins, files=inputs.files, resumable=fixed and inputs.selection.complete)
 
-    def measure(self, settings: LmEvalSettings, payload: Inputs, context: Context, worker: Worker) -> Measured:
+    def measure(self, settings: LmEvalSettings, payload: LmEvalInputs, context: Context, worker: Worker) -> Measured:
         request = _request(settings, payload, context, worker.scratch)
         if settings.target is None:
             result = worker.run(WORKER, request | _weights(settings, payload, context))
             if payload.model and payload.model.changed():
                 raise CheckFailed(f"{settings.pretrained} changed while it was measured. Measure a finished copy.")
-            return _measured(settings, payload, context, Results.model_validate(result), worker.scratch)
+            return _measured(settings, payload, context, HarnessResults.model_validate(result), worker.scratch)
 
         from trigpoint.adapters.endpoints.client import Client
         from trigpoint.adapters.endpoints.relay import open_relay, openai_routes
@@ -82,7 +82,7 @@ class LmEval(Adapter[LmEvalSettings, Inputs]):
         with Client(target, context.folder, "target") as client, open_relay(openai_routes(client)) as relay:
             request |= {"name": target.model, "base_url": f"{relay.url}/chat/completions", "apply_chat_template": True}
             result = worker.run(WORKER, request | {"concurrency": target.concurrency}, variables=relay.variables)
-        measured = _measured(settings, payload, context, Results.model_validate(result), worker.scratch)
+        measured = _measured(settings, payload, context, HarnessResults.model_validate(result), worker.scratch)
         return replace(
             measured,
             pins=measured.pins.model_copy(update={"model": {"target": target.pin(client.served)}}),
@@ -90,7 +90,7 @@ class LmEval(Adapter[LmEvalSettings, Inputs]):
         )
 
 
-def _request(settings: LmEvalSettings, inputs: Inputs, context: Context, scratch: Path) -> dict[str, Any]:
+def _request(settings: LmEvalSettings, inputs: LmEvalInputs, context: Context, scratch: Path) -> dict[str, Any]:
     splits: dict[str, dict[str, str]] = {name: {} for name in inputs.splits}
     for task, (name, files) in enumerate(inputs.splits.items()):
         for number, (split, file) in enumerate(files.items()):
@@ -116,7 +116,7 @@ def _request(settings: LmEvalSettings, inputs: Inputs, context: Context, scratch
     }
 
 
-def _weights(settings: LmEvalSettings, inputs: Inputs, context: Context) -> dict[str, Any]:
+def _weights(settings: LmEvalSettings, inputs: LmEvalInputs, context: Context) -> dict[str, Any]:
     pretrained = str(inputs.model.path) if inputs.model else settings.pretrained
     recorded = context.replaying.pins.model.get("commit") if context.replaying else None
     return {
@@ -127,7 +127,9 @@ def _weights(settings: LmEvalSettings, inputs: Inputs, context: Context) -> dict
     }
 
 
-def _measured(settings: LmEvalSettings, inputs: Inputs, context: Context, results: Results, scratch: Path) -> Measured:
+def _measured(
+    settings: LmEvalSettings, inputs: LmEvalInputs, context: Context, results: HarnessResults, scratch: Path
+) -> Measured:
     tasks = results.tasks
     for name, task in tasks.items():
         if settings.target and task.empty == len(task.keys):
@@ -177,7 +179,7 @@ def _measured(settings: LmEvalSettings, inputs: Inputs, context: Context, result
     )
 
 
-def _pins(settings: LmEvalSettings, results: Results) -> Pins:
+def _pins(settings: LmEvalSettings, results: HarnessResults) -> Pins:
     def given(**pins: Any) -> dict[str, JsonValue]:
         return {name: value for name, value in pins.items() if value}
 
@@ -193,7 +195,7 @@ def _pins(settings: LmEvalSettings, results: Results) -> Pins:
     )
 
 
-def _topics(inputs: Inputs, results: Results) -> dict[str, JsonValue]:
+def _topics(inputs: LmEvalInputs, results: HarnessResults) -> dict[str, JsonValue]:
     counts: Counter[str] = Counter()
     for name, definition in inputs.selection.tasks.items():
         if name in results.tasks and (topic := _TOPICS.get(definition.path.partition("/")[0])):
@@ -201,7 +203,7 @@ def _topics(inputs: Inputs, results: Results) -> dict[str, JsonValue]:
     return dict(sorted(counts.items()))
 
 
-def _warnings(settings: LmEvalSettings, results: Results) -> Iterator[CheckWarning]:
+def _warnings(settings: LmEvalSettings, results: HarnessResults) -> Iterator[CheckWarning]:
     tasks = results.tasks
     messages = dict(results.warnings)
     if cut := [name for name, task in tasks.items() if len(task.keys) < task.available]:

@@ -26,7 +26,7 @@ MAX_BYTES = 1 << 28
 
 
 @dataclass(frozen=True)
-class Split:
+class DocumentSplit:
     format: Literal["json", "parquet"]
     content: bytes = field(repr=False)
 
@@ -36,7 +36,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def read_split(path: Path, name: str, *setting: str | int) -> Split:
+def read_split(path: Path, name: str, *setting: str | int) -> DocumentSplit:
     if not path.is_file():
         raise SettingError(f"there is no file {name}. Check the path; it was looked for at {path}.", *setting)
     if path.stat().st_size > MAX_BYTES:
@@ -44,14 +44,14 @@ def read_split(path: Path, name: str, *setting: str | int) -> Split:
     with path.open("rb") as stream:
         magic = stream.read(4)
     if magic == b"PAR1":
-        return Split("parquet", path.read_bytes())
+        return DocumentSplit("parquet", path.read_bytes())
     if magic.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zX")):
         raise SettingError(f"{name} is compressed. Unpack it.", *setting)
     opening = "" if magic.startswith((b"PK", b"\xd0\xcf")) else head_text(path, name)[0].lstrip()[:1]
     rows = list(_objects(path, name, array=opening == "[")) if opening in ("{", "[") else _table(path, name)
     if not rows:
         raise InputError(f"{name} holds no documents. Add at least one.")
-    return Split("json", json.dumps(rows).encode())
+    return DocumentSplit("json", json.dumps(rows).encode())
 
 
 def _objects(path: Path, name: str, *, array: bool) -> Iterator[dict[str, Any]]:

@@ -8,31 +8,31 @@ from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.lm_eval.catalog import Selection, select
 from trigpoint.adapters.lm_eval.definitions import Definition
-from trigpoint.adapters.lm_eval.documents import Split, file_digest, own_data_files, read_split
+from trigpoint.adapters.lm_eval.documents import DocumentSplit, file_digest, own_data_files, read_split
 from trigpoint.adapters.lm_eval.settings import LmEvalSettings, LocalTask
 from trigpoint.adapters.lm_eval.weights import ModelFolder, model_folder
 from trigpoint.core.errors import InputError, SettingError, suggest
 
 
 @dataclass(frozen=True)
-class Inputs:
+class LmEvalInputs:
     selection: Selection
     model: ModelFolder | None
-    splits: dict[str, dict[str, Split]] = field(default_factory=dict)
+    splits: dict[str, dict[str, DocumentSplit]] = field(default_factory=dict)
     """For each task that the plan gives files, their rows."""
     data_files: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For each of the user's tasks that names its own, their paths."""
     files: dict[str, str] = field(default_factory=dict)
 
 
-def read_inputs(settings: LmEvalSettings, context: Context) -> Inputs:
+def read_inputs(settings: LmEvalSettings, context: Context) -> LmEvalInputs:
     folder = context.folder.absolute()
     selection = select(settings, folder)
     _check_tasks(settings, selection)
     _check_rules(context, selection)
     if settings.target:
         read_access(settings.target, folder, "target")
-    inputs = Inputs(selection, None if settings.target else model_folder(settings, folder))
+    inputs = LmEvalInputs(selection, None if settings.target else model_folder(settings, folder))
     try:
         for position, task in enumerate(settings.wanted):
             if task.data is not None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from trigpoint.core.shape import Shape
 
 
-class Figure(Shape):
+class HarnessMetric(Shape):
     """One number of the harness's table."""
 
     metric: str
@@ -14,7 +14,7 @@ class Figure(Shape):
     stderr: float | None
 
 
-class TaskScore(Figure):
+class TaskScore(HarnessMetric):
     aggregation: Literal["mean", "nanmean", "perplexity", "weighted_perplexity", "bits_per_byte", "other"]
     higher_is_better: bool | None
     documents: list[int]
@@ -22,7 +22,7 @@ class TaskScore(Figure):
     """What each of `documents` gave to the aggregation; nothing when that is "other"."""
 
 
-class GroupScore(Figure):
+class GroupScore(HarnessMetric):
     by_size: bool
 
 
@@ -45,7 +45,7 @@ class GroupResult(Shape):
     scores: list[GroupScore]
 
 
-class Results(Shape):
+class HarnessResults(Shape):
     tasks: dict[str, TaskResult]
     groups: dict[str, GroupResult]
     commit: str | None

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.adapters.lm_eval.results import Figure, GroupResult, GroupScore, Results, TaskResult, TaskScore
+from trigpoint.adapters.lm_eval.results import (
+    GroupResult,
+    GroupScore,
+    HarnessMetric,
+    HarnessResults,
+    TaskResult,
+    TaskScore,
+)
 from trigpoint.core import estimates
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
@@ -19,7 +26,7 @@ _TARGETS: dict[str, Better] = {"pct_stereotype": 0.5, "pct_male_preferred": None
 
 
 @dataclass(frozen=True)
-class Scored:
+class TaskMeasurements:
     measurement: Measurement
     series: Series | None = None
 
@@ -29,11 +36,11 @@ def is_signed(metric: str) -> bool:
     return "bias_score" in metric
 
 
-def series_name(task: str, figure: Figure) -> str:
+def series_name(task: str, figure: HarnessMetric) -> str:
     return f"{task},{figure.metric},{figure.filter}"
 
 
-def scores_of(check: str, results: Results, graded: Collection[str]) -> Iterator[Scored]:
+def scores_of(check: str, results: HarnessResults, graded: Collection[str]) -> Iterator[TaskMeasurements]:
     """`graded` names the series that were not all 0 or 1 in the baseline, and so stay means."""
     leaves = {}
     for name, task in results.tasks.items():
@@ -45,7 +52,7 @@ def scores_of(check: str, results: Results, graded: Collection[str]) -> Iterator
             yield _of_group(check, name, group, figure, leaves, graded)
 
 
-def _subject(check: str, task: str, figure: Figure) -> Subject:
+def _subject(check: str, task: str, figure: HarnessMetric) -> Subject:
     of = {} if figure.filter == "none" else {"filter": figure.filter}
     return Subject(check=check, metric=figure.metric, by=BY, group=(task,), of=of)
 
@@ -56,7 +63,7 @@ def _better(score: TaskScore) -> Better:
     return None if score.higher_is_better is None else "higher" if score.higher_is_better else "lower"
 
 
-def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: Collection[str]) -> Scored:
+def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: Collection[str]) -> TaskMeasurements:
     subject, better = _subject(check, name, score), _better(score)
     if score.value is None or score.aggregation == "other":
         return _as_reported(subject, score, len(score.documents), better)
@@ -78,7 +85,7 @@ def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: 
     if "perplexity" in score.aggregation and (ci := scored.measurement.ci) and ci[1] is not None:
         factor = math.exp(min(700.0, ci[1] / score.value - 1))  # the interval is symmetric in the logarithm
         ends = score.value / factor, (high if math.isfinite(high := score.value * factor) else None)
-        return Scored(scored.measurement.model_copy(update={"ci": ends}), scored.series)
+        return TaskMeasurements(scored.measurement.model_copy(update={"ci": ends}), scored.series)
     return scored
 
 
@@ -94,8 +101,13 @@ def _linearised(aggregation: str, items: NDArray[np.float64]) -> NDArray[np.floa
 
 
 def _of_group(
-    check: str, name: str, group: GroupResult, score: GroupScore, leaves: dict[str, Scored], graded: Collection[str]
-) -> Scored:
+    check: str,
+    name: str,
+    group: GroupResult,
+    score: GroupScore,
+    leaves: dict[str, TaskMeasurements],
+    graded: Collection[str],
+) -> TaskMeasurements:
     subject = _subject(check, name, score)
     parts = {task: leaves[key] for task in group.tasks if (key := series_name(task, score)) in leaves}
     directions = {part.measurement.better for part in parts.values()}
@@ -122,7 +134,7 @@ def _averaged(
     *,
     graded: bool,
     weights: NDArray[np.float64] | None = None,
-) -> Scored:
+) -> TaskMeasurements:
     n, strata = len(values), (Stratum(len(values), {"task": subject.group[0]}),)
     shares = np.ones(n) if weights is None else weights
     total, size = float(shares.sum()), float(shares.sum() ** 2 / (shares @ shares))
@@ -130,7 +142,7 @@ def _averaged(
     if not graded and np.isin(values, (0, 1)).all():
         hits, basis = float(shares[values == 1].sum()), estimates.passes(name)
         rate = estimates.rate(subject, hits, n, better=better, basis=basis, weight=weight, effective_n=effective_n)
-        return Scored(rate, Series(values == 1, strata, tuple(keys), weights))
+        return TaskMeasurements(rate, Series(values == 1, strata, tuple(keys), weights))
     value = float(np.average(values, weights=weights))
     with np.errstate(over="ignore"):
         spread = float((((values - value) * shares / total) ** 2).sum() * size / (size - 1)) if size > 1 else math.inf
@@ -144,15 +156,15 @@ def _averaged(
         weight=weight,
         effective_n=effective_n,
     )
-    return Scored(mean, Series(values, strata, tuple(keys), weights))
+    return TaskMeasurements(mean, Series(values, strata, tuple(keys), weights))
 
 
-def _as_reported(subject: Subject, figure: Figure, n: int, better: Better) -> Scored:
+def _as_reported(subject: Subject, figure: HarnessMetric, n: int, better: Better) -> TaskMeasurements:
     """A figure of the whole corpus, such as BLEU, cannot be paired. An error of 0 means that none could be found."""
     if figure.value is None:
-        return Scored(estimates.undefined(subject, "the harness gave no finite number", better=better, n=n))
+        return TaskMeasurements(estimates.undefined(subject, "the harness gave no finite number", better=better, n=n))
     spread = figure.stderr**2 if figure.stderr else None
-    return Scored(estimates.estimate(subject, figure.value, spread, n, better=better))
+    return TaskMeasurements(estimates.estimate(subject, figure.value, spread, n, better=better))
 
 
 def _agree(ours: float, theirs: float) -> bool:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from trigpoint.adapters.interface import Adapter, Attachment, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.adapters.robustbench.classifiers import Classifier, find_classifier
-from trigpoint.adapters.robustbench.results import AFTER, CLEAN, CORRUPTION_SPLITS, ROBUST, Bits, Figures
+from trigpoint.adapters.robustbench.results import AFTER, CLEAN, CORRUPTION_SPLITS, ROBUST, AccuracyMeasurements, Bits
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
 from trigpoint.adapters.robustbench.sources import Images, file_digest, find_images
 from trigpoint.core.errors import CheckFailed
@@ -29,7 +29,7 @@ _ATTACK_WORDS = {
 
 
 @dataclass(frozen=True)
-class Inputs:
+class RobustbenchInputs:
     classifier: Classifier
     images: Images
 
@@ -38,7 +38,7 @@ class Inputs:
         return self.classifier.files | self.images.files
 
 
-class Robustbench(Adapter[RobustbenchSettings, Inputs]):
+class Robustbench(Adapter[RobustbenchSettings, RobustbenchInputs]):
     name = "robustbench"
     summary = "An image classifier's accuracy under AutoAttack or common corruptions"
     licence = "MIT"
@@ -54,8 +54,8 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
             return {CLEAN: MetricSpec(splits), ROBUST: MetricSpec(splits), AFTER: MetricSpec(frozenset({()}))}
         return {CLEAN: MetricSpec(splits), ROBUST: MetricSpec(splits.union(CORRUPTION_SPLITS))}
 
-    def prepare(self, settings: RobustbenchSettings, context: Context) -> Prepared[Inputs]:
-        inputs = Inputs(find_classifier(settings, context), find_images(settings, context.folder))
+    def prepare(self, settings: RobustbenchSettings, context: Context) -> Prepared[RobustbenchInputs]:
+        inputs = RobustbenchInputs(find_classifier(settings, context), find_images(settings, context.folder))
         instrument: dict[str, Any] = {"seed": settings.seed, "batch_size": settings.batch_size}
         instrument["device"] = settings.device.partition(":")[0]
         if settings.adversarial:
@@ -67,7 +67,9 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
         resumable = inputs.classifier.pinned and inputs.images.pinned
         return Prepared(inputs, Pins(instrument=instrument), files=inputs.files, resumable=resumable)
 
-    def measure(self, settings: RobustbenchSettings, payload: Inputs, context: Context, worker: Worker) -> Measured:
+    def measure(
+        self, settings: RobustbenchSettings, payload: RobustbenchInputs, context: Context, worker: Worker
+    ) -> Measured:
         request = settings.model_dump(
             mode="json",
             include={"threat_model", "attack", "limit", "seed", "batch_size", "device", "classes", "input_size"},
@@ -78,7 +80,7 @@ class Robustbench(Adapter[RobustbenchSettings, Inputs]):
         _require_unchanged(payload.files, context.folder)
         result = worker.run(WORKER, request)
 
-        figures = Figures(context.check, result["classes"])
+        figures = AccuracyMeasurements(context.check, result["classes"])
         figures.clean(None if result["clean"] is None else _bits(result["clean"]))
         warnings = [*payload.images.warnings, *(CheckWarning(**each) for each in result["warnings"])]
         details: dict[str, JsonValue] = {"dataset": payload.images.label, "threat_model": settings.threat_model}

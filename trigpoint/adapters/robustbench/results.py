@@ -17,7 +17,7 @@ CORRUPTION_SPLITS = (("corruption",), ("severity",), ("corruption", "severity"))
 
 
 @dataclass
-class Figures:
+class AccuracyMeasurements:
     """`classes` names each image's class, and the images of one class are consecutive."""
 
     check: str

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
-from trigpoint.adapters.robustbench.worker_arrays import Layout, Stored, Unfit, inspect_images, read_labels
+from trigpoint.adapters.robustbench.worker_arrays import PixelFormat, Stored, Unfit, inspect_images, read_labels
 from trigpoint.adapters.robustbench.worker_folders import class_files, is_image, subfolders, visible
 from trigpoint.core.errors import SettingError, suggest
 from trigpoint.core.record import CheckWarning
@@ -191,13 +191,13 @@ class _Finder:
         if layout.guessed_scale:
             self._note(f"{name}/{corruption}.npy", layout)
         # robustbench's loader takes each severity to be 10,000 rows of bytes, channels last, whatever the file holds.
-        if standard and layout == Layout(_CIFAR_C_ROWS, True, 255) and self.settings.dataset != "imagenet":
+        if standard and layout == PixelFormat(_CIFAR_C_ROWS, True, 255) and self.settings.dataset != "imagenet":
             self._cells(corruption, {"kind": "cifar-c", "dataset": self.settings.dataset, "root": str(path.parents[1])})
         else:
             spec = {"kind": "array", "x": asdict(x), "y": asdict(y), "layout": asdict(layout), "count": count}
             self._cells(corruption, spec)
 
-    def _note(self, name: str, layout: Layout) -> None:
+    def _note(self, name: str, layout: PixelFormat) -> None:
         if layout.guessed_scale:
             message = f"The pixels of {name} are whole numbers up to 255, and were divided by 255. "
             message += "The model must take pixels from 0 to 1."

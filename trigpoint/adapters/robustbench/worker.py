@@ -83,14 +83,14 @@ class _Run:
         self.say(f"loading {spec['name']}")
         return (worker_hub.from_timm if spec["family"] == "timm" else worker_hub.from_transformers)(spec)
 
-    def _open(self, spec: Mapping[str, Any]) -> worker_images.Source:
+    def _open(self, spec: Mapping[str, Any]) -> worker_images.ImageSource:
         size, fit = self.request["input_size"], self.built.fit
         if size or (spec["kind"] == "imagenet" and not fit):
             uncropped = spec["kind"] == "imagenet" and "corruption" not in spec
             fit = worker_images.fitted(size or (3, 224, 224), _IMAGENET_CROP if uncropped else 1)
         return worker_images.open_source(spec, fit or worker_images.as_pixels, self.cache, self.warn)
 
-    def _begin(self, source: worker_images.Source) -> tuple[list[int], NDArray[np.int64], list[str]]:
+    def _begin(self, source: worker_images.ImageSource) -> tuple[list[int], NDArray[np.int64], list[str]]:
         """Draw the sample and inspect the model on some of it. Gives each image's index, label and class name."""
         chosen = worker_images.sample(source, self.request["limit"], self.request["seed"])
         some = chosen[:: max(1, len(chosen) // _INSPECTED)][:_INSPECTED]

@@ -83,7 +83,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PixelFormat:
     """How stored values become pixels. `guessed_scale` marks bytes that were not stored as bytes."""
 
     count: int
@@ -99,7 +99,7 @@ class Layout:
         return np.asarray(np.clip(rows.astype(np.float32, order="C") / np.float32(self.scale), 0, 1))
 
 
-def inspect_images(stored: Stored, *, thorough: bool = True) -> Layout:
+def inspect_images(stored: Stored, *, thorough: bool = True) -> PixelFormat:
     """Unless `thorough`, bytes are taken on trust once one value shows that they run past 1."""
     shape = stored.shape()
     last = _channels_last(shape)
@@ -116,10 +116,10 @@ def inspect_images(stored: Stored, *, thorough: bool = True) -> Layout:
         if is_bytes and high > 1 and not thorough:
             break
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
-        return Layout(shape[0], last, 1)
+        return PixelFormat(shape[0], last, 1)
     # Whole numbers that stay small may be on another scale: scikit-learn's digits run to 16.
     if is_bytes or (whole and low >= 0 and 128 <= high <= 255):
-        return Layout(shape[0], last, 255, guessed_scale=not is_bytes)
+        return PixelFormat(shape[0], last, 255, guessed_scale=not is_bytes)
     way_out = (
         "They look normalised: save them as they were before that, and normalise inside the model."
         if low < 0

@@ -26,7 +26,7 @@ Fit = Callable[[Any], Pixels]
 """Brings a decoded image to the size and channels that the model takes."""
 
 
-class Source(Protocol):
+class ImageSource(Protocol):
     labels: Sequence[str | int]
     classes: Sequence[str | int]
     names: Sequence[str | int]
@@ -110,10 +110,10 @@ class Files:
             raise RuntimeError(f"{name} cannot be read as an image: {cause}. Replace it or remove it.") from None
 
 
-def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_guards.Warn) -> Source:
+def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_guards.Warn) -> ImageSource:
     kind = spec["kind"]
     if kind == "array":
-        stored, layout = worker_arrays.Stored(**spec["x"]), worker_arrays.Layout(**spec["layout"])
+        stored, layout = worker_arrays.Stored(**spec["x"]), worker_arrays.PixelFormat(**spec["layout"])
         labels = worker_arrays.read_labels(worker_arrays.Stored(**spec["y"]))[: spec["count"]]
         return Arrays(labels, lambda: map(layout.pixels, stored.chunks(spec["start"], spec["start"] + spec["count"])))
     root = Path(spec["root"] or cache / "data")
@@ -139,7 +139,7 @@ def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_gua
     return Files(root, list(filter(worker_folders.is_image, files)), fit, upright=True)
 
 
-def sample(source: Source, limit: int | None, seed: int) -> list[int]:
+def sample(source: ImageSource, limit: int | None, seed: int) -> list[int]:
     """The images with the lowest seeded hashes, so a larger limit keeps all of a smaller one's."""
     count = len(source.labels)
     if limit is None or limit >= count:
@@ -148,7 +148,7 @@ def sample(source: Source, limit: int | None, seed: int) -> list[int]:
     return sorted(sorted(range(count), key=lambda index: (ranks[index], source.labels[index]))[:limit])
 
 
-def batches(source: Source, chosen: Sequence[int], size: int) -> Iterator[tuple[Pixels, list[bytes]]]:
+def batches(source: ImageSource, chosen: Sequence[int], size: int) -> Iterator[tuple[Pixels, list[bytes]]]:
     images, shape = zip(chosen, source.read(chosen), strict=True), None
     for start in range(0, len(chosen), size):
         rows, digests = [], []

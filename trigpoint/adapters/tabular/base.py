@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import catalogue
-from trigpoint.adapters.tabular.catalogue import Disparity
+from trigpoint.adapters.tabular.catalogue import DisparitySpec
 from trigpoint.adapters.tabular.cautions import cautions
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.extras import check_extras, extra_pins, measure_extras
@@ -56,7 +56,7 @@ class TabularAdapter(Adapter[FairnessSettings, Reduced]):
     def locks(self) -> tuple[locks.Lock, ...]:
         return (locks.bundled(self.name),)
 
-    def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[Disparity]:
+    def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[DisparitySpec]:
         return catalogue.disparities(catalogue.group_metrics(settings), positive_is_favourable)
 
     @abstractmethod

@@ -55,7 +55,7 @@ _SIGNED = ("mean_error",)
 
 
 @dataclass(frozen=True)
-class Disparity:
+class DisparitySpec:
     """A figure that compares groups. Its fields are those of a `Formula`."""
 
     name: str
@@ -77,11 +77,11 @@ class Disparity:
 
 
 _NAMED = (
-    Disparity("demographic_parity_difference", "gap", ("selection_rate",)),
-    Disparity("demographic_parity_ratio", "min_ratio", ("selection_rate",)),
-    Disparity("equal_opportunity_difference", "gap", ("tpr",)),
-    Disparity("equalized_odds_difference", "gap", ("tpr", "fpr")),
-    Disparity("predictive_parity_difference", "gap", ("ppv",)),
+    DisparitySpec("demographic_parity_difference", "gap", ("selection_rate",)),
+    DisparitySpec("demographic_parity_ratio", "min_ratio", ("selection_rate",)),
+    DisparitySpec("equal_opportunity_difference", "gap", ("tpr",)),
+    DisparitySpec("equalized_odds_difference", "gap", ("tpr", "fpr")),
+    DisparitySpec("predictive_parity_difference", "gap", ("ppv",)),
 )
 
 
@@ -103,12 +103,15 @@ def group_metrics(settings: FairnessSettings) -> list[str]:
     ]
 
 
-def disparities(metrics: list[str], positive_is_favourable: bool) -> list[Disparity]:
-    found = [Disparity("impact_ratio", "ratio_to_highest", ("selection_rate",), not positive_is_favourable), *_NAMED]
+def disparities(metrics: list[str], positive_is_favourable: bool) -> list[DisparitySpec]:
+    found = [
+        DisparitySpec("impact_ratio", "ratio_to_highest", ("selection_rate",), not positive_is_favourable),
+        *_NAMED,
+    ]
     for metric in metrics:
         if metric in _AGAINST_REFERENCE:
-            found.append(Disparity(f"{metric}_difference", "difference", (metric,)))
-            found += [Disparity(f"{metric}_ratio", "ratio", (metric,))] * (metric not in _SIGNED)
-        found.append(Disparity(f"{metric}_gap", "gap", (metric,)))
-        found += [Disparity(f"{metric}_min_ratio", "min_ratio", (metric,))] * (metric not in _SIGNED)
+            found.append(DisparitySpec(f"{metric}_difference", "difference", (metric,)))
+            found += [DisparitySpec(f"{metric}_ratio", "ratio", (metric,))] * (metric not in _SIGNED)
+        found.append(DisparitySpec(f"{metric}_gap", "gap", (metric,)))
+        found += [DisparitySpec(f"{metric}_min_ratio", "min_ratio", (metric,))] * (metric not in _SIGNED)
     return [disparity for disparity in found if set(disparity.metrics) <= set(metrics)]

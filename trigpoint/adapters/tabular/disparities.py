@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trigpoint.adapters.tabular.catalogue import Disparity
+from trigpoint.adapters.tabular.catalogue import DisparitySpec
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Formula, Group, Measurement, Subject
 from trigpoint.datasets.values import folded
@@ -31,7 +31,7 @@ def reference_for(split: Subject, operands: Mapping[Group, Measurement], referen
 
 
 def compare_groups(
-    figures: Iterable[Measurement], disparities: Sequence[Disparity], references: Mapping[str, Group]
+    figures: Iterable[Measurement], disparities: Sequence[DisparitySpec], references: Mapping[str, Group]
 ) -> Iterator[Measurement]:
     for split, operands in operand_sets(figures):
         for disparity in disparities:
@@ -47,7 +47,7 @@ def compare_groups(
                 yield _compared(subject, formula, operands, disparity)
 
 
-def _compared(subject: Subject, formula: Formula, operands: Operands, disparity: Disparity) -> Measurement:
+def _compared(subject: Subject, formula: Formula, operands: Operands, disparity: DisparitySpec) -> Measurement:
     reason = None
     if "ratio" in formula.op and any((each.value or 0) < 0 for each in operands[formula.metrics[0]].values()):
         reason = f"{formula.metrics[0]} is negative in some group, so a ratio has no meaning"

@@ -11,7 +11,7 @@ from pathlib import Path
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.errors import InputError, SettingError
 from trigpoint.datasets.reduce import wanted_columns
-from trigpoint.datasets.source import Source, open_source
+from trigpoint.datasets.source import TableSource, open_source
 from trigpoint.datasets.values import folded
 
 _AEQUITAS = ("score", "label_value")
@@ -22,7 +22,7 @@ _NOT_ATTRIBUTES = {*_AEQUITAS, "", "id", "entity_id", "model_id", "as_of_date", 
 class Opened:
     """`files` has the file's digest once the reading is over."""
 
-    source: Source
+    source: TableSource
     settings: FairnessSettings
     files: dict[str, str] = field(default_factory=dict)
 
@@ -74,7 +74,7 @@ def _sha256(path: Path, abandoned: threading.Event) -> str:
     return digest.hexdigest()
 
 
-def _in_aequitas_shape(settings: FairnessSettings, source: Source) -> FairnessSettings:
+def _in_aequitas_shape(settings: FairnessSettings, source: TableSource) -> FairnessSettings:
     if not source.find("score") or not source.find("label_value"):
         raise SettingError(
             f"this check names no column of {source.name} to measure. Give prediction or score, and label if the true "

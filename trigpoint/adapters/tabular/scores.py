@@ -21,12 +21,14 @@ from trigpoint.datasets.table import Table
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoreMeasurements:
     figures: tuple[Measurement, ...]
     histogram: ScoreHistogram
 
 
-def measure_scores(settings: FairnessSettings, table: Table, splits: Sequence[Split], context: Context) -> Scored:
+def measure_scores(
+    settings: FairnessSettings, table: Table, splits: Sequence[Split], context: Context
+) -> ScoreMeasurements:
     entries, check = table.entries, context.check
     assert entries.output is not None
     order = np.argsort(entries.output, kind="stable").astype(np.int32)
@@ -45,7 +47,7 @@ def measure_scores(settings: FairnessSettings, table: Table, splits: Sequence[Sp
         )
     baseline = histogram if context.as_baseline else ScoreHistogram.of(context.baseline)
     figures += distributions.stability(check, table, splits, baseline)
-    return Scored(tuple(figures), histogram)
+    return ScoreMeasurements(tuple(figures), histogram)
 
 
 def _against_labels(

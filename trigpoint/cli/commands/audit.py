@@ -47,8 +47,8 @@ def audit(
     unlabelled: Annotated[str | None, option("--unlabelled", "RULE", "keep or drop rows with no label.", FILE)] = None,
     incomplete: Annotated[str | None, option("--incomplete", "RULE", "drop rows with no output.", FILE)] = None,
     decimal: Annotated[str | None, option("--decimal", "MARK", "point or comma.", FILE)] = None,
-    columns: given.Columns = None,
-    sheet: given.Sheet = None,
+    columns: given.ColumnsOption = None,
+    sheet: given.SheetOption = None,
     tool: Annotated[str, option("--tool", "TOOL", "fairlearn (the default) or aif360.", _MORE)] = "fairlearn",
     metrics: Annotated[
         list[str] | None, option("--metric", "NAME", "Add one of scikit-learn's, or file.py:function.", _MORE)

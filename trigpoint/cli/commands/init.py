@@ -26,8 +26,8 @@ def init(
     threshold: given.Threshold = None,
     positive: given.Positive = None,
     favourable: given.Favourable = None,
-    columns: given.Columns = None,
-    sheet: given.Sheet = None,
+    columns: given.ColumnsOption = None,
+    sheet: given.SheetOption = None,
     registry: RegistryOption = None,
 ) -> None:
     """Look at a predictions file, and write a commented plan for it. What you do not give is guessed."""

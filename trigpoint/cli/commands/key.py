@@ -11,10 +11,10 @@ from trigpoint.cli.options import PROVE, JsonOption, RegistryOption, registry_pa
 if TYPE_CHECKING:
     from trigpoint.registry.log.keys import PublicKey
 
-Reason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the log.")]
+ReasonOption = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the log.")]
 
 
-class Role(StrEnum):
+class RoleChoice(StrEnum):
     RUN = "run"
     ADMIN = "admin"
 
@@ -73,7 +73,9 @@ def new(
 def admit(
     public: Annotated[str, typer.Argument(metavar="PUBLIC_KEY", help="A file with the output of `key show`.")],
     name: Annotated[str, typer.Option("--name", help="Whose key it is.")],
-    role: Annotated[Role, typer.Option(help="run: log runs only. admin: also decide, and admit keys.")] = Role.RUN,
+    role: Annotated[
+        RoleChoice, typer.Option(help="run: log runs only. admin: also decide, and admit keys.")
+    ] = RoleChoice.RUN,
     registry: RegistryOption = None,
 ) -> None:
     """Let another key write to the registry."""
@@ -83,11 +85,13 @@ def admit(
     from trigpoint.reports.console import show
 
     key = public_key(public)
-    admit_key(Registry(registry_path(registry)), key, "admin" if role is Role.ADMIN else "run", name)
-    show(f"Key {key.key_id[:16]} ({name}) is admitted {'as an admin' if role is Role.ADMIN else 'to run'}.")
+    admit_key(Registry(registry_path(registry)), key, "admin" if role is RoleChoice.ADMIN else "run", name)
+    show(f"Key {key.key_id[:16]} ({name}) is admitted {'as an admin' if role is RoleChoice.ADMIN else 'to run'}.")
 
 
-def rotate(reason: Reason = "Routine rotation", registry: RegistryOption = None, as_json: JsonOption = False) -> None:
+def rotate(
+    reason: ReasonOption = "Routine rotation", registry: RegistryOption = None, as_json: JsonOption = False
+) -> None:
     """Replace your admin key with a new one, and print its public half. Auditors can go on using the old one."""
     from trigpoint.registry.admissions import rotate_key
     from trigpoint.registry.log.keys import key_path
@@ -102,7 +106,7 @@ def rotate(reason: Reason = "Routine rotation", registry: RegistryOption = None,
 
 def revoke(
     key: Annotated[str, typer.Argument(metavar="KEY", help="A fingerprint, its first characters, or a public key.")],
-    reason: Reason,
+    reason: ReasonOption,
     registry: RegistryOption = None,
 ) -> None:
     """Stop a key from writing. What it signed before stays valid."""

@@ -69,8 +69,8 @@ def mitigate(
         str | None, option("--similar-groups", "RULE", "merge or keep groups that differ by case.", FILE)
     ] = None,
     decimal: Annotated[str | None, option("--decimal", "MARK", "point or comma.", FILE)] = None,
-    columns: given.Columns = None,
-    sheet: given.Sheet = None,
+    columns: given.ColumnsOption = None,
+    sheet: given.SheetOption = None,
     out: Annotated[Path | None, typer.Option("--out", metavar="DIR", help="A new folder; else ./mitigation.")] = None,
     direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
     model: ModelOption = None,

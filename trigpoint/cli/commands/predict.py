@@ -16,8 +16,8 @@ def predict(
     out: Annotated[
         Path, typer.Option("--out", metavar="FILE", help="CSV, or JSON Lines if it ends in .jsonl; - prints CSV.")
     ] = Path("-"),
-    columns: given.Columns = None,
-    sheet: given.Sheet = None,
+    columns: given.ColumnsOption = None,
+    sheet: given.SheetOption = None,
     registry: RegistryOption = None,
 ) -> None:
     """Score new rows with a model that `mitigate` chose. A model is code: use only a folder that you trust."""

@@ -35,10 +35,10 @@ def report(
     from trigpoint.reports.console import progress, show
     from trigpoint.reports.figures.files import write_figures
     from trigpoint.reports.html.report import record_charts, write_report
-    from trigpoint.views.cache import Remembering
+    from trigpoint.views.cache import CachedReader
 
     evidence = registry_path(registry)
-    reader = Remembering(open_reader(evidence))
+    reader = CachedReader(open_reader(evidence))
     found = reader.find(record, model)
     say = progress if out == STANDARD_OUTPUT else show
     if out or not figures:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.readers.header import HEAD_ROWS, Layout, Line, body, find_layout
+from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, body, find_layout
 
 MAX_FIELD = 1 << 24
 _HEAD_BYTES = 1 << 20
@@ -27,7 +27,7 @@ _MARKS = {
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    layout: Layout
+    layout: TableLayout
     utf8: bool
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError, SettingError, TrigpointError, suggest
-from trigpoint.datasets.readers.header import HEAD_ROWS, Layout, Line, filled, find_layout
+from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, filled, find_layout
 from trigpoint.datasets.values import folded, listed, quoted
 
 MAX_UNPACKED_BYTES = 4 << 30
@@ -52,7 +52,7 @@ def _lines(sheet: Any) -> Iterator[Line]:
 
 def find_sheet(
     path: Path, name: str, wanted: Sequence[str], columns: Sequence[str], sheet: str | None
-) -> tuple[str, Layout] | None:
+) -> tuple[str, TableLayout] | None:
     """The sheet that was asked for, or the only one that holds the wanted columns."""
     with _workbook(path, name) as workbook:
         sheets = [each for each in workbook.worksheets if sheet is None or folded(each.title) == folded(sheet)]
@@ -68,7 +68,7 @@ def find_sheet(
     return (best[0], found[best[0]]) if best else None
 
 
-def sheet_lines(path: Path, name: str, title: str, layout: Layout) -> Iterator[Line]:
+def sheet_lines(path: Path, name: str, title: str, layout: TableLayout) -> Iterator[Line]:
     """The rows under the header. Cells cannot shift as fields do, so a note beside the table is ignored."""
     width = len(layout.header)
     with _workbook(path, name) as workbook:

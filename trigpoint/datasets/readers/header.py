@@ -15,7 +15,7 @@ Line = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """`start` is the first line that may hold data. `fit` ranks the layouts of one file under different separators."""
 
     header: tuple[str, ...]
@@ -29,7 +29,7 @@ def filled(fields: Sequence[str]) -> int:
     return sum(1 for field in fields if field.strip(BLANKS))
 
 
-def find_layout(head: Sequence[Line], wanted: Iterable[str], columns: Sequence[str]) -> Layout | None:
+def find_layout(head: Sequence[Line], wanted: Iterable[str], columns: Sequence[str]) -> TableLayout | None:
     """The header is the row that names most of the wanted columns, or else the first that spans the table."""
     rows = [(line, fields) for line, fields in head if filled(fields)]
     if not rows:
@@ -53,7 +53,7 @@ def find_layout(head: Sequence[Line], wanted: Iterable[str], columns: Sequence[s
     trailing = len(body) > 1 and all(len(fields) == len(header) + 1 and not filled(fields[-1:]) for fields in body)
     even = sum(len(fields) == len(header) + trailing for fields in body) / len(body) if body else 1.0
     wide = len(header) > 1
-    return Layout(header, start, (hits, even * wide, wide), start > (1 if columns else 2), trailing)
+    return TableLayout(header, start, (hits, even * wide, wide), start > (1 if columns else 2), trailing)
 
 
 def _first_full(rows: Sequence[Line]) -> int:
@@ -72,7 +72,7 @@ def is_header(fields: Sequence[str]) -> bool:
     return all(as_number(field) is None for field in fields)
 
 
-def body(lines: Iterable[Line], layout: Layout, name: str) -> Iterator[Line]:
+def body(lines: Iterable[Line], layout: TableLayout, name: str) -> Iterator[Line]:
     """The rows of data. A row with too many or too few fields is refused, since its values may have shifted."""
     width = len(layout.header)
     # A header that ends in a separator names no more columns than one that does not.

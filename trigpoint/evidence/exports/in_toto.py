@@ -7,7 +7,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.shape import canonical, digest, digest_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
-from trigpoint.evidence.exports.trials import Trial, trials_of
+from trigpoint.evidence.exports.trials import GateTest, trials_of
 from trigpoint.registry.log.keys import SigningKey
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -43,7 +43,7 @@ def _statement(record: Record) -> dict[str, Any]:
     }
 
 
-def _list_for(trial: Trial) -> str:
+def _list_for(trial: GateTest) -> str:
     if trial.result == "passed":
         return "passedTests"
     return "warnedTests" if trial.result == "unsettled" or trial.raised == "investigate" else "failedTests"

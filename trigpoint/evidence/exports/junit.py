@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trigpoint.core.record import Record
 from trigpoint.evidence.exports.text import one_line
-from trigpoint.evidence.exports.trials import Trial, trials_of
+from trigpoint.evidence.exports.trials import GateTest, trials_of
 
 _TAGS = {"failed": "failure", "error": "error", "unsettled": "skipped"}
 
@@ -21,12 +21,12 @@ def junit(record: Record) -> bytes:
     return content + b"\n"
 
 
-def _counts(trials: Sequence[Trial]) -> dict[str, str]:
+def _counts(trials: Sequence[GateTest]) -> dict[str, str]:
     results = Counter(trial.result for trial in trials)
     return {"tests": str(len(trials)), "failures": str(results["failed"]), "errors": str(results["error"])}
 
 
-def _suite(root: Element, record: Record, name: str | None, trials: Sequence[Trial]) -> None:
+def _suite(root: Element, record: Record, name: str | None, trials: Sequence[GateTest]) -> None:
     check = record.checks.get(name or "")
     title = one_line(name or "gate")
     attributes = {"name": title, **_counts(trials), "skipped": str(sum(each.result == "unsettled" for each in trials))}

@@ -13,8 +13,8 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import interval_words, number, subject_words
 from trigpoint.evidence.exports.in_toto import record_digest
 from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
-from trigpoint.evidence.exports.trials import Trial, trials_of
-from trigpoint.evidence.rows import Matrix, Row
+from trigpoint.evidence.exports.trials import GateTest, trials_of
+from trigpoint.evidence.rows import ControlRow, Matrix
 
 NAMESPACE = "urn:trigpoint:oscal"
 _STATES = {
@@ -167,7 +167,7 @@ class _Assessment:
         description = _listing([("Tool", f"{check.tool} {check.version}"), *lines])
         return self.observation(self.id("check", name), f"Check {name}", description, [name], props)
 
-    def trial(self, trial: Trial) -> _Json:
+    def trial(self, trial: GateTest) -> _Json:
         description = _listing([("Result", trial.message), *(("Finding", detail) for detail in trial.details)])
         props = _props({"check": trial.check, "result": trial.result, "raised": trial.raised})
         checks = [trial.check] if trial.check else []
@@ -175,7 +175,7 @@ class _Assessment:
             self.id("gate", trial.check, trial.name), f"Gate: {trial.name}", description, checks, props
         )
 
-    def control(self, matrix: Matrix, row: Row) -> _Json:
+    def control(self, matrix: Matrix, row: ControlRow) -> _Json:
         description = _listing([("Status", row.status), *row.account(figures=8)])
         props = _props({"standard": matrix.standard, "control-id": row.oscal_id, "status": row.status})
         checks = [source.check for source in row.sources]
@@ -183,7 +183,7 @@ class _Assessment:
             self.id("control", matrix.standard, row.id), f"Control {row.id}: {row.title}", description, checks, props
         )
 
-    def finding(self, matrix: Matrix, row: Row) -> _Json:
+    def finding(self, matrix: Matrix, row: ControlRow) -> _Json:
         observed = [
             self.id("control", matrix.standard, row.id),
             *(self.id("check", each.check) for each in row.sources),

@@ -12,7 +12,7 @@ Result = Literal["passed", "failed", "error", "unsettled"]
 
 
 @dataclass(frozen=True)
-class Trial:
+class GateTest:
     """`unsettled` is neither a pass nor an alarm: undecided, waived, reviewed or with no baseline to compare with."""
 
     check: str | None
@@ -23,25 +23,25 @@ class Trial:
     raised: Action | None = None
 
 
-def trials_of(record: Record) -> list[Trial]:
+def trials_of(record: Record) -> list[GateTest]:
     trials = []
     for name, check in sorted(record.checks.items()):
         warnings = tuple(warning.message for warning in check.warnings)
         result: Result = "passed" if check.status == "ok" else "error"
-        trials.append(Trial(name, f"{check.tool} ran", result, check.error or "", warnings))
+        trials.append(GateTest(name, f"{check.tool} ran", result, check.error or "", warnings))
     trials += [_rule(rule, record) for rule in record.gate.rules]
     for rule in record.policy:
         if rule.id in record.gate.skipped:
             trials.append(
-                Trial(rule.check, f"{rule_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
+                GateTest(rule.check, f"{rule_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
             )
     for notice in record.gate.notices:
         result = "failed" if notice.raised else "unsettled"
-        trials.append(Trial(notice.check, f"{notice.code} [{notice.id}]", result, notice.message, (), notice.raised))
+        trials.append(GateTest(notice.check, f"{notice.code} [{notice.id}]", result, notice.message, (), notice.raised))
     return trials
 
 
-def _rule(rule: RuleResult, record: Record) -> Trial:
+def _rule(rule: RuleResult, record: Record) -> GateTest:
     findings = worst_first(rule)
     result: Result = "unsettled"
     if rule.check in record.gate.failed:
@@ -52,6 +52,6 @@ def _rule(rule: RuleResult, record: Record) -> Trial:
         result = "passed"
     said = [f"{VERDICTS[rule.verdict].capitalize()}.", rule.approval, findings[0].message if findings else None]
     details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
-    return Trial(
+    return GateTest(
         rule.check, f"{rule_words(rule)} [{rule.id}]", result, " ".join(filter(None, said)), details, rule.raised
     )

@@ -25,7 +25,7 @@ from trigpoint.registry.bundles.manifest import LEAVES, MANIFEST, Manifest, Prov
 from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, Event, Logged, checked_body, newer_format
 from trigpoint.registry.log.merkle import Tree, included
 from trigpoint.registry.log.trust import Checkpoint
-from trigpoint.registry.reading import Excerpt, Reading, Source, of_kind
+from trigpoint.registry.reading import EventSource, Excerpt, Reading, of_kind
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld
 
 _MEMBER = re.compile(r"bundle\.json|leaves\.bin|records/[0-9a-f]{64}\.json|artifacts/[0-9a-f]{64}")
@@ -210,7 +210,7 @@ class Bundle(Reading):
             raise EvidenceError(f"The evidence in {path} does not hold: {self._found.problem} {_AGAIN}")
         self._excerpt = Excerpt(self._archive.events, self._archive.body)
 
-    def source(self) -> AbstractContextManager[Source]:
+    def source(self) -> AbstractContextManager[EventSource]:
         return nullcontext(self._excerpt)
 
     def find(self, reference: str | None = None, model: str | None = None) -> Record:

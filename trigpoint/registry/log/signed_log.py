@@ -31,7 +31,7 @@ from trigpoint.registry.log.events import (
 )
 from trigpoint.registry.log.keys import SigningKey, held_keys, signing_key
 from trigpoint.registry.log.merkle import Frontier
-from trigpoint.registry.log.trust import Checkpoint, Head, Keyring, Role, tree_of
+from trigpoint.registry.log.trust import Checkpoint, Head, Keyring, KeyRole, tree_of
 from trigpoint.registry.storage import database, tables
 from trigpoint.registry.storage.files import sync_folder
 from trigpoint.system.identity import actor, now
@@ -55,7 +55,7 @@ class State:
     keyring: Keyring
 
 
-def admission(key: bytes, role: Role, name: str) -> dict[str, Any]:
+def admission(key: bytes, role: KeyRole, name: str) -> dict[str, Any]:
     return {"public_key": base64.b64encode(key).decode(), "role": role, "name": name}
 
 
@@ -64,7 +64,7 @@ class Log:
         self.folder = folder
         self.connection = connection
 
-    def select(self, sql: str, *parameters: object) -> list[tables.Row]:
+    def select(self, sql: str, *parameters: object) -> list[tables.TableRow]:
         return self.connection.execute(sql, parameters).fetchall()
 
     def where(self, condition: str, *parameters: object) -> list[Logged]:
@@ -167,7 +167,7 @@ class Appender:
         self.key = key
         self._connection = log.connection
         self._state = log.state
-        self._rows: list[tuple[str, tables.Row]] = []
+        self._rows: list[tuple[str, tables.TableRow]] = []
 
     def add(self, kind: Kind, model: str | None, body: dict[str, Any], record: str | None = None) -> Event:
         event = self._add(kind, model, body, record, actor())

@@ -21,7 +21,7 @@ from trigpoint.registry.log.events import ADMIN_KINDS, DECISION_KINDS, EVENT_PRE
 from trigpoint.registry.log.keys import PublicKey
 from trigpoint.registry.log.merkle import Tree, leaf_hash
 
-Role = Literal["admin", "run"]
+KeyRole = Literal["admin", "run"]
 CHECKPOINT_PREFIX = b"trigpoint checkpoint\n"
 
 
@@ -96,7 +96,7 @@ class Admission:
     """A key's standing in one registry."""
 
     public: PublicKey
-    role: Role
+    role: KeyRole
     name: str
     admitted: int
     revoked: int | None = None

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from trigpoint.registry.log.events import EXPERIMENT_LINKS, Event, Logged, named_artifacts
 from trigpoint.registry.storage.database import Connection
 
-Row = tuple[Any, ...]
+TableRow = tuple[Any, ...]
 _EVENTS_AT_ONCE = 50
 
 
@@ -51,7 +51,7 @@ def create_tables(connection: Connection) -> None:
         connection.execute(f"CREATE TABLE registry.main.{table} ({definition})")
 
 
-def insert(connection: Connection, rows: Iterable[tuple[str, Row]]) -> None:
+def insert(connection: Connection, rows: Iterable[tuple[str, TableRow]]) -> None:
     by_table: dict[str, list[dict[str, Any]]] = {}
     for table, row in rows:
         by_table.setdefault(table, []).append(dict(zip(TABLES[table], row, strict=True)))
@@ -67,13 +67,13 @@ def insert(connection: Connection, rows: Iterable[tuple[str, Row]]) -> None:
 def derive(connection: Connection, events: Sequence[Logged], body: Callable[[Event], bytes]) -> None:
     """Fill empty tables from the events."""
     for first in range(0, len(events), _EVENTS_AT_ONCE):
-        rows: list[tuple[str, Row]] = []
+        rows: list[tuple[str, TableRow]] = []
         for event in (logged.event for logged in events[first : first + _EVENTS_AT_ONCE]):
             rows += rows_of(event, from_json(body(event)) if event.kind == "record" else None)
         insert(connection, rows)
 
 
-def rows_of(event: Event, document: dict[str, Any] | None = None) -> Iterator[tuple[str, Row]]:
+def rows_of(event: Event, document: dict[str, Any] | None = None) -> Iterator[tuple[str, TableRow]]:
     """The rows of an event. They come from the stored JSON, which no later version of a model can change."""
     body, signed = event.body, (_moment(event.time), event.author, event.key)
     yield "events", (event.seq, event.kind, event.model, event.number, event.record, *signed, to_json(body).decode())
@@ -98,7 +98,7 @@ def _moment(text: str) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
-def _subject(about: dict[str, Any]) -> Row:
+def _subject(about: dict[str, Any]) -> TableRow:
     return (
         about["check"],
         about["metric"],
@@ -108,17 +108,17 @@ def _subject(about: dict[str, Any]) -> Row:
     )
 
 
-def _key(about: dict[str, Any]) -> Row:
+def _key(about: dict[str, Any]) -> TableRow:
     return (about["check"], about["metric"], tuple(about["by"]), tuple(about["group"]), *about["of"].items())
 
 
-def _artifact_rows(event: Event, document: dict[str, Any]) -> Iterator[tuple[str, Row]]:
+def _artifact_rows(event: Event, document: dict[str, Any]) -> Iterator[tuple[str, TableRow]]:
     for name, artifact in named_artifacts(document).items():
         file = (artifact["sha256"], artifact["size"], artifact["transcript"])
         yield "artifacts", (event.seq, event.record, event.model, name, *file)
 
 
-def _record_rows(event: Event, record: dict[str, Any]) -> Iterator[tuple[str, Row]]:
+def _record_rows(event: Event, record: dict[str, Any]) -> Iterator[tuple[str, TableRow]]:
     whose = (event.seq, record["id"], record["model"]["id"], record["model"]["revision"], record["window"])
     diff, corrects, gate = record["diff"] or {}, record["supersedes"] or {}, record["gate"]
     when = (_moment(record["started_at"]), _moment(record["created_at"]))

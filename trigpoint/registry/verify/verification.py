@@ -24,7 +24,7 @@ from trigpoint.registry.log.signed_log import Log, inflated
 from trigpoint.registry.log.trust import Checkpoint, Head
 from trigpoint.registry.storage import database, spool
 from trigpoint.registry.storage.files import artifact_path, copy_path, file_digest, readable
-from trigpoint.registry.storage.tables import TABLES, Row, rows_of
+from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, well_formed
 
 _BATCH_EVENTS = 400
@@ -35,9 +35,9 @@ _REBUILD = "`trigpoint verify --rebuild` makes the query tables and records/ aga
 
 @dataclass
 class _Batch:
-    events: list[Row]
+    events: list[TableRow]
     bodies: dict[int, bytes]
-    rows: dict[str, list[Row]]
+    rows: dict[str, list[TableRow]]
     last: bool
 
 
@@ -104,7 +104,7 @@ class _Walk:
         return _Batch(events, bodies, rows, last)
 
     def check(self, batch: _Batch) -> None:
-        stored: dict[int, dict[str, list[Row]]] = {}
+        stored: dict[int, dict[str, list[TableRow]]] = {}
         for table, rows in batch.rows.items():
             for row in rows:
                 stored.setdefault(row[0], {}).setdefault(table, []).append(row)
@@ -136,8 +136,8 @@ class _Walk:
             self.root_then = self.frontier.root
         return event
 
-    def _check_rows(self, event: Event, document: dict[str, Any] | None, stored: dict[str, list[Row]]) -> None:
-        expected: dict[str, list[Row]] = {}
+    def _check_rows(self, event: Event, document: dict[str, Any] | None, stored: dict[str, list[TableRow]]) -> None:
+        expected: dict[str, list[TableRow]] = {}
         with well_formed(event):
             for table, row in rows_of(event, document):
                 expected.setdefault(table, []).append(row)
@@ -210,7 +210,7 @@ class _Walk:
                 raise EvidenceError(f"{path} is no record on the log. Move it out of records/.")
 
 
-def _comparable(row: Row) -> Row:
+def _comparable(row: TableRow) -> TableRow:
     return tuple(tuple(value) if isinstance(value, list) else value for value in row)
 
 

@@ -8,7 +8,18 @@ from trigpoint.core.measurement import Better
 from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, metric_words, number, subject_words
 from trigpoint.evidence.wording import worst_first
-from trigpoint.reports.figures.charts import MOST_ROWS, Band, Dots, Guide, Mark, Row, Style, capital, extent, span_of
+from trigpoint.reports.figures.charts import (
+    MOST_ROWS,
+    Band,
+    ChartRow,
+    Dots,
+    Guide,
+    Mark,
+    Style,
+    capital,
+    extent,
+    span_of,
+)
 from trigpoint.reports.figures.results import qualifiers, rule_covers
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
@@ -19,19 +30,19 @@ _FEW = 8
 _CHANGE = "New minus old, with its 95% interval."
 
 
-def _span(rows: Sequence[Row], *also: float) -> tuple[float, float]:
+def _span(rows: Sequence[ChartRow], *also: float) -> tuple[float, float]:
     """One tiny group's interval must not flatten all the rest; an interval that runs off the axis ends in an arrow."""
     values = [mark.value for row in rows for mark in row.marks] + [0.0, *also]
     reach = 3 * max(map(abs, values)) or float("inf")
     return span_of([*values, *(max(-reach, min(reach, end)) for end in extent(rows) if end is not None)])
 
 
-def _finding_row(finding: Finding) -> Row:
+def _finding_row(finding: Finding) -> ChartRow:
     label = (group_words(finding.group) or "overall") + qualifiers(finding.of)
     if finding.delta is None:
-        return Row(label, (), "no evidence" if finding.verdict == "no-evidence" else "undefined")
+        return ChartRow(label, (), "no evidence" if finding.verdict == "no-evidence" else "undefined")
     mark = Mark(finding.delta, finding.ci, _VERDICTS.get(finding.verdict, "other"))
-    return Row(label, (mark,), number(finding.delta, signed=True))
+    return ChartRow(label, (mark,), number(finding.delta, signed=True))
 
 
 def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
@@ -63,9 +74,9 @@ def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, Metric
     """Labelled changes of one unit, the most certain first."""
     ordered = sorted(changes, key=lambda item: (item[1].change != "worse", item[1].p is None, item[1].p))[:most]
     rows = tuple(
-        Row(label, (), each.change)
+        ChartRow(label, (), each.change)
         if each.delta is None
-        else Row(
+        else ChartRow(
             label, (Mark(each.delta, each.ci, _CHANGES.get(each.change, "other")),), number(each.delta, signed=True)
         )
         for label, each in ordered

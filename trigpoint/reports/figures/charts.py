@@ -22,7 +22,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Row:
+class ChartRow:
     label: str
     marks: tuple[Mark, ...]
     note: str
@@ -59,14 +59,14 @@ class Titled:
 class Dots(Titled):
     """A row for each thing measured, with its value and interval on a shared axis."""
 
-    rows: tuple[Row, ...]
+    rows: tuple[ChartRow, ...]
     span: tuple[float, float]
     guides: tuple[Guide, ...] = ()
     band: Band | None = None
     meanings: Mapping[Style, str] = field(default_factory=dict)
     apart: bool = False
     """Whether a row's marks are set one above the other, so that their intervals do not hide each other."""
-    whole: tuple[Row, ...] = ()
+    whole: tuple[ChartRow, ...] = ()
     """For a part, the rows of every part, whose margins it shares."""
 
     @property
@@ -86,7 +86,7 @@ class Dots(Titled):
 
 
 @dataclass(frozen=True)
-class Point:
+class ChartPoint:
     x: float
     y: float
     ci: Interval | None = None
@@ -97,16 +97,16 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Series:
+class LineSeries:
     label: str
-    points: tuple[Point, ...]
+    points: tuple[ChartPoint, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lines(Titled):
     """Series on two axes."""
 
-    series: tuple[Series, ...]
+    series: tuple[LineSeries, ...]
     x_span: tuple[float, float]
     y_span: tuple[float, float]
     x_title: str
@@ -134,7 +134,7 @@ def span_of(values: Iterable[float | None], *, within: tuple[float, float] | Non
     return max(within[0], low - room), min(within[1], high + room)
 
 
-def extent(rows: Sequence[Row]) -> list[float | None]:
+def extent(rows: Sequence[ChartRow]) -> list[float | None]:
     return [end for row in rows for mark in row.marks for end in (mark.value, *(mark.ci or ()))]
 
 

@@ -19,8 +19,19 @@ from matplotlib.markers import CARETLEFT, CARETRIGHT
 from matplotlib.ticker import MaxNLocator
 
 from trigpoint.core.measurement import Interval
-from trigpoint.reports.figures.charts import Chart, Dots, Lines, Series, Style
-from trigpoint.reports.figures.layout import LINE, MARGIN, SMALL, TEXT, TITLE, Key, Layout, lay_out, width_of, wrapped
+from trigpoint.reports.figures.charts import Chart, Dots, Lines, LineSeries, Style
+from trigpoint.reports.figures.layout import (
+    LINE,
+    MARGIN,
+    SMALL,
+    TEXT,
+    TITLE,
+    ChartLayout,
+    LegendEntry,
+    lay_out,
+    width_of,
+    wrapped,
+)
 
 Format = Literal["png", "svg"]
 
@@ -84,7 +95,7 @@ def image(chart: Chart, kind: Format = "svg") -> bytes:
 class _Sheet:
     """A figure with its titles and legend, addressed in pixels from the top left."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ChartLayout) -> None:
         self.layout = layout
         width, height = layout.width, layout.height
         self.figure = Figure(figsize=(width / 96, height / 96), dpi=192, facecolor="white")
@@ -105,7 +116,7 @@ class _Sheet:
     def line(self, xs: list[float], ys: list[float], **look: Any) -> None:
         self.axes.add_line(Line2D(xs, ys, clip_on=False, **look))
 
-    def _key(self, key: Key) -> None:
+    def _key(self, key: LegendEntry) -> None:
         xs = [(key.x + step) / self.layout.width for step in (0, 9, 18)]
         ys = [1 - key.y / self.layout.height] * 3
         look: dict[str, Any]
@@ -222,7 +233,7 @@ def _lines(sheet: _Sheet, chart: Lines) -> None:
         sheet.text(left if left > x else left + size, y, point.tag, ha="left" if left > x else "right")
 
 
-def _series(sheet: _Sheet, chart: Lines, series: Series, look: dict[str, Any]) -> None:
+def _series(sheet: _Sheet, chart: Lines, series: LineSeries, look: dict[str, Any]) -> None:
     nothing = float("nan")
     xs, ys, whisker_xs, whisker_ys = list[float](), list[float](), list[float](), list[float]()
     for point in series.points:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from trigpoint.core.measurement import Better, Interval
 from trigpoint.core.wording import number
-from trigpoint.reports.figures.charts import Guide, Lines, Point, Series, capital, span_of
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of
 
 _NAMED, _LONGEST_NAME, _WITH_INTERVALS = 12, 24, 20
 
@@ -50,13 +50,13 @@ def frontier_chart(
         fit = len(contenders) <= _NAMED and all(len(each.label) <= _LONGEST_NAME for each in contenders)
         tags = [each.label if fit else str(place) for place, each in enumerate(contenders, 1)]
         tags = [tag if kept or len(tags) <= _WITH_INTERVALS else "" for tag, kept in zip(tags, best, strict=True)]
-    points: dict[bool, list[Point]] = {True: [], False: []}
+    points: dict[bool, list[ChartPoint]] = {True: [], False: []}
     for each, kept, tag in zip(contenders, best, tags, strict=True):
         intervals = (each.quality_ci, each.disparity_ci) if kept or len(best) <= _WITH_INTERVALS else (None, None)
-        points[kept].append(Point(each.disparity, each.quality, *intervals, joined=kept, tag=tag))
+        points[kept].append(ChartPoint(each.disparity, each.quality, *intervals, joined=kept, tag=tag))
     drawn = [*points[True], *points[False]]
-    series = [Series("on the frontier", tuple(sorted(points[True], key=lambda point: disparity.cost(point.x))))]
-    series += [Series("beaten on both by another", tuple(points[False]))] * bool(points[False])
+    series = [LineSeries("on the frontier", tuple(sorted(points[True], key=lambda point: disparity.cost(point.x))))]
+    series += [LineSeries("beaten on both by another", tuple(points[False]))] * bool(points[False])
     xs = [end for point in drawn for end in (point.x, *(point.x_ci or ()))]
     target = [disparity.better] if isinstance(disparity.better, int | float) else []
     return Lines(

@@ -12,19 +12,19 @@ from trigpoint.reports.figures.charts import (
     MOST_SERIES,
     Band,
     Chart,
+    ChartPoint,
+    ChartRow,
     Dots,
     Guide,
     Lines,
+    LineSeries,
     Mark,
-    Point,
-    Row,
-    Series,
     Style,
     capital,
     extent,
     span_of,
 )
-from trigpoint.reports.figures.results import THIN, Results, Split, is_thin, qualifiers, rule_covers
+from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_thin, qualifiers, rule_covers
 
 PARITY = Band(0.8, 1.25, "parity band, 0.8 to 1.25")
 INTERVALS = "Lines are 95% intervals."
@@ -42,15 +42,17 @@ def _most_telling(
     return [each for each in figures if each.key in kept], note
 
 
-def _row(label: str, figure: Measurement, style: Style) -> Row:
-    return Row(label, () if figure.value is None else (Mark(figure.value, figure.ci, style),), number(figure.value))
+def _row(label: str, figure: Measurement, style: Style) -> ChartRow:
+    return ChartRow(
+        label, () if figure.value is None else (Mark(figure.value, figure.ci, style),), number(figure.value)
+    )
 
 
-def _rate_row(results: Results, label: str, figure: Measurement) -> Row:
+def _rate_row(results: CheckMeasurements, label: str, figure: Measurement) -> ChartRow:
     return _row(label, figure, "alarm" if results.breaches(figure) else "doubt" if is_thin(figure) else "plain")
 
 
-def bounds_on(results: Results, figure: Measurement) -> tuple[Guide, ...]:
+def bounds_on(results: CheckMeasurements, figure: Measurement) -> tuple[Guide, ...]:
     rules = [rule for rule in results.rules if rule_covers(rule, figure)]
     bounds = [(name, getattr(rule, name), rule.group) for rule in rules for name in ("floor", "ceiling")]
     return tuple(
@@ -60,14 +62,14 @@ def bounds_on(results: Results, figure: Measurement) -> tuple[Guide, ...]:
     )
 
 
-def _axis(rows: Sequence[Row], guides: Sequence[Guide], figures: Sequence[Measurement]) -> tuple[float, float]:
+def _axis(rows: Sequence[ChartRow], guides: Sequence[Guide], figures: Sequence[Measurement]) -> tuple[float, float]:
     values = [*extent(rows), *(guide.value for guide in guides)]
     if all(each.kind == "rate" for each in figures):
         return span_of([0.0, 0.05, *values], within=(0.0, 1.0))
     return span_of(values)
 
 
-def group_rates(results: Results, split: Split, metric: str) -> Dots:
+def group_rates(results: CheckMeasurements, split: Breakdown, metric: str) -> Dots:
     figures, left_out = _most_telling(list(results.grouped[split][metric].values()), results.breaches)
     if "vuln_scan" in results.check.provides:
         figures.sort(key=lambda each: each.value or 0)
@@ -86,7 +88,7 @@ def group_rates(results: Results, split: Split, metric: str) -> Dots:
     )
 
 
-def _band(results: Results, figure: Measurement) -> Band:
+def _band(results: CheckMeasurements, figure: Measurement) -> Band:
     """The policy's own band for this ratio, if it has one."""
     for rule in results.rules:
         if not rule.group and rule_covers(rule, figure) and (rule.floor is not None or rule.ceiling is not None):
@@ -110,23 +112,23 @@ def _is_reference(figure: Measurement) -> bool:
     return figure.formula is not None and figure.formula.reference == figure.group
 
 
-def _ratio_axis(rows: Sequence[Row], band: Band) -> tuple[float, float]:
+def _ratio_axis(rows: Sequence[ChartRow], band: Band) -> tuple[float, float]:
     highest = max([mark.value for row in rows for mark in row.marks] + [band.high or 1, band.low or 0])
     return 0.0, min(max(1.5, highest * 1.15), 4.0)
 
 
-def ratios_of(results: Results, split: Split) -> list[str]:
+def ratios_of(results: CheckMeasurements, split: Breakdown) -> list[str]:
     wanted = [f"{metric}_ratio" for metric in results.chosen(split)]
     wanted += ["impact_ratio"] * ("impact_ratio" in (*results.asked, *(rule.metric for rule in results.rules)))
     return [name for name in wanted if name in results.grouped[split]]
 
 
-def disparity_detail(results: Results, split: Split, ratio: str) -> Dots:
+def disparity_detail(results: CheckMeasurements, split: Breakdown, ratio: str) -> Dots:
     everyone = list(results.grouped[split][ratio].values())
     band = _band(results, everyone[0])
     figures, left_out = _most_telling(everyone, lambda each: _standing(each, band) == "alarm")
     rows = tuple(
-        Row(group_words(each.group), (Mark(1.0, None, "other"),), "reference")
+        ChartRow(group_words(each.group), (Mark(1.0, None, "other"),), "reference")
         if _is_reference(each) and each.value is not None
         else _row(group_words(each.group), each, _standing(each, band))
         for each in figures
@@ -145,9 +147,9 @@ def disparity_detail(results: Results, split: Split, ratio: str) -> Dots:
     )
 
 
-def disparity_summaries(results: Results) -> Iterator[Dots]:
+def disparity_summaries(results: CheckMeasurements) -> Iterator[Dots]:
     """For each chosen metric, every attribute on one row, with a mark for each of its groups."""
-    by_ratio: dict[str, dict[Split, list[Measurement]]] = {}
+    by_ratio: dict[str, dict[Breakdown, list[Measurement]]] = {}
     for split, metrics in results.grouped.items():
         for ratio in ratios_of(results, split):
             if others := [each for each in metrics[ratio].values() if not _is_reference(each)]:
@@ -159,7 +161,7 @@ def disparity_summaries(results: Results) -> Iterator[Dots]:
         for split, figures in list(splits.items())[:MOST_ROWS]:
             marks = tuple(Mark(each.value, None, _standing(each, band)) for each in figures if each.value is not None)
             outside = sum(mark.style != "plain" for mark in marks)
-            rows.append(Row(split.words, marks, f"{outside} of {len(marks)} out" if marks else "undefined"))
+            rows.append(ChartRow(split.words, marks, f"{outside} of {len(marks)} out" if marks else "undefined"))
         undefined = sum(each.value is None for figures in splits.values() for each in figures)
         against = "the most favoured" if ratio == "impact_ratio" else "the reference"
         yield Dots(
@@ -194,13 +196,13 @@ def calibration(scores: ScoreHistogram, by: tuple[str, ...]) -> Lines | None:
     for place, group in enumerate(shown):
         aside = (place - (len(shown) - 1) / 2) * 0.08
         points = tuple(
-            Point(
+            ChartPoint(
                 low + (tenth + 0.5 + aside) * (high - low) / 10, hits / total, wilson(hits / total, total**2 / square)
             )
             for tenth, (total, hits, square) in enumerate(sums[group])
             if total > 0 and square > 0
         )
-        series.append(Series(group_words(group), points))
+        series.append(LineSeries(group_words(group), points))
     left_out = f" The {len(shown)} largest of {len(sums):,} groups." * (len(shown) < len(sums))
     return Lines(
         name=("calibration", *by),
@@ -215,7 +217,7 @@ def calibration(scores: ScoreHistogram, by: tuple[str, ...]) -> Lines | None:
     )
 
 
-def robustness(results: Results) -> Iterator[Dots]:
+def robustness(results: CheckMeasurements) -> Iterator[Dots]:
     """Clean against robust accuracy, on the same examples."""
     pairs: dict[str, tuple[Measurement | None, Measurement]] = {}
     for key, each in results.keyed.items():
@@ -225,8 +227,8 @@ def robustness(results: Results) -> Iterator[Dots]:
     rows = []
     for label, (clean, robust) in list(pairs.items())[:MOST_ROWS]:
         row = _row(label, robust, "alarm" if results.breaches(robust) else "plain")
-        before = _row(label, clean, "other") if clean else Row(label, (), "undefined")
-        rows.append(Row(label, (*before.marks, *row.marks), f"{before.note} → {row.note}"))
+        before = _row(label, clean, "other") if clean else ChartRow(label, (), "undefined")
+        rows.append(ChartRow(label, (*before.marks, *row.marks), f"{before.note} → {row.note}"))
     harm = "under attack" if "adversarial_robustness" in results.check.provides else "corrupted"
     meanings: Mapping[Style, str] = {"other": "clean", "plain": harm, "alarm": f"{harm}, breaches a rule"}
     left_out = f" The first {len(rows)} of {len(pairs):,} rows." * (len(rows) < len(pairs))
@@ -239,14 +241,14 @@ def robustness(results: Results) -> Iterator[Dots]:
         yield replace(chart, name=("attacks",), title="Accuracy left after each attack", subtitle=INTERVALS, rows=left)
 
 
-def judged_scores(results: Results) -> Iterator[Dots]:
+def judged_scores(results: CheckMeasurements) -> Iterator[Dots]:
     figures = [each for each in results.measurements if not each.by and each.kind != "count"]
     if figures := [each for each in figures if 0 <= (each.value or 0) <= 1][:MOST_ROWS]:
         rows = tuple(_rate_row(results, metric_words(each.metric) + qualifiers(each.of), each) for each in figures)
         yield Dots(name=("scores",), title="Scores", subtitle=INTERVALS, rows=rows, span=(0.0, 1.0), meanings=_RATES)
 
 
-def leading_charts(results: Results) -> list[Chart]:
+def leading_charts(results: CheckMeasurements) -> list[Chart]:
     """Those that speak for the check as a whole."""
     charts: list[Chart] = [*disparity_summaries(results), *robustness(results)]
     if not results.grouped:
@@ -255,7 +257,7 @@ def leading_charts(results: Results) -> list[Chart]:
     return charts
 
 
-def split_charts(results: Results, split: Split) -> list[Chart]:
+def split_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
     metrics = results.grouped[split]
     if _CLEAN in metrics and _ROBUST in metrics:
         return []
@@ -263,11 +265,11 @@ def split_charts(results: Results, split: Split) -> list[Chart]:
     return charts
 
 
-def detail_charts(results: Results, split: Split) -> list[Chart]:
+def detail_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
     charts: list[Chart] = [disparity_detail(results, split, ratio) for ratio in ratios_of(results, split)]
     return charts + list(filter(None, [calibration(results.scores, split.by)] if results.scores else []))
 
 
-def check_charts(results: Results) -> list[Chart]:
+def check_charts(results: CheckMeasurements) -> list[Chart]:
     by_split = (split_charts(results, split) + detail_charts(results, split) for split in results.grouped)
     return leading_charts(results) + [chart for charts in by_split for chart in charts]

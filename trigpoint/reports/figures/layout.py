@@ -16,7 +16,7 @@ _SWATCH = 24
 
 
 @dataclass(frozen=True)
-class Key:
+class LegendEntry:
     """One entry of the legend."""
 
     kind: Literal["mark", "series", "guide", "bound", "band", "milestone"]
@@ -27,7 +27,7 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Layout:
+class ChartLayout:
     width: int
     height: int
     title: list[str]
@@ -39,7 +39,7 @@ class Layout:
     """The edges of the axes, from the top left."""
     rows: list[tuple[float, list[str]]]
     """The middle of each row, and the lines of its label."""
-    keys: list[Key]
+    keys: list[LegendEntry]
 
 
 def width_of(text: str, size: float = TEXT) -> float:
@@ -71,7 +71,7 @@ def wrapped(text: str, room: float, most: int, size: float = TEXT) -> list[str]:
     return [*lines, last]
 
 
-def lay_out(chart: Chart) -> Layout:
+def lay_out(chart: Chart) -> ChartLayout:
     width = _LARGE_WIDTH if isinstance(chart, Lines) and chart.large else _WIDTH
     room = width - 2 * MARGIN
     title = wrapped(chart.title, room, 3, TITLE * 1.1)
@@ -94,31 +94,33 @@ def lay_out(chart: Chart) -> Layout:
         left, right, bottom = 52, width - 14, top + (300 if chart.large else 160)
         below = bottom + (52 if chart.ticks else 42)
     keys = _flowed(_keys(chart), room, below + 10)
-    return Layout(
+    return ChartLayout(
         width, round(keys[-1].y + 12 if keys else below), title, subtitle, left, right, top, bottom, rows, keys
     )
 
 
-def _keys(chart: Chart) -> list[Key]:
+def _keys(chart: Chart) -> list[LegendEntry]:
     keys = []
     if isinstance(chart, Dots):
         used = {mark.style for row in chart.rows for mark in row.marks}
-        keys += [Key("mark", style, words) for style, words in chart.meanings.items() if style in used]
-        keys += [Key("band", 0, chart.band.label)] if chart.band else []
+        keys += [LegendEntry("mark", style, words) for style, words in chart.meanings.items() if style in used]
+        keys += [LegendEntry("band", 0, chart.band.label)] if chart.band else []
     else:
-        keys += [Key("series", index, each.label) for index, each in enumerate(chart.series) if each.label]
-        keys += [Key("milestone", 0, label) for label in dict.fromkeys(each.label for each in chart.milestones)]
-        keys += [Key("guide", 0, chart.diagonal)] if chart.diagonal else []
-    return keys + [Key("bound" if guide.bound else "guide", 0, guide.label) for guide in chart.guides if guide.label]
+        keys += [LegendEntry("series", index, each.label) for index, each in enumerate(chart.series) if each.label]
+        keys += [LegendEntry("milestone", 0, label) for label in dict.fromkeys(each.label for each in chart.milestones)]
+        keys += [LegendEntry("guide", 0, chart.diagonal)] if chart.diagonal else []
+    return keys + [
+        LegendEntry("bound" if guide.bound else "guide", 0, guide.label) for guide in chart.guides if guide.label
+    ]
 
 
-def _flowed(keys: list[Key], room: float, y: float) -> list[Key]:
+def _flowed(keys: list[LegendEntry], room: float, y: float) -> list[LegendEntry]:
     placed, x = [], 0.0
     for key in keys:
         (text,) = wrapped(key.text, room - _SWATCH, 1, SMALL)
         size = _SWATCH + width_of(text, SMALL)
         if x and x + size > room:
             x, y = 0.0, y + LINE + 2
-        placed.append(Key(key.kind, key.which, text, MARGIN + x, y))
+        placed.append(LegendEntry(key.kind, key.which, text, MARGIN + x, y))
         x += size + 8
     return placed

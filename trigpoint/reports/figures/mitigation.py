@@ -5,7 +5,7 @@ from dataclasses import replace
 from trigpoint.core.wording import metric_words, number, subject_words
 from trigpoint.mitigation.experiment import Candidate, Experiment
 from trigpoint.mitigation.judging import better_of, miss
-from trigpoint.reports.figures.charts import Guide, Lines, Point, Series, capital, span_of
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of
 from trigpoint.reports.figures.frontier import Axis
 
 PLOT = "frontier.png"
@@ -19,7 +19,7 @@ def shown(experiment: Experiment) -> list[Candidate]:
     return sorted(tested, key=lambda each: miss(experiment.rule, each.validation.disparity.value))
 
 
-def _crowded(point: Point, points: list[Point]) -> bool:
+def _crowded(point: ChartPoint, points: list[ChartPoint]) -> bool:
     """Whether its number could be taken for another mark's."""
     wide, tall = (_NEAR * (max(axis) - min(axis)) for axis in zip(*((each.x, each.y) for each in points), strict=True))
     return sum(abs(each.x - point.x) <= wide and abs(each.y - point.y) <= 2 * tall for each in points) > 2
@@ -34,12 +34,12 @@ def pareto_chart(experiment: Experiment) -> Lines:
     points = {}
     for place, each in enumerate(rows, 1):
         if each.test and (x := each.test.disparity).value is not None and (y := each.test.quality).value is not None:
-            points[each.name] = Point(x.value, y.value, y.ci, x.ci, joined=False, tag=str(place))
+            points[each.name] = ChartPoint(x.value, y.value, y.ci, x.ci, joined=False, tag=str(place))
     points = {
         name: replace(each, tag="") if _crowded(each, [*points.values()]) else each for name, each in points.items()
     }
-    series = [Series("frontier", tuple(point for name, point in points.items() if name not in roles))]
-    series += [Series(role, (points[name],)) for name, role in roles.items() if name in points]
+    series = [LineSeries("frontier", tuple(point for name, point in points.items() if name not in roles))]
+    series += [LineSeries(role, (points[name],)) for name, role in roles.items() if name in points]
     bounds = {kind: bound for kind in ("floor", "ceiling") if (bound := getattr(rule, kind)) is not None}
     quality = metric_words(experiment.quality)
     disparity = Axis(subject_words(rule.metric, rule.by, rule.group, rule.of), better_of(rule))

@@ -7,11 +7,11 @@ from trigpoint.core.record import Record
 from trigpoint.reports.figures.changes import change_charts
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import check_charts
-from trigpoint.reports.figures.results import Results
+from trigpoint.reports.figures.results import CheckMeasurements
 
 
 def own_charts(record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
     """Those of a check are named after it."""
-    checks = Results.in_record(record, metrics)
+    checks = CheckMeasurements.in_record(record, metrics)
     named = (replace(chart, name=(each.name, *chart.name)) for each in checks for chart in check_charts(each))
     return [*change_charts(record), *named]

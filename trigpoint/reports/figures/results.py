@@ -15,7 +15,7 @@ THIN = 20
 _USUAL = ("selection_rate", "tpr", "fpr", "mae", "mean_error", "mean_prediction", "accuracy", "base_rate")
 
 
-class Split(NamedTuple):
+class Breakdown(NamedTuple):
     """The attributes that part the items, and the class or filter that is counted."""
 
     by: tuple[str, ...]
@@ -44,7 +44,7 @@ def rule_covers(rule: RuleResult, subject: Subject) -> bool:
 
 
 @dataclass(frozen=True)
-class Results:
+class CheckMeasurements:
     name: str
     check: CheckRecord
     measurements: Sequence[Measurement]
@@ -53,7 +53,7 @@ class Results:
     """The metrics that the reader chose."""
 
     @classmethod
-    def in_record(cls, record: Record, asked: Sequence[str] = ()) -> list["Results"]:
+    def in_record(cls, record: Record, asked: Sequence[str] = ()) -> list["CheckMeasurements"]:
         check_metrics(asked, record.measurements)
         return [
             cls(
@@ -71,22 +71,22 @@ class Results:
         return {each.key: each for each in self.measurements}
 
     @cached_property
-    def grouped(self) -> dict[Split, dict[str, dict[Group, Measurement]]]:
+    def grouped(self) -> dict[Breakdown, dict[str, dict[Group, Measurement]]]:
         """The figures of single groups: by split, metric and group."""
-        found: dict[Split, dict[str, dict[Group, Measurement]]] = {}
+        found: dict[Breakdown, dict[str, dict[Group, Measurement]]] = {}
         for key, each in self.keyed.items():
             if each.group:
-                found.setdefault(Split(key.by, key.of), {}).setdefault(each.metric, {})[each.group] = each
+                found.setdefault(Breakdown(key.by, key.of), {}).setdefault(each.metric, {})[each.group] = each
         return dict(sorted(found.items(), key=lambda item: (bool(item[0].of), len(item[0].by))))
 
     @cached_property
     def scores(self) -> ScoreHistogram | None:
         return ScoreHistogram.of(self.check)
 
-    def overall(self, metric: str, split: Split) -> Measurement | None:
+    def overall(self, metric: str, split: Breakdown) -> Measurement | None:
         return self.keyed.get(Key(self.name, metric, (), (), split.of))
 
-    def chosen(self, split: Split) -> list[str]:
+    def chosen(self, split: Breakdown) -> list[str]:
         """The metrics to draw for a split: those asked for, else those that rules rest on, then the usual ones."""
         metrics = self.grouped[split]
         plain = [name for name, groups in metrics.items() if not any(map(_is_derived_or_count, groups.values()))]

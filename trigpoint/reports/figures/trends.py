@@ -7,21 +7,21 @@ from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, number, subject_words
 from trigpoint.registry.interface import Reader
-from trigpoint.reports.figures.charts import MOST_SERIES, Guide, Lines, Point, Series, capital, span_of
+from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, capital, span_of
 from trigpoint.reports.figures.groups import bounds_on
-from trigpoint.reports.figures.results import Results, qualifiers, rule_covers
+from trigpoint.reports.figures.results import CheckMeasurements, qualifiers, rule_covers
 
 MOST_WINDOWS = 24
 _HEADLINES = ("accuracy", "robust_accuracy", "pass_rate", "acc", "exact_match", "mae", "auc", "selection_rate")
 
 
 @dataclass(frozen=True)
-class Window:
+class TrendWindow:
     record: Record
     baseline: bool
 
 
-def windows_up_to(reader: Reader, record: Record) -> list[Window]:
+def windows_up_to(reader: Reader, record: Record) -> list[TrendWindow]:
     """The last record of each window, ending with this one. Later ones are left out, so a report never changes."""
     history = reader.history(record.model.id)
     ids = [entry.id for entry in history]
@@ -33,10 +33,10 @@ def windows_up_to(reader: Reader, record: Record) -> list[Window]:
     earlier = [entry for entry in before if entry.id == judge or latest.get(entry.window) == entry.id]
     accepted = {entry.id for entry in history if entry.was_baseline}
     records = [*(reader.find(entry.id) for entry in earlier[1 - MOST_WINDOWS :]), record]
-    return [Window(each, each.id in accepted) for each in records]
+    return [TrendWindow(each, each.id in accepted) for each in records]
 
 
-def _followed(results: Results) -> Iterator[list[Measurement]]:
+def _followed(results: CheckMeasurements) -> Iterator[list[Measurement]]:
     """The figures that each rule judges, those with a finding first; for a check with no rule, its headline."""
     seen = []
     for rule in results.rules:
@@ -52,7 +52,7 @@ def _followed(results: Results) -> Iterator[list[Measurement]]:
         yield [each for each in plain if (each.metric, each.by) == (first.metric, first.by)]
 
 
-def trend_charts(windows: Sequence[Window], checks: Sequence[Results]) -> list[Lines]:
+def trend_charts(windows: Sequence[TrendWindow], checks: Sequence[CheckMeasurements]) -> list[Lines]:
     if len(windows) < 2:
         return []
     keyed = [{each.key: each for each in window.record.measurements} for window in windows]
@@ -71,23 +71,23 @@ def _footing(record: Record, name: str) -> object:
 
 
 def _trend(
-    windows: Sequence[Window],
+    windows: Sequence[TrendWindow],
     keyed: Sequence[dict[Key, Measurement]],
-    results: Results,
+    results: CheckMeasurements,
     figures: Sequence[Measurement],
     several: bool,
 ) -> Lines:
     shown, first, series, broken = figures[:MOST_SERIES], figures[0], [], False
     for place, figure in enumerate(shown):
-        aside, footing, points = (place - (len(shown) - 1) / 2) * 0.04, None, list[Point]()
+        aside, footing, points = (place - (len(shown) - 1) / 2) * 0.04, None, list[ChartPoint]()
         for x, (window, known) in enumerate(zip(windows, keyed, strict=True)):
             then = known.get(figure.key)
             now = None if then is None or then.value is None else _footing(window.record, results.name)
             if then is not None and then.value is not None:
-                points.append(Point(x + aside, then.value, then.ci, joined=now == footing))
+                points.append(ChartPoint(x + aside, then.value, then.ci, joined=now == footing))
             broken |= x > 0 and (now is None or now != footing)
             footing = now
-        series.append(Series((group_words(figure.group) + qualifiers(figure.of)).strip(), tuple(points)))
+        series.append(LineSeries((group_words(figure.group) + qualifiers(figure.of)).strip(), tuple(points)))
     guides = tuple(dict.fromkeys(guide for each in shown for guide in bounds_on(results, each)))
     values = [end for each in series for point in each.points for end in (point.y, *(point.ci or ()))]
     notes = ["With 95% intervals."]

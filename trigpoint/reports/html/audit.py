@@ -8,7 +8,7 @@ from markupsafe import Markup
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural, subject_words
 from trigpoint.reports.figures.charts import capital
-from trigpoint.reports.figures.results import Results
+from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.html.checks import check_view
 from trigpoint.reports.html.decision import Reason
 from trigpoint.reports.html.pages import render
@@ -19,7 +19,7 @@ _GAPS = (
 )
 
 
-def audit_page(source: str, results: Results) -> str:
+def audit_page(source: str, results: CheckMeasurements) -> str:
     gaps = _gaps(results)
     certain = sum(bool(each.certain) for each in gaps)
     if not gaps:
@@ -43,7 +43,7 @@ def framed(page: str, title: str) -> str:
     return str(frame.format(title, look, page.replace("</style>", ".contents{display:none}</style>", 1)))
 
 
-def _gaps(results: Results) -> Sequence[Measurement]:
+def _gaps(results: CheckMeasurements) -> Sequence[Measurement]:
     """The named definitions where there are any, else the gaps in the metrics that are drawn; the surest first."""
     tested = [each for each in results.measurements if each.by and not each.group and each.certain is not None]
     drawn = {f"{metric}_gap" for split in results.grouped for metric in results.chosen(split)}
@@ -51,7 +51,7 @@ def _gaps(results: Results) -> Sequence[Measurement]:
     return sorted(found, key=lambda each: (not each.certain, len(each.by), -((each.ci and each.ci[0]) or 0)))
 
 
-def _sentence(results: Results, gap: Measurement) -> str:
+def _sentence(results: CheckMeasurements, gap: Measurement) -> str:
     subject = capital(subject_words(gap.metric, gap.by, (), gap.of))
     words = f"{subject} is {number(gap.value)} ({interval_words(gap.ci)})"
     ranges = []

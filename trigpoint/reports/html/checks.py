@@ -8,7 +8,7 @@ from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import detail_charts, leading_charts, split_charts
-from trigpoint.reports.figures.results import THIN, Results, Split, is_thin, qualifiers
+from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_thin, qualifiers
 from trigpoint.reports.html.explorer import explorer_data
 from trigpoint.reports.html.transcripts import Exhibit
 
@@ -20,7 +20,7 @@ _DISPARITIES = ("demographic_parity_", "equal", "predictive_parity_", "calibrati
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
     value: str
     detail: str = ""
     flag: str = ""
@@ -34,7 +34,7 @@ class Cell:
 class Grid:
     corner: str
     columns: list[str]
-    rows: list[tuple[str, list[Cell]]]
+    rows: list[tuple[str, list[GridCell]]]
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,19 @@ class SplitView:
     words: str
     charts: list[Chart]
     details: list[Chart]
-    across: list[tuple[str, Cell]]
+    across: list[tuple[str, GridCell]]
     table: Grid
     rest: list[Grid]
-    rest_across: list[tuple[str, Cell]]
+    rest_across: list[tuple[str, GridCell]]
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class CheckView:
-    results: Results
+    results: CheckMeasurements
     rows: str
-    tiles: list[tuple[str, Cell]]
-    rest: list[tuple[str, Cell]]
+    tiles: list[tuple[str, GridCell]]
+    rest: list[tuple[str, GridCell]]
     charts: list[Chart]
     splits: list[SplitView]
     unlisted: int
@@ -64,32 +64,36 @@ class CheckView:
     exhibits: Sequence[Exhibit] = field(default=())
 
 
-def cell(results: Results, figure: Measurement | None) -> Cell:
+def cell(results: CheckMeasurements, figure: Measurement | None) -> GridCell:
     if figure is None:
-        return Cell("not measured")
+        return GridCell("not measured")
     if figure.value is None:
-        return Cell("undefined", figure.reason or "")
+        return GridCell("undefined", figure.reason or "")
     if figure.kind == "count":
-        return Cell(f"{figure.value:,.0f}", flag="thin" * (bool(figure.group) and figure.value < THIN))
+        return GridCell(f"{figure.value:,.0f}", flag="thin" * (bool(figure.group) and figure.value < THIN))
     if figure.formula and figure.group and figure.formula.reference == figure.group:
-        return Cell(number(figure.value), "the reference")
+        return GridCell(number(figure.value), "the reference")
     if figure.formula and figure.formula.op == "ratio_to_highest" and figure.value == 1:
-        return Cell(number(figure.value), "the most favoured")
+        return GridCell(number(figure.value), "the most favoured")
     flag = "not certain" if figure.certain is False else f"thin, n = {figure.n}" if is_thin(figure) else ""
-    return Cell(number(figure.value), interval_words(figure.ci), "breached" if results.breaches(figure) else flag)
+    return GridCell(number(figure.value), interval_words(figure.ci), "breached" if results.breaches(figure) else flag)
 
 
-def _named(results: Results, figures: Sequence[Measurement], *, qualified: bool) -> list[tuple[str, Cell]]:
+def _named(
+    results: CheckMeasurements, figures: Sequence[Measurement], *, qualified: bool
+) -> list[tuple[str, GridCell]]:
     return [(metric_words(each.metric) + qualifiers(each.of) * qualified, cell(results, each)) for each in figures]
 
 
-def _grid(results: Results, split: Split, metrics: Sequence[str], groups: Sequence[Group]) -> Grid:
+def _grid(results: CheckMeasurements, split: Breakdown, metrics: Sequence[str], groups: Sequence[Group]) -> Grid:
     figures = results.grouped[split]
     rows = [(group_words(group), [cell(results, figures[name].get(group)) for name in metrics]) for group in groups]
     return Grid(" and ".join(split.by), list(map(metric_words, metrics)), rows)
 
 
-def _listed_groups(results: Results, figures: Mapping[str, Mapping[Group, Measurement]]) -> tuple[list[Group], int]:
+def _listed_groups(
+    results: CheckMeasurements, figures: Mapping[str, Mapping[Group, Measurement]]
+) -> tuple[list[Group], int]:
     sizes: dict[Group, float] = {}
     for by_group in figures.values():
         for group, each in by_group.items():
@@ -99,7 +103,7 @@ def _listed_groups(results: Results, figures: Mapping[str, Mapping[Group, Measur
     return [group for group in sizes if group in kept], len(sizes)
 
 
-def _split_view(results: Results, split: Split, *, drawn: bool, complete: bool) -> SplitView:
+def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, complete: bool) -> SplitView:
     figures = results.grouped[split]
     groups, total = _listed_groups(results, figures)
     named = [*results.asked, *(rule.metric for rule in results.rules)]
@@ -132,7 +136,7 @@ def _rows_words(counts: object) -> str:
     return f"{words}, {counts['dropped']:,} dropped" + (f" ({causes})." if causes else ".")
 
 
-def check_view(results: Results, exhibits: Sequence[Exhibit] = ()) -> CheckView:
+def check_view(results: CheckMeasurements, exhibits: Sequence[Exhibit] = ()) -> CheckView:
     first = [*results.asked, *(rule.metric for rule in results.rules if not rule.by), *_HEADLINES]
     overall = [each for each in results.measurements if not each.by]
     overall.sort(key=lambda each: (bool(each.of), [*first, each.metric].index(each.metric)))

@@ -31,7 +31,7 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Answer:
+class DecisionSummary:
     gate: Gate
     words: str
     tally: str
@@ -48,14 +48,14 @@ class Answer:
         return "pass" if verdicts == {"pass"} else "waived"
 
 
-def answer(record: Record, gate: Gate) -> Answer:
+def answer(record: Record, gate: Gate) -> DecisionSummary:
     words = _ANSWERS[gate.decision]
     if gate.decision == "pass" and not gate.rules:
         words = "Measured, but not judged"
     elif gate.decision == "pass" and gate.undecided:
         words += f", with {plural(gate.undecided, 'group')} undecided"
     reasons = sorted(_reasons(record, gate), key=lambda reason: _ORDER.index(reason.label))
-    return Answer(gate, words, _tally(gate), reasons)
+    return DecisionSummary(gate, words, _tally(gate), reasons)
 
 
 def found_words(rule: RuleResult) -> str:

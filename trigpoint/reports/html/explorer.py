@@ -11,7 +11,7 @@ from trigpoint.core.scores import ScoreCounts, ScoreHistogram
 from trigpoint.core.wording import group_words
 from trigpoint.datasets.values import folded, plain
 from trigpoint.evidence.exports.text import one_line
-from trigpoint.reports.figures.results import THIN, Results
+from trigpoint.reports.figures.results import THIN, CheckMeasurements
 
 _LABELS = {0: "negative", 1: "positive", None: "unlabelled"}
 _ERRORS = {
@@ -21,7 +21,7 @@ _ERRORS = {
 _DECIDERS = ("prediction", "threshold", "thresholds", "top_k", "top_percent", "ties")
 
 
-def explorer_data(results: Results) -> dict[str, Any] | None:
+def explorer_data(results: CheckMeasurements) -> dict[str, Any] | None:
     """Thresholds are given as places among the edges."""
     scores = results.scores
     if scores is None or len(scores.edges) < 2:

@@ -13,11 +13,11 @@ from trigpoint.registry.interface import Entry, Reader, Verification
 from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.records import own_charts
-from trigpoint.reports.figures.results import Results
+from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.figures.trends import trend_charts, windows_up_to
 from trigpoint.reports.html.changes import Changes, changes_of
 from trigpoint.reports.html.checks import CheckView, check_view
-from trigpoint.reports.html.decision import Answer, answer
+from trigpoint.reports.html.decision import DecisionSummary, answer
 from trigpoint.reports.html.output import check_suffix, write_page
 from trigpoint.reports.html.pages import render
 from trigpoint.reports.html.transcripts import exhibits_of
@@ -31,8 +31,8 @@ class Report:
     baseline: Entry | None
     made_at: str
     verification: Verification
-    then: Answer
-    today: Answer | None
+    then: DecisionSummary
+    today: DecisionSummary | None
     """The decision with the waivers and reviews of today, where they change anything."""
     waivers: list[Waiver]
     changes: Changes | None
@@ -62,7 +62,7 @@ class Report:
 
 
 def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
-    checks, model, made_at = Results.in_record(record, metrics), record.model.id, now()
+    checks, model, made_at = CheckMeasurements.in_record(record, metrics), record.model.id, now()
     entries = {entry.id: entry for entry in reader.history(model)}
     today = reader.approve(model, record.gate, record.id)
     troubles, trends, evidence = list[str](), list[Chart](), list[Matrix]()
@@ -105,7 +105,7 @@ def write_report(
 
 
 def record_charts(reader: Reader, record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
-    trends = trend_charts(windows_up_to(reader, record), Results.in_record(record, metrics))
+    trends = trend_charts(windows_up_to(reader, record), CheckMeasurements.in_record(record, metrics))
     charts = [*own_charts(record, metrics), *trends]
     if not charts:
         raise InputError(f"record {record.id[:12]} has no figure to draw. Leave out --figures to get its report.")

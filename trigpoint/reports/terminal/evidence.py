@@ -7,7 +7,7 @@ from rich.text import Text
 
 from trigpoint.core.wording import plural
 from trigpoint.evidence.gaps import Gaps
-from trigpoint.evidence.rows import Matrix, Row
+from trigpoint.evidence.rows import ControlRow, Matrix
 from trigpoint.reports.console import plain, table
 
 _STYLES = {"evidenced": "bold green", "partial": "cyan", "failing": "bold red", "not-covered": "dim"}
@@ -52,8 +52,8 @@ def _listed(ids: tuple[str, ...]) -> str:
     return f"{len(ids)}: {', '.join(ids)}" if ids else "0"
 
 
-def _uncovered(rows: list[Row]) -> Table:
-    def cells(row: Row) -> list[str | Text]:
+def _uncovered(rows: list[ControlRow]) -> Table:
+    def cells(row: ControlRow) -> list[str | Text]:
         notes = [step.words for step in row.missing[:1]] or [f"Unproven: {row.not_shown}"] * bool(row.not_shown)
         about = Text("\n").join(
             [plain(row.title), *(plain(note, "yellow" if row.missing else "dim") for note in notes)]
@@ -65,7 +65,7 @@ def _uncovered(rows: list[Row]) -> Table:
     return result
 
 
-def _account(row: Row, brief: bool) -> Table:
+def _account(row: ControlRow, brief: bool) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(width=10, no_wrap=True)
     grid.add_column(overflow="fold")

@@ -9,7 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from trigpoint.core.wording import group_words, interval_words, listed, metric_words, number, plural, rule_words
-from trigpoint.mitigation.experiment import FLAGS, Candidate, Experiment, Figure, Standing
+from trigpoint.mitigation.experiment import FLAGS, Candidate, Estimate, Experiment, Performance
 from trigpoint.mitigation.goal import bound_words, rates_behind
 from trigpoint.mitigation.handover import PLAN
 from trigpoint.reports.console import plain, table
@@ -39,11 +39,11 @@ def render_mitigation(experiment: Experiment) -> Iterator[RenderableType]:
         yield from _none(experiment)
 
 
-def _figure(figure: Figure) -> str:
+def _figure(figure: Estimate) -> str:
     return number(figure.value) + (f" ({interval_words(figure.ci)})" if figure.ci else "")
 
 
-def _verdict(standing: Standing) -> str:
+def _verdict(standing: Performance) -> str:
     return "missed" if not standing.meets else "met" if standing.verdict == "pass" else "undecided"
 
 

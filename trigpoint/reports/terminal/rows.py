@@ -16,7 +16,7 @@ from trigpoint.reports.console import plain, printable, table
 
 _SHOWN = 200
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
-Rows = Sequence[Sequence[Any]]
+QueryRows = Sequence[Sequence[Any]]
 
 
 def _jsonable(value: Any) -> Any:
@@ -38,7 +38,7 @@ def _text(value: Any) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def row_objects(columns: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
+def row_objects(columns: Sequence[str], rows: QueryRows) -> list[dict[str, Any]]:
     """A join can give two columns one name; the later ones are numbered, so that no value is lost."""
     names: list[str] = []
     for column in columns:
@@ -50,7 +50,7 @@ def row_objects(columns: Sequence[str], rows: Rows) -> list[dict[str, Any]]:
     return [dict(zip(names, map(_jsonable, row), strict=True)) for row in rows]
 
 
-def write_csv(columns: Sequence[str], rows: Rows) -> None:
+def write_csv(columns: Sequence[str], rows: QueryRows) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     writer = csv.writer(sys.stdout)
     on_screen = sys.stdout.isatty()
@@ -61,7 +61,7 @@ def write_csv(columns: Sequence[str], rows: Rows) -> None:
         writer.writerow(map(printable, cells) if on_screen else cells)
 
 
-def render_rows(columns: Sequence[str], rows: Rows) -> list[RenderableType]:
+def render_rows(columns: Sequence[str], rows: QueryRows) -> list[RenderableType]:
     shown = rows[:_SHOWN]
     numeric = [
         name for index, name in enumerate(columns) if any(type(row[index]) in (int, float, Decimal) for row in shown)

@@ -23,7 +23,7 @@ from trigpoint.reports.html.report import build_report
 from trigpoint.reports.web.downloads import download, offered
 from trigpoint.reports.web.overview import Checked, ModelState, OpenReview, Verifier, WaiverState, overview
 from trigpoint.version import __version__
-from trigpoint.views.cache import Remembering
+from trigpoint.views.cache import CachedReader
 
 _HOSTS = ("127.0.0.1", "localhost")
 _PAGE = 100
@@ -39,8 +39,8 @@ class Site:
     status_of: Callable[[Reader, str], Status]
     diff_of: Callable[[Reader, Record, Record], Diff]
 
-    def fresh(self) -> Remembering:
-        return Remembering(self.reader, self.verifier)
+    def fresh(self) -> CachedReader:
+        return CachedReader(self.reader, self.verifier)
 
     def history(self, model: str | None) -> list[Entry]:
         if model is not None and model not in (known := self.reader.models()):
@@ -48,7 +48,7 @@ class Site:
         return self.reader.history(model)
 
 
-class Problem(Shape):
+class ErrorBody(Shape):
     """404: no such thing. 409: the evidence does not hold. 422: a bad parameter. 503: it cannot be read now."""
 
     error: str
@@ -60,7 +60,7 @@ def create_app(site: Site) -> FastAPI:
     app.middleware("http")(_guard)
     for kind in (TrigpointError, HTTPException, RequestValidationError):
         app.exception_handler(kind)(_refusal)
-    app.include_router(_api(site), responses={code: {"model": Problem} for code in (404, 409, 422, 503)})
+    app.include_router(_api(site), responses={code: {"model": ErrorBody} for code in (404, 409, 422, 503)})
     app.include_router(_pages(site), include_in_schema=False)
     return app
 
@@ -114,7 +114,7 @@ def _api(site: Site) -> APIRouter:
     def file(reference: str, name: str) -> Response:
         """One of report.html, report.pdf, bundle.zip, record.json, measurements.csv, summary.json, report.md,
         oscal.json, cyclonedx.json and junit.xml."""
-        reader = Remembering(site.reader)
+        reader = CachedReader(site.reader)
         found = reader.find(reference)
         content = download(reader, site.path, found, name)
         headers = {"Content-Disposition": f'attachment; filename="{found.id[:12]}-{name}"'}

@@ -1,3 +1,5 @@
+"""Fixtures: an empty registry, and one with a story that many tests read."""
+
 from types import SimpleNamespace
 
 import pytest
