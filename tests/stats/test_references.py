@@ -15,10 +15,11 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 from tests import builders
 from tests.simulated_runs import change, judged, ones, run
 from trigpoint.core import estimates
+from trigpoint.core.intervals import Z95, Level, exact_bounds
 from trigpoint.core.measurement import Basis, Subject
 from trigpoint.core.outcomes import Series, Stratum
 from trigpoint.diff.pair import RecordPair
-from trigpoint.stats.bounds import Z95, Level, difference_interval, exact_bounds, ratio_interval
+from trigpoint.stats.bounds import difference_interval, ratio_interval
 from trigpoint.stats.contrasts import unpaired
 from trigpoint.stats.paired import PairedRate
 from trigpoint.stats.significance import HypothesisTest, corrected, fisher_test, sign_test

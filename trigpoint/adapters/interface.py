@@ -18,7 +18,7 @@ from trigpoint.adapters.locks import Lock
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Pins
+from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Method, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import digest
 
@@ -135,6 +135,8 @@ class Adapter(ABC, Generic[S, P]):
     licence: ClassVar[str]
     homepage: ClassVar[str]
     settings: type[S]
+    method: ClassVar[Method] = Method()
+    """Raise its version when a correction moves a figure, and name the metrics that it moved."""
 
     @abstractmethod
     def locks(self) -> tuple[Lock, ...]:

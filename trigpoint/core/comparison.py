@@ -1,4 +1,4 @@
-"""What a diff of two records holds. `core.diff` computes it."""
+"""What a diff of two records holds. `diff.changes` computes it."""
 
 from typing import Literal
 

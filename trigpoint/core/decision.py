@@ -1,4 +1,4 @@
-"""What the gate's decision holds, and how its parts add up to it. `core.gate` judges the parts."""
+"""What the gate's decision holds, and how its parts add up to it. `gate.rules` judges the parts."""
 
 from collections.abc import Iterable
 from typing import Literal, Self

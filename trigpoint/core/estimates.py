@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 
+from trigpoint.core.intervals import Z95, Level, student
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
 from trigpoint.core.outcomes import PASS_FAIL
-from trigpoint.stats.bounds import Z95 as Z95
-from trigpoint.stats.bounds import Level, student
 
 SHARE_OF_ALL = Basis(series="positive decisions", hits=("in the group",), among=("in the group", "elsewhere"))
 """The basis of each group's share of one total. Such shares are not independent: what one gains, another loses."""

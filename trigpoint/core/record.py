@@ -44,8 +44,26 @@ class Fingerprint(Shape):
     """SHA-256, in hexadecimal."""
 
 
+class Method(Shape):
+    """Which version of the adapter's own way of measuring gave a check's figures."""
+
+    version: int = 1
+    """Raised by each correction that moves a figure. A record that names none has the first."""
+    corrected: dict[str, int] = Field(default_factory=dict)
+    """For each metric that a correction has moved, the latest version that did. "*" stands for every metric."""
+
+    def version_of(self, metric: str) -> int:
+        """The version since which this metric has been measured as it is now."""
+        return max(self.corrected.get(metric, 1), self.corrected.get("*", 1))
+
+    def differs_on(self, other: "Method", figure: Measurement) -> bool:
+        """Whether a correction between the two versions moved this figure, or one that it is made from."""
+        operands = figure.formula.metrics if figure.formula else ()
+        return any(self.version_of(metric) != other.version_of(metric) for metric in (figure.metric, *operands))
+
+
 class Pins(Shape):
-    """What a check's numbers depend on, by role. Only data and instrument decide whether two checks compare."""
+    """What a check's numbers depend on, by role. Data and instrument decide whether two checks compare."""
 
     model: dict[str, JsonValue] = Field(default_factory=dict)
     """What was measured: weights, endpoints, thresholds."""
@@ -53,6 +71,11 @@ class Pins(Shape):
     """What it was measured on, apart from the fingerprint. These must hold even when the rows roll."""
     instrument: dict[str, JsonValue] = Field(default_factory=dict)
     """What it was measured with: judge, attack, prompts, batch size."""
+    method: Method = Field(default_factory=Method)
+    """How Trigpoint made figures of it. Only the metrics that a correction moved stop being comparable."""
+
+    def by_role(self) -> dict[str, dict[str, JsonValue]]:
+        return {"model": self.model, "data": self.data, "instrument": self.instrument}
 
 
 class CheckWarning(Shape):
@@ -213,7 +236,9 @@ class Record(RunStart):
     challenge: Diff | None = None
     """For a candidate on rolling data, the comparison with the latest record that has the same items."""
     gate: Gate
-    """The decision, as it was taken then."""
+    """The decision, as it was taken then, with the waivers that held then."""
+    judgement: Gate | None = None
+    """What was raised before those waivers; null when none applied. Every later decision starts from it."""
 
     def document(self) -> dict[str, Any]:
         """What `run --json` and `show --json` print."""

@@ -67,10 +67,13 @@ class Settings(Planned):
     def pins(self, resolved: Pins) -> Pins:
         """The given settings by role, overlaid with what the adapter resolved (a commit for a branch, say)."""
         given = self.model_dump(mode="json", exclude_defaults=True)
+
+        def of_role(role: Role) -> dict[str, Any]:
+            return {name: value for name, value in given.items() if self.role(name) is role}
+
         return Pins(
-            **{
-                role.value: {name: value for name, value in given.items() if self.role(name) is role}
-                | getattr(resolved, role.value)
-                for role in (Role.MODEL, Role.DATA, Role.INSTRUMENT)
-            }
+            model=of_role(Role.MODEL) | resolved.model,
+            data=of_role(Role.DATA) | resolved.data,
+            instrument=of_role(Role.INSTRUMENT) | resolved.instrument,
+            method=resolved.method,
         )

@@ -94,7 +94,12 @@ def _check_changes(name: str, old: CheckRecord, new: CheckRecord, stand: Compara
         return {
             "model": check.pins.model | ({"outputs": check.outputs} if _outputs_moved(old, new, stand) else {}),
             "data": check.pins.data | {"fingerprint": fingerprint},
-            "tool": {"tool": check.tool, "version": check.version, "lock": _lock(check)},
+            "tool": {
+                "tool": check.tool,
+                "version": check.version,
+                "lock": _lock(check),
+                "method": check.pins.method.version,
+            },
             "settings": check.pins.instrument | {"rolling": check.rolling},
         }
 
@@ -115,6 +120,13 @@ def remarks_on(name: str, old: Record, new: Record, stand: Comparability) -> Ite
     def remark(code: str, message: str) -> Remark:
         return Remark(code=code, check=name, message=message)
 
+    figures = (each for each in new.measurements if each.check == name)
+    if corrected := sorted({each.metric for each in figures if was.pins.method.differs_on(now.pins.method, each)}):
+        yield remark(
+            "method-corrected",
+            f'Trigpoint\'s method for {listed(corrected)} in "{name}" was corrected between versions '
+            f"{was.pins.method.version} and {now.pins.method.version}, so those figures are not compared.",
+        )
     if stand.obstacles:
         yield remark(
             "incomparable",

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from trigpoint.core.comparison import Cause, Change, Diff, MetricChange, Remark
+from trigpoint.core.intervals import as_interval
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
 from trigpoint.diff.attribution import pin_changes, remarks_on
 from trigpoint.diff.mix import mix_splits
 from trigpoint.diff.pair import RecordPair
-from trigpoint.stats.bounds import as_interval
 from trigpoint.stats.contrasts import Contrast
 from trigpoint.stats.significance import HypothesisTest, corrected
 from trigpoint.stats.worsening import Worsening, direction
@@ -52,7 +52,7 @@ def diff_pair(pair: RecordPair) -> Diff:
 def _without_a_test(pair: RecordPair, old: Measurement | None, new: Measurement | None) -> Change | None:
     if old is None or new is None:
         return "new" if old is None else "gone"
-    if pair.comparability[new.check].obstacles:
+    if pair.comparability[new.check].obstacles or pair.method_moved(new):
         return "incomparable"
     if pair.unchanged(old, new):
         return "unchanged"

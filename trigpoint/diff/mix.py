@@ -15,7 +15,7 @@ def mix_splits(pair: RecordPair) -> Iterator[MixSplit]:
         stand = pair.comparability.get(key.check)
         if key.by or new.kind not in ("rate", "mean") or stand is None or key not in before.measurements:
             continue
-        if stand.same_items or stand.added or stand.obstacles:
+        if stand.same_items or stand.added or stand.obstacles or pair.method_moved(new):
             continue
         for by in (by for check, by in splits if check == key.check):
             was = _shares(before.measurements[key], before.operands(key._replace(by=by)).get(key.metric, {}))

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
 
+from trigpoint.core.intervals import Level
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
 from trigpoint.diff.attribution import comparability_of
-from trigpoint.stats.bounds import Level
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, Party
 from trigpoint.stats.formulas import Operands, count_different_items, is_share, levels_of, parties_of
@@ -73,6 +73,11 @@ class RecordPair:
     def alpha(self) -> float:
         """One window's share of the error. The smaller it is the less is raised, so the larger of the two holds."""
         return max(record.statistics.alpha / record.statistics.windows for record in (self.old, self.new))
+
+    def method_moved(self, figure: Measurement) -> bool:
+        """Whether the two records measured this figure by different versions of Trigpoint's own method."""
+        old, new = self.old.checks.get(figure.check), self.new.checks[figure.check]
+        return old is not None and old.pins.method.differs_on(new.pins.method, figure)
 
     def unchanged(self, old: Measurement, new: Measurement) -> bool:
         """A judge can score the same outputs differently, so the values have to agree as well."""

@@ -1,7 +1,7 @@
 """One check: pinned into a job, then measured into a result. Neither step touches the registry."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,12 +13,12 @@ from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.errors import CheckFailed, describe
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes, decode_outcomes, encode_outcomes
+from trigpoint.core.progress import Progress
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import canonical
 from trigpoint.core.wording import plural
 
-Progress = Callable[[str], None]
 RETRY_PAUSES = (2, 10)
 
 
@@ -117,10 +117,10 @@ def _attempt(job: Job, say: Progress, began: float) -> CheckResult:
 def _result(job: Job, measured: Measured, **outcome: Any) -> CheckResult:
     settings, prepared = job.settings, job.prepared
     files = {**measured.attachments, "lock": Attachment(job.lock.text.encode(), "text/plain")}
-    resolved = {role: getattr(prepared.pins, role) | getattr(measured.pins, role) for role in Pins.model_fields}
+    resolved = {role: pins | measured.pins.by_role()[role] for role, pins in prepared.pins.by_role().items()}
     if job.overlay:
         files["overlay"] = Attachment(job.overlay.encode(), "text/plain")
-        resolved["instrument"]["requirements"] = added_pins(job.lock, job.overlay)
+        resolved["instrument"]["requirements"] = [*added_pins(job.lock, job.overlay)]
     if measured.outcomes:
         files["outcomes"] = Attachment(encode_outcomes(measured.outcomes), "application/x.trigpoint.outcomes")
     artifacts = {name: attachment.artifact() for name, attachment in files.items()}
@@ -133,7 +133,7 @@ def _result(job: Job, measured: Measured, **outcome: Any) -> CheckResult:
         rationale=settings.rationale,
         rolling=settings.rolling,
         grows=measured.grows,
-        pins=settings.pins(Pins(**resolved)),
+        pins=settings.pins(Pins(**resolved, method=adapter_for(settings.tool).method)),
         fingerprint=measured.fingerprint or prepared.fingerprint,
         outputs=measured.outputs or prepared.outputs,
         files=dict(prepared.files),

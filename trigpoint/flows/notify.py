@@ -10,7 +10,7 @@ from dataclasses import replace
 from trigpoint.core.decision import Decision
 from trigpoint.core.errors import describe
 from trigpoint.core.plan import Plan, Recipient
-from trigpoint.flows.checks import Progress
+from trigpoint.core.progress import Progress
 from trigpoint.flows.request import RunResult
 from trigpoint.reports.terminal.record import gate_text
 

@@ -16,9 +16,10 @@ from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
 from trigpoint.core.errors import describe
+from trigpoint.core.progress import Progress
 from trigpoint.evidence.exports.markdown import summary_of
 from trigpoint.flows import resume
-from trigpoint.flows.checks import CheckResult, Job, Progress, failed_check, measure_check
+from trigpoint.flows.checks import CheckResult, Job, failed_check, measure_check
 from trigpoint.flows.engines import task_runner
 from trigpoint.flows.request import RunResult
 from trigpoint.flows.window import Window, begin, finish

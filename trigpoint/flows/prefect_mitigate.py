@@ -13,7 +13,7 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 
 from trigpoint.adapters.workers.runner import Runner
-from trigpoint.flows.checks import Progress
+from trigpoint.core.progress import Progress
 from trigpoint.flows.prefect_flow import label
 from trigpoint.mitigation.methods import Method
 from trigpoint.mitigation.problem import Problem

@@ -18,7 +18,7 @@ import httpx
 from filelock import FileLock
 
 from trigpoint.core.errors import InputError, TrigpointError
-from trigpoint.flows.checks import Progress
+from trigpoint.core.progress import Progress
 from trigpoint.system.processes import Exit, spawn, users_variables
 
 # Prefect reads these on import. Its console log would drown our progress; the API still gets every line.

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trigpoint.core.errors import SettingError
+from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Period, Schedule, period_named
 from trigpoint.core.settings import Settings
-from trigpoint.flows.checks import Progress
 from trigpoint.plans.placeholders import fill
 from trigpoint.plans.reader import PlanFile
 from trigpoint.system.processes import execute, interruptible, users_variables

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from trigpoint.adapters.catalog import adapter_for
 from trigpoint.core.errors import InputError
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord
@@ -36,7 +37,13 @@ def _folder(run: str) -> Path:
 def _file(run: str, job: Job) -> Path:
     prepared, context = job.prepared, job.context
     settings = job.settings.model_dump(mode="json", exclude={"timeout", "rationale"})
-    pins = [prepared.pins, prepared.fingerprint, context.baseline, *context.rules]
+    pins = [
+        adapter_for(job.settings.tool).method,
+        prepared.pins,
+        prepared.fingerprint,
+        context.baseline,
+        *context.rules,
+    ]
     inputs = [prepared.outputs, dict(prepared.files), job.lock.digest, job.overlay, context.as_baseline]
     return _folder(run) / digest_of([__version__, job.name, settings, inputs, [pin and pin.to_json() for pin in pins]])
 

@@ -8,7 +8,8 @@ from contextvars import copy_context
 from pathlib import Path
 
 from trigpoint.adapters.workers.standby import early_starts
-from trigpoint.flows.checks import CheckResult, Job, Progress, measure_check
+from trigpoint.core.progress import Progress
+from trigpoint.flows.checks import CheckResult, Job, measure_check
 from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.resume import keep

@@ -22,8 +22,8 @@ from prefect.types.entrypoint import EntrypointType
 
 from trigpoint.core.errors import InputError, describe
 from trigpoint.core.plan import Watch
+from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
-from trigpoint.flows.checks import Progress
 from trigpoint.flows.inputs import resolve_claims
 from trigpoint.flows.notify import announce_failure, unset_recipients
 from trigpoint.flows.prefect_flow import label

@@ -11,8 +11,8 @@ from prefect.exceptions import ObjectNotFound
 
 from trigpoint.core.decision import EXIT_CODES
 from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
-from trigpoint.flows.checks import Progress
 from trigpoint.flows.prefect_flow import label
 from trigpoint.flows.served import BAD_INPUT, FLOW_NAME
 from trigpoint.plans.reader import read_plan

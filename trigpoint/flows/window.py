@@ -10,12 +10,13 @@ from trigpoint.adapters.interface import Attachment
 from trigpoint.core.decision import Gate
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.progress import Progress
 from trigpoint.core.record import EarlierCheck, Model, Record, RunStart, Supersedes, Trigger
 from trigpoint.core.schedule import Period
 from trigpoint.core.shape import canonical
 from trigpoint.diff.changes import diff_records
 from trigpoint.flows import resume
-from trigpoint.flows.checks import CheckResult, Job, Progress, outcomes_in
+from trigpoint.flows.checks import CheckResult, Job, outcomes_in
 from trigpoint.flows.inputs import Claims, pin_checks, resolve_claims
 from trigpoint.flows.preparation import make_data, period_of, prepare_commands
 from trigpoint.flows.request import RunRequest, RunResult
@@ -27,6 +28,7 @@ from trigpoint.registry.result_archive import write_result_archive
 from trigpoint.registry.store import Registry
 from trigpoint.system.identity import actor, now
 from trigpoint.version import __version__
+from trigpoint.views.decision import with_decision
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ def finish(window: Window, results: Iterable[CheckResult]) -> RunResult:
     request, registry, notes = window.request, Registry(window.request.registry), []
     record, contents = _judged(window, list(results))
     try:
-        record = record.model_copy(update={"gate": window.reader.approve(record.model.id, record.gate)})
+        record = with_decision(record, window.reader.approvals(record.model.id))
     except TrigpointError as error:
         notes.append(f"No waiver was applied: {error} `trigpoint gate` applies them later.")
     if request.out:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from trigpoint.core.decision import Finding, strongest_action
+from trigpoint.core.intervals import Z_ONE_SIDED, as_interval, z_of
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Action, Rule
 from trigpoint.core.wording import interval_words, number, numbers_apart, plural, subject_words
-from trigpoint.stats.bounds import Z_ONE_SIDED, as_interval, z_of
 from trigpoint.stats.worsening import Worsening, direction, worsened_by
 
 Bound = Literal["floor", "ceiling", "max_regression"]

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pydantic import Field
 
+from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Level, tail_of, z_of
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import Record
@@ -16,7 +17,6 @@ from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds
 from trigpoint.gate.selection import Selected, select
-from trigpoint.stats.bounds import Z95, Z_ONE_SIDED, Level, tail_of, z_of
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
 from trigpoint.stats.formulas import count_different_items, levels_of, parties_of

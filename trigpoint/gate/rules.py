@@ -123,6 +123,8 @@ class _Case(NamedTuple):
             return "there is no baseline yet, so run with --as-baseline first"
         if rule.check in self.pair.comparability and self.pair.comparability[rule.check].obstacles:
             return "the check cannot be compared with the baseline"
+        if any(self.pair.method_moved(each.measurement) for each in selected):
+            return "Trigpoint's method for it was corrected, so run the baseline's revision again with --as-baseline"
         if all(self._twin(each) is None for each in large):
             return "the baseline has no value to compare with, so accept a new baseline that has one"
         return None

@@ -11,8 +11,8 @@ from trigpoint.mitigation.experiment import Candidate, Experiment, Failure
 from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import UNMITIGATED
 from trigpoint.mitigation.problem import Problem
-from trigpoint.mitigation.rows import file_digest
 from trigpoint.mitigation.search import ScoredRows, Trial, score
+from trigpoint.system.files import file_digest
 from trigpoint.version import __version__
 
 

@@ -16,8 +16,9 @@ from trigpoint.datasets.source import open_source
 from trigpoint.datasets.values import quoted
 from trigpoint.mitigation.predictions import Columns, unused
 from trigpoint.mitigation.recipe import Recipe
-from trigpoint.mitigation.rows import Page, file_digest, read_page
+from trigpoint.mitigation.rows import Page, read_page
 from trigpoint.mitigation.search import FOREVER, ScoredRows, score
+from trigpoint.system.files import file_digest
 
 CARD, MODEL, LOCK = "model.json", "model.pkl", "requirements.txt"
 

@@ -23,7 +23,7 @@ from trigpoint.mitigation.methods import Method, chosen_methods, learner_named
 from trigpoint.mitigation.parts import Parts, read_parts
 from trigpoint.mitigation.recipe import Recipe
 from trigpoint.mitigation.request import MitigationRequest
-from trigpoint.mitigation.rows import file_digest
+from trigpoint.system.files import file_digest
 
 MAX_GROUPS = 50
 

@@ -1,11 +1,9 @@
 """A table's rows as text, and as labels, groups and numbers. `datasets` checks them as it would for a run."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -128,11 +126,6 @@ def read_page(source: TableSource, decimal: str | None) -> Page:
     columns = tuple(CodedColumn(title, list(known[at]), table[:, at]) for at, title in enumerate(source.header))
     position = np.arange(1, len(lines) + 1)
     return Page(source.name, source.unit, columns, np.array(lines), position, decimal, source.separator == ";")
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def group_indices(values: Sequence[NDArray[Any]], groups: Sequence[Sequence[str]]) -> NDArray[np.int64]:

@@ -13,7 +13,8 @@ from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import of_kind, parsed, withheld_in
 from trigpoint.registry.storage import spool
-from trigpoint.registry.storage.files import artifact_path, copy_path, keep_artifact, readable, write_whole
+from trigpoint.registry.storage.files import artifact_path, copy_path, keep_artifact, readable
+from trigpoint.system.files import write_whole
 
 
 class Refused(InputError):

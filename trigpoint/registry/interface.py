@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from trigpoint.core.approvals import Approvals
 from trigpoint.core.comparison import Change
-from trigpoint.core.decision import Decision, Gate
+from trigpoint.core.decision import Decision
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.outcomes import Outcomes, decode_outcomes
 from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
 from trigpoint.core.shape import Shape
-from trigpoint.gate.approvals import Approvals
 
 
 class Entry(RunStart):
@@ -81,9 +81,6 @@ class Reader(Protocol):
 
     def artifact(self, artifact: Artifact) -> bytes | None:
         """The bytes, checked against the digest; None if withheld; EvidenceError if changed or missing."""
-
-    def approve(self, model: str, gate: Gate, record: str | None = None) -> Gate:
-        """The gate with today's waivers applied and, for a stored `record`, its reviews."""
 
     def approvals(self, model: str) -> Approvals:
         """The model's waivers and reviews, oldest first, whether or not they still hold."""

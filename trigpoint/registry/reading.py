@@ -8,13 +8,11 @@ from typing import Any, Protocol
 
 from pydantic import ValidationError
 
-from trigpoint.core.decision import Gate
+from trigpoint.core.approvals import Approvals, Review, Waiver
 from trigpoint.core.errors import EvidenceError, InputError, suggest
 from trigpoint.core.record import EarlierCheck, Record, RunStart
-from trigpoint.gate.approvals import Approvals, Review, Waiver, apply_approvals
 from trigpoint.registry.interface import Entry
 from trigpoint.registry.log.events import KINDS, Event, Kind, Logged, checked_body, record_name, start_of
-from trigpoint.system.identity import now
 
 _RECORDS_AT_ONCE = 20
 
@@ -234,6 +232,3 @@ class Reading(ABC):
     def approvals(self, model: str) -> Approvals:
         with self.source() as source:
             return approvals_in(source.proven(model, decisions=True))
-
-    def approve(self, model: str, gate: Gate, record: str | None = None) -> Gate:
-        return apply_approvals(gate, self.approvals(model), record, now())

@@ -191,7 +191,7 @@ def audit(
         warnings=measured.warnings,
         settings=prepared.payload.settings.model_copy(update={"rationale": checked.rationale}).given(),
         rationale=checked.rationale,
-        pins=checked.pins(prepared.pins),
+        pins=checked.pins(prepared.pins.model_copy(update={"method": adapter.method})),
         fingerprint=prepared.fingerprint,
         outputs=prepared.outputs,
         files=dict(prepared.files),

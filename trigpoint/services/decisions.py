@@ -6,26 +6,19 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Literal
 
+from trigpoint.core.approvals import Review, Waiver
 from trigpoint.core.decision import Gate, RuleResult
 from trigpoint.core.errors import InputError, suggest
-from trigpoint.core.record import Record, RunStart
+from trigpoint.core.record import Record
 from trigpoint.core.wording import subject_words
-from trigpoint.gate.approvals import Review, Waiver, apply_approvals, reviewable
 from trigpoint.registry.log.events import start_of
 from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import approvals_in, chosen_model, locate, of_kind, parsed, withheld_in
-from trigpoint.registry.storage.files import artifact_path, sync_folder
+from trigpoint.registry.storage.files import artifact_path
 from trigpoint.registry.store import Registry, stated
+from trigpoint.system.files import sync_folder
 from trigpoint.system.identity import actor, now
-
-
-@dataclass(frozen=True)
-class Gated:
-    record: Record
-    gate: Gate
-    later: RunStart | None
-    """The model's last run, if it came after this record and is no candidate."""
-    later_finished: bool
+from trigpoint.views.decision import Gated, decision_at, reviewable
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,7 @@ def gate_again(registry: Registry, reference: str | None, model: str | None) -> 
                 f"Record {record.id[:12]} has been superseded, so it can no longer release anything. "
                 f"Gate its correction: `trigpoint gate {str(corrections[-1].record)[:12]}`."
             )
-        gate = apply_approvals(record.gate, approvals_in(events), record.id, now())
+        gate = decision_at(record, approvals_in(events), now())
         applied = {rule.id: rule.approval for rule in gate.rules if rule.approval}
         applied |= {notice.id: notice.approval for notice in gate.notices if notice.approval}
         with log.appending(key) as appender:
@@ -89,11 +82,11 @@ def review_findings(
                 body = said | {"digest": event.body["digest"], "finding": finding}
                 appender.add("review", record.model.id, body, record.id)
         approvals = approvals_in(log.proven(record.model.id, decisions=True))
-    return list(approvals.reviews[-len(chosen) :]), apply_approvals(record.gate, approvals, record.id, now())
+    return list(approvals.reviews[-len(chosen) :]), decision_at(record, approvals, now())
 
 
 def _chosen_findings(record: Record, named: Sequence[str] | None, closed: set[str]) -> list[str]:
-    known, name = reviewable(record.gate), f"Record {record.id[:12]}"
+    known, name = reviewable(record), f"Record {record.id[:12]}"
     if not known:
         way = " A blocked release needs a fix, or `trigpoint waive`." if record.gate.decision == "block-release" else ""
         raise InputError(f"{name} has no open-review finding; its decision was {record.gate.decision}.{way}")

@@ -16,6 +16,7 @@ from trigpoint.gate.rules import assess
 from trigpoint.registry.interface import outcomes_of
 from trigpoint.registry.result_archive import read_result_archive
 from trigpoint.registry.store import Registry
+from trigpoint.views.decision import judgement_of
 
 
 def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
@@ -51,7 +52,7 @@ def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
         record, baseline=baseline, outcomes=outcomes, baseline_outcomes=outcomes_of(registry, baseline), earlier=[]
     )
     waived = {waiver.rule for waiver in registry.approvals(record.model.id).waivers}
-    if not _follows(record.gate, again.gate, waived):
+    if not _follows(record.gate, again.gate, waived) or not _follows(judgement_of(record), again.gate, set()):
         raise refuse(f"it claims the decision {record.gate.decision}, which does not follow from its own figures")
     wanted = {artifact.sha256: contents[artifact.sha256] for artifact in record.all_artifacts()}
     name = f"{record.model.id} {record.model.revision} ({record.gate.decision}), record {record.id[:12]}"

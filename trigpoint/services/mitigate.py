@@ -12,9 +12,9 @@ from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.workers.runner import Runner, open_runner
 from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.core.progress import Progress
 from trigpoint.core.shape import digest
 from trigpoint.core.wording import plural
-from trigpoint.flows.checks import Progress
 from trigpoint.mitigation import kept
 from trigpoint.mitigation.conclusion import conclude
 from trigpoint.mitigation.experiment import Experiment

@@ -12,11 +12,12 @@ from pathlib import Path
 from trigpoint.adapters.interface import Context
 from trigpoint.core.errors import InputError
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.progress import Progress
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.replay import CheckReplay, Replay
 from trigpoint.core.settings import Settings
-from trigpoint.core.wording import plural, subject_words
-from trigpoint.flows.checks import Job, Progress, failed_check, measure_check, pin_check
+from trigpoint.core.wording import listed, plural, subject_words
+from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
 from trigpoint.flows.inputs import reusable_artifacts
 from trigpoint.plans.reader import parse_plan
 from trigpoint.registry.interface import Reader
@@ -83,6 +84,12 @@ def _replay_check(record: Record, settings: Settings, context: Context, progress
     before = [measurement for measurement in record.measurements if measurement.check == context.check]
     if differences := tuple(_differences(before, result.measurements)):
         message = f"{len(differences):,} of {plural(len(before), 'figure')} came out differently."
+        then, now = recorded.pins.method, result.check.pins.method
+        if corrected := sorted({each.metric for each in before if then.differs_on(now, each)}):
+            message += (
+                f" Trigpoint's method for {listed(corrected)} was corrected between versions {then.version} and "
+                f"{now.version}; replay with Trigpoint {record.trigpoint} to get those figures again."
+            )
         return CheckReplay(outcome="differs", message=message, differences=differences)
     return CheckReplay(outcome="reproduced", message=f"All {plural(len(before), 'figure')} came out the same.")
 
@@ -96,7 +103,8 @@ def _changed_inputs(recorded: CheckRecord, job: Job) -> Iterator[str]:
                 yield f"{path} has the SHA-256 {now.files[path][:12]}, and had {sha256[:12]}"
     if now.artifacts["lock"] != recorded.artifacts["lock"]:
         yield "its lock is withheld, and this version's is another"
-    for (role, pins), (_, old) in zip(now.pins, recorded.pins, strict=True):
+    for role, pins in now.pins.by_role().items():
+        old = recorded.pins.by_role()[role]
         # Some pins are resolved only by measuring; until then they hold the plan's own words.
         resolved = getattr(job.prepared.pins, role)
         yield from (f"{pin} is {pins[pin]}, and was {old.get(pin)}" for pin in resolved if pins[pin] != old.get(pin))

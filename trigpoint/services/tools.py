@@ -9,8 +9,8 @@ from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.adapters.workers.environments import Environment, environments, remove, using
 from trigpoint.adapters.workers.overlay import with_overlay
 from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
-from trigpoint.flows.checks import Progress
 from trigpoint.registry.store import Registry
 
 

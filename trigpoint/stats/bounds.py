@@ -1,108 +1,23 @@
-"""Confidence bounds of one figure, and how the bounds of independent figures combine.
+"""How the confidence bounds of independent figures combine.
 
-A bound is asked for by `z`: each end is wrong with the chance that a standard normal variable exceeds `z`. Figures
-are combined by recovering variances from their bounds (MOVER; Zou and Donner 2008), which keeps the skew of a small
-sample where a standard error would lose it.
+Variances are recovered from the bounds (MOVER; Zou and Donner 2008), which keeps the skew of a small sample where a
+standard error would lose it.
 """
 
 import math
-from functools import lru_cache
-from statistics import NormalDist
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.core.measurement import Interval, Measurement
+from trigpoint.core.intervals import Z95, Bounds, Level, student, tail_of, z_of
 
-Bounds = tuple[float, float]
 Vector = NDArray[np.float64]
-
-FEW_ITEMS = 10
-"""Under this many items, a sample's variance says too little about the items that it missed."""
-
-
-def tail_of(z: float) -> float:
-    return 0.5 * math.erfc(z / math.sqrt(2))
-
-
-def z_of(tail: float) -> float:
-    return -NormalDist().inv_cdf(tail)
-
-
-Z95 = NormalDist().inv_cdf(0.975)
-Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 
 
 def shared_among(z: float, claims: float) -> float:
     """The `z` at which so many claims together are wrong no more often than one is at `z` (Bonferroni)."""
     return z if claims <= 1 else z_of(tail_of(z) / claims)
-
-
-def as_interval(bounds: Bounds) -> Interval:
-    low, high = (end + 0.0 for end in bounds)  # a negated zero would print as -0.000
-    return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
-
-
-def _exact_low(hits: float, size: float, z: float) -> float:
-    from scipy.special import betaincinv
-
-    return float(betaincinv(hits, size - hits + 1, tail_of(z))) if hits > 0 else 0.0
-
-
-@lru_cache(maxsize=1 << 16)
-def exact_bounds(value: float, size: float, z: float) -> Bounds:
-    """Clopper-Pearson. Wilson's bounds are too short far out in the tails, where corrected tests are decided."""
-    hits = round(value * size, 6)
-    return min(value, _exact_low(hits, size, z)), max(value, 1 - _exact_low(round(size - hits, 6), size, z))
-
-
-@lru_cache(maxsize=1 << 12)
-def student(freedom: float, z: float) -> float:
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(freedom, tail_of(z)))
-
-
-def unseen(size: float, z: float) -> float:
-    """The largest share of items that a sample of this size could have missed altogether."""
-    return -math.expm1(math.log(tail_of(z)) / size)
-
-
-class Level(NamedTuple):
-    """A rate (which has no `variance`) or a mean, as one record has it."""
-
-    value: float
-    size: float
-    variance: float | None = None
-
-    @classmethod
-    def of(cls, measurement: Measurement, *, complement: bool = False) -> Self | None:
-        """None for a figure with no way to an interval."""
-        value, size = measurement.value, measurement.size
-        if value is None or size <= 0:
-            return None
-        value = 1 - value if complement else value
-        if measurement.kind == "rate" or (measurement.formula and measurement.effective_n):
-            return cls(value, size)
-        if measurement.kind == "mean" and measurement.variance is not None and size >= 2:
-            return cls(value, size, measurement.variance)
-        return None
-
-    @property
-    def doubtful(self) -> bool:
-        """Whether a mean's variance cannot be taken at its word."""
-        return self.size < FEW_ITEMS or (self.variance or 0.0) <= (1e-12 * self.value) ** 2
-
-    def bounds(self, z: float) -> Bounds:
-        if self.variance is None:
-            return exact_bounds(self.value, self.size, z)
-        if self.size < 2:
-            return -math.inf, math.inf
-        half = student(self.size - 1, z) * math.sqrt(self.variance)
-        if self.doubtful:
-            half = max(half, max(1.0, abs(self.value)) * unseen(self.size, z))
-        return self.value - half, self.value + half
 
 
 def bounds_of_change(old: float, before: Bounds, new: float, after: Bounds) -> Bounds:

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Protocol
 
+from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Bounds, Level, tail_of
 from trigpoint.stats import bounds as limits
-from trigpoint.stats.bounds import Z95, Z_ONE_SIDED, Bounds, Level, tail_of
 from trigpoint.stats.significance import fisher_test, table_chance
 
 _RUNGS = (Z_ONE_SIDED, Z95, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 8.0)

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from trigpoint.core.intervals import Bounds, Level
 from trigpoint.core.measurement import Formula, Group
-from trigpoint.stats.bounds import Bounds, Level, Spans, Vector, minus, over, shared_among
+from trigpoint.stats.bounds import Spans, Vector, minus, over, shared_among
 from trigpoint.stats.contrasts import Contrast
 
 Party = tuple[str, Group]

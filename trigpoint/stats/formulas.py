@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from trigpoint.core.estimates import SHARE_OF_ALL
+from trigpoint.core.intervals import Z95, Bounds, Level, as_interval
 from trigpoint.core.measurement import Better, Formula, Group, Measurement, Subject
-from trigpoint.stats.bounds import Z95, Bounds, Level, as_interval, difference_interval, ratio_interval
+from trigpoint.stats.bounds import difference_interval, ratio_interval
 from trigpoint.stats.disparities import EXTREMES, Disparity, Party
 
 Operands = Mapping[str, Mapping[Group, Measurement]]

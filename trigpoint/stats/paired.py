@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from trigpoint.core.intervals import FEW_ITEMS, Bounds, Level, exact_bounds, student, unseen
 from trigpoint.core.measurement import Basis, Measurement
 from trigpoint.stats import resampling
-from trigpoint.stats.bounds import FEW_ITEMS, Bounds, Level, exact_bounds, student, unseen
 from trigpoint.stats.contrasts import Contrast, same_value
 from trigpoint.stats.pairing import Moves, Pairing, Pairs
 from trigpoint.stats.significance import sign_test

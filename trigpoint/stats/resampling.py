@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trigpoint.core.intervals import Bounds, Level, student, unseen
 from trigpoint.core.measurement import Basis
-from trigpoint.stats.bounds import Bounds, Level, Vector, student, unseen
+from trigpoint.stats.bounds import Vector
 from trigpoint.stats.contrasts import Contrast
 from trigpoint.stats.pairing import Moves, Pairs
 

@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Better, Measurement
-from trigpoint.stats.bounds import Z95, bounds_of_change
+from trigpoint.stats.bounds import bounds_of_change
 from trigpoint.stats.contrasts import Contrast, p_from_bounds
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from trigpoint.core.decision import Gate
+from trigpoint.core.approvals import Approvals
 from trigpoint.core.record import Artifact, EarlierCheck, Record, RunStart
-from trigpoint.gate.approvals import Approvals
 from trigpoint.registry.interface import Entry, Reader, Verification
 
 
@@ -40,9 +39,6 @@ class CachedReader:
 
     def artifact(self, artifact: Artifact) -> bytes | None:
         return self._reader.artifact(artifact)
-
-    def approve(self, model: str, gate: Gate, record: str | None = None) -> Gate:
-        return self._reader.approve(model, gate, record)
 
     def approvals(self, model: str) -> Approvals:
         return self._reader.approvals(model)

@@ -4,10 +4,31 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from trigpoint.core.replay import Status
+from trigpoint.core.decision import Decision
 from trigpoint.core.schedule import Schedule
+from trigpoint.core.shape import Shape
 from trigpoint.plans.reader import read_plan
 from trigpoint.registry.interface import Entry, Reader
+from trigpoint.views.decision import decision_today
+
+
+class Status(Shape):
+    """One model."""
+
+    model: str
+    record: str | None = None
+    """Its latest record."""
+    revision: str | None = None
+    window: str | None = None
+    created_at: str | None = None
+    decision: Decision | None = None
+    """That record's decision, with today's waivers and reviews."""
+    next_due: str | None = None
+    """When its schedule fires next; null without a schedule."""
+    overdue: str | None = None
+    """The window that is due, past its grace, and has no complete record."""
+    missed: tuple[str, ...] = ()
+    """The earlier windows, since its first record, that never got one."""
 
 
 def is_done(schedule: Schedule, due: datetime, history: Sequence[Entry]) -> bool:
@@ -44,7 +65,7 @@ def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None],
     if history:
         record = reader.find(history[-1].id)
         schedule = schedules.get(model, record.schedule)
-        decision = reader.approve(model, record.gate, record.id).decision
+        decision = decision_today(reader, record).decision
         status = Status(
             model=model,
             record=record.id,

@@ -6,7 +6,6 @@ a file given under `data` is read here, and the worker gets its rows.
 
 import contextlib
 import glob
-import hashlib
 import json
 import math
 import os
@@ -29,11 +28,6 @@ MAX_BYTES = 1 << 28
 class DocumentSplit:
     format: Literal["json", "parquet"]
     content: bytes = field(repr=False)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def read_split(path: Path, name: str, *setting: str | int) -> DocumentSplit:

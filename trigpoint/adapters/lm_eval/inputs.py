@@ -8,10 +8,11 @@ from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.lm_eval.catalog import Selection, select
 from trigpoint.adapters.lm_eval.definitions import Definition
-from trigpoint.adapters.lm_eval.documents import DocumentSplit, file_digest, own_data_files, read_split
+from trigpoint.adapters.lm_eval.documents import DocumentSplit, own_data_files, read_split
 from trigpoint.adapters.lm_eval.settings import LmEvalSettings, LocalTask
 from trigpoint.adapters.lm_eval.weights import ModelFolder, model_folder
 from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.system.files import file_digest
 
 
 @dataclass(frozen=True)

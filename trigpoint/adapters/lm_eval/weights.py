@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from trigpoint.adapters.lm_eval.documents import file_digest
 from trigpoint.adapters.lm_eval.settings import LmEvalSettings
 from trigpoint.core.errors import SettingError, suggest
 from trigpoint.core.shape import digest_of
+from trigpoint.system.files import file_digest
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 # What a trainer leaves beside the weights. It can be larger than they are, and is never loaded.

@@ -13,10 +13,11 @@ from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.adapters.robustbench.classifiers import Classifier, find_classifier
 from trigpoint.adapters.robustbench.results import AFTER, CLEAN, CORRUPTION_SPLITS, ROBUST, AccuracyMeasurements, Bits
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
-from trigpoint.adapters.robustbench.sources import Images, file_digest, find_images
+from trigpoint.adapters.robustbench.sources import Images, find_images
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.record import CheckWarning, Fingerprint, Pins
 from trigpoint.core.wording import listed, plural
+from trigpoint.system.files import file_digest
 from trigpoint.system.folders import cache_folder
 
 WORKER = Path(__file__).with_name("worker.py")

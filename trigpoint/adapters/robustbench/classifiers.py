@@ -7,8 +7,8 @@ from typing import Any
 
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
-from trigpoint.adapters.robustbench.sources import file_digest
 from trigpoint.core.errors import SettingError
+from trigpoint.system.files import file_digest
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")

@@ -4,7 +4,6 @@ The result describes them to the worker: a `clean` set, and under corruptions on
 """
 
 import contextlib
-import hashlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from trigpoint.adapters.robustbench.worker_arrays import PixelFormat, Stored, Un
 from trigpoint.adapters.robustbench.worker_folders import class_files, is_image, subfolders, visible
 from trigpoint.core.errors import SettingError, suggest
 from trigpoint.core.record import CheckWarning
+from trigpoint.system.files import file_digest
 
 STANDARD_CORRUPTIONS = (
     *("brightness", "contrast", "defocus_blur", "elastic_transform", "fog", "frost", "gaussian_noise", "glass_blur"),
@@ -38,11 +38,6 @@ class Images:
     files: dict[str, str] = field(default_factory=dict)
     warnings: list[CheckWarning] = field(default_factory=list)
     pinned: bool = True
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def find_images(settings: RobustbenchSettings, folder: Path) -> Images:

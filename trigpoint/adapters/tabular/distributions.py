@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core import estimates
+from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.scores import ScoreCounts, ScoreHistogram, round_edges
 from trigpoint.datasets.classes import NONE
@@ -104,7 +105,7 @@ def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement
         return estimates.undefined(subject, "no score bin holds labelled rows of two groups", better="lower", n=n)
     gaps, errors = np.concatenate(pairs).T
     low = max(0.0, float((gaps - NormalDist().inv_cdf(1 - 0.025 / 2**BINS / len(gaps)) * errors).max()))
-    high = min(1.0, float((gaps + estimates.Z95 * errors).max()))
+    high = min(1.0, float((gaps + Z95 * errors).max()))
     return Measurement(**dict(subject), value=float(gaps.max()), n=n, ci=(low, high), better="lower", certain=low > 0)
 
 

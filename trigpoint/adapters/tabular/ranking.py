@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core import estimates
+from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Measurement, Subject
 
 Floats = NDArray[np.float64]
@@ -59,7 +60,7 @@ def separation(auc: Subject, ks: Subject, rows: Ranked) -> list[Measurement]:
     slack = sum(math.sqrt(math.log(2 / 0.025) / (2 * size)) for size in sizes)
     band = (max(0.0, distance - slack), min(1.0, distance + slack))
     # A largest distance is biased upwards in a small group. The variance that spans the band allows for that in gaps.
-    apart = estimates.estimate(ks, distance, (slack / estimates.Z95) ** 2, n, better="higher", effective_n=effective_n)
+    apart = estimates.estimate(ks, distance, (slack / Z95) ** 2, n, better="higher", effective_n=effective_n)
     return [_clipped(found, 1.0), apart.model_copy(update={"ci": band})]
 
 

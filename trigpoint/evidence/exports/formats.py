@@ -17,7 +17,7 @@ from trigpoint.evidence.exports.table import table
 from trigpoint.evidence.matrix import matrices
 from trigpoint.registry.interface import Reader
 from trigpoint.registry.log.keys import signing_key
-from trigpoint.registry.storage.files import write_whole
+from trigpoint.system.files import write_whole
 
 FORMATS = ("oscal", "cyclonedx", "in-toto", "junit", "csv", "markdown", "summary")
 BUNDLE = "bundle"

@@ -24,9 +24,9 @@ from trigpoint.registry.log.merkle import Tree
 from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.log.trust import tree_of
 from trigpoint.registry.reading import locate, of_kind, withheld_in
-from trigpoint.registry.storage.files import replacing
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Expectation
+from trigpoint.system.files import replacing
 
 
 def write_bundle(folder: Path, record_id: str, out: Path, *, history: bool, transcripts: bool) -> None:

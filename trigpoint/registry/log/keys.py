@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from trigpoint.core.errors import InputError
 from trigpoint.core.shape import digest
-from trigpoint.registry.storage.files import sync_folder, write_whole
+from trigpoint.system.files import sync_folder, write_whole
 from trigpoint.system.folders import config_folder
 
 VARIABLE = "TRIGPOINT_SIGNING_KEY"

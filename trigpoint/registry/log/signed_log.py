@@ -33,7 +33,7 @@ from trigpoint.registry.log.keys import SigningKey, held_keys, signing_key
 from trigpoint.registry.log.merkle import Frontier
 from trigpoint.registry.log.trust import Checkpoint, Head, Keyring, KeyRole, tree_of
 from trigpoint.registry.storage import database, tables
-from trigpoint.registry.storage.files import sync_folder
+from trigpoint.system.files import sync_folder
 from trigpoint.system.identity import actor, now
 
 _SCHEMA = f"""

@@ -18,7 +18,7 @@ from trigpoint.core.shape import digest
 from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import held_keys
 from trigpoint.registry.log.trust import Keyring
-from trigpoint.registry.storage.files import replacing
+from trigpoint.system.files import replacing
 from trigpoint.system.folders import config_folder
 from trigpoint.system.identity import actor
 

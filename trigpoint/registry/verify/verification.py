@@ -23,9 +23,10 @@ from trigpoint.registry.log.merkle import Frontier
 from trigpoint.registry.log.signed_log import Log, inflated
 from trigpoint.registry.log.trust import Checkpoint, Head
 from trigpoint.registry.storage import database, spool
-from trigpoint.registry.storage.files import artifact_path, copy_path, file_digest, readable
+from trigpoint.registry.storage.files import artifact_path, copy_path, readable
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, well_formed
+from trigpoint.system.files import file_digest
 
 _BATCH_EVENTS = 400
 _BATCH_BYTES = 2 << 20
@@ -160,7 +161,7 @@ class _Walk:
             if sha256 in self.intact:
                 continue
             path = artifact_path(self.folder, sha256)
-            found = file_digest(path)
+            found = file_digest(path) if path.is_file() else None
             if found == sha256:
                 self.intact.add(sha256)
             elif final and (found is not None or (model, sha256) not in self.examination.redacted):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from trigpoint.core.approvals import Waiver
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import Record
 from trigpoint.evidence.matrix import Matrix, matrices
-from trigpoint.gate.approvals import Waiver
 from trigpoint.registry.interface import Entry, Reader, Verification
 from trigpoint.reports.figures.changes import change_charts, unrepeated
 from trigpoint.reports.figures.charts import Chart
@@ -22,6 +22,7 @@ from trigpoint.reports.html.output import check_suffix, write_page
 from trigpoint.reports.html.pages import render
 from trigpoint.reports.html.transcripts import exhibits_of
 from trigpoint.system.identity import now
+from trigpoint.views.decision import decision_today
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Report:
 def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
     checks, model, made_at = CheckMeasurements.in_record(record, metrics), record.model.id, now()
     entries = {entry.id: entry for entry in reader.history(model)}
-    today = reader.approve(model, record.gate, record.id)
+    today = decision_today(reader, record)
     troubles, trends, evidence = list[str](), list[Chart](), list[Matrix]()
     try:
         trends += trend_charts(windows_up_to(reader, record), checks)

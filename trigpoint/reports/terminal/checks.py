@@ -36,7 +36,9 @@ def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
 
 
 def _pins(check: CheckRecord) -> Iterator[str]:
-    yield from (f"{role} {pin}: {json.dumps(value)}" for role, pins in check.pins for pin, value in pins.items())
+    for role, pins in check.pins.by_role().items():
+        yield from (f"{role} {pin}: {json.dumps(value)}" for pin, value in pins.items())
+    yield f"method: version {check.pins.method.version}"
     yield from (f"file {path}: {digest}" for path, digest in check.files.items())
     if check.fingerprint:
         yield f"fingerprint ({check.fingerprint.method}): {check.fingerprint.digest}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.record import render_gate
-from trigpoint.services.decisions import Gated
+from trigpoint.views.decision import Gated
 
 
 def show_gated(gated: Gated, *, as_json: bool) -> None:

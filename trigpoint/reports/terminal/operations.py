@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.replay import Replay, Status
+from trigpoint.core.replay import Replay
 from trigpoint.core.wording import plural
 from trigpoint.reports.console import STYLES, plain, table
+from trigpoint.views.status import Status
 
 _LISTED = 8
 

@@ -13,7 +13,6 @@ from starlette.exceptions import HTTPException
 from trigpoint.core.comparison import Diff
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError, suggest
 from trigpoint.core.record import Record
-from trigpoint.core.replay import Status
 from trigpoint.core.shape import Shape
 from trigpoint.registry.interface import Entry, Reader
 from trigpoint.reports.figures.changes import diff_charts
@@ -24,6 +23,7 @@ from trigpoint.reports.web.downloads import download, offered
 from trigpoint.reports.web.overview import Checked, ModelState, OpenReview, Verifier, WaiverState, overview
 from trigpoint.version import __version__
 from trigpoint.views.cache import CachedReader
+from trigpoint.views.status import Status
 
 _HOSTS = ("127.0.0.1", "localhost")
 _PAGE = 100

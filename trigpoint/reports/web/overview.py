@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from trigpoint.core.approvals import Waiver
 from trigpoint.core.errors import TrigpointError
-from trigpoint.core.replay import Status
 from trigpoint.core.shape import Shape
 from trigpoint.evidence.wording import rule_words
-from trigpoint.gate.approvals import Waiver, reviewable
 from trigpoint.registry.interface import Reader, Verification
 from trigpoint.registry.storage.database import FILE
 from trigpoint.reports.html.decision import answer
 from trigpoint.system.identity import now
+from trigpoint.views.decision import decision_today, reviewable
+from trigpoint.views.status import Status
 
 SOON_DAYS = 14
 MOST_REVIEWED = 50
@@ -70,7 +71,7 @@ def overview(reader: Reader, status_of: Callable[[Reader, str], Status]) -> Over
             state, rules = ModelState(**dict(status_of(reader, model))), {}
             if state.record:
                 record = reader.find(state.record)
-                found = answer(record, reader.approve(model, record.gate, record.id))
+                found = answer(record, decision_today(reader, record))
                 state = state.model_copy(update={"words": found.words, "standing": found.standing})
                 rules = {rule.id: rule_words(rule) for rule in record.gate.rules}
             reviews += _open_reviews(reader, model, state.record)
@@ -89,10 +90,11 @@ def _open_reviews(reader: Reader, model: str, latest: str | None) -> Iterator[Op
     """Of the latest record, and of the last ones that were held for review."""
     entries = [each for each in reader.history(model) if each.decision == "open-review" or each.id == latest]
     for entry in [each for each in reversed(entries) if not each.superseded_by][:MOST_REVIEWED]:
-        gate = reader.approve(model, reader.find(entry.id).gate, entry.id)
+        record = reader.find(entry.id)
+        gate = decision_today(reader, record)
         raised = {rule.id: rule.raised for rule in gate.rules} | {notice.id: notice.raised for notice in gate.notices}
         about = {"model": model, "revision": entry.model.revision, "window": entry.window, "record": entry.id}
-        for finding, message in reviewable(gate).items():
+        for finding, message in reviewable(record).items():
             if raised[finding] == "open-review":
                 yield OpenReview(**about, finding=finding, message=message)
 
