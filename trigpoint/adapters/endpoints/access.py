@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from trigpoint.adapters.endpoints.settings import Connection, url_fault
 from trigpoint.core.errors import SettingError
 from trigpoint.system.folders import config_folder
+from trigpoint.system.text import text_of
 
 MAX_KEY_BYTES = 16_384
 
@@ -77,8 +78,7 @@ def _key(connection: Connection, url: str, folder: Path, setting: tuple[str, ...
             content = stream.read(MAX_KEY_BYTES + 1)
     except OSError as error:
         raise SettingError(f"{name} cannot be read: {error.strerror}. Save the key in it.", *setting) from None
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return _sendable(content.decode(encoding, errors="replace").strip(), name, *setting), name
+    return _sendable(text_of(content).strip(), name, *setting), name
 
 
 def _variable(name: str, *setting: str) -> str:

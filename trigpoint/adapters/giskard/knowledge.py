@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.core.shape import digest
-from trigpoint.datasets.readers.delimited import encoding_of
 from trigpoint.datasets.rows import read_rows
+from trigpoint.system.files import file_digest
+from trigpoint.system.text import text_of
 
 MAX_DOCUMENTS = 20_000
 MAX_CHARACTERS = 20_000
@@ -36,13 +36,13 @@ def read_documents(folder: Path, name: str) -> tuple[tuple[str, ...], dict[str, 
         raise SettingError(
             f"{name} holds fewer than two documents, so little could be asked. Add some.", "knowledge_base"
         )
-    return tuple(sorted(documents)), {each: digest(file.read_bytes()) for each, file in names.items()}
+    return tuple(sorted(documents)), {shown: file_digest(file) for shown, file in names.items()}
 
 
 def _from_files(files: dict[str, Path]) -> Iterator[tuple[str, str]]:
     for name, file in files.items():
         try:
-            with file.open(encoding=encoding_of(file, name)) as stream:
-                yield name, stream.read(MAX_CHARACTERS + 1)
+            text = text_of(file.read_bytes())
         except OSError as error:
             raise InputError(f"{name} cannot be read: {error.strerror}. Make it readable, or remove it.") from None
+        yield name, text.replace("\r\n", "\n").replace("\r", "\n")

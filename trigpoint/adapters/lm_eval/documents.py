@@ -17,9 +17,9 @@ from typing import Any, Literal
 
 from trigpoint.adapters.lm_eval.definitions import Definition
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.datasets.readers.delimited import head_text
 from trigpoint.datasets.readers.json_rows import json_items
 from trigpoint.datasets.source import open_source
+from trigpoint.system.text import text_of
 
 MAX_BYTES = 1 << 28
 
@@ -35,14 +35,16 @@ def read_split(path: Path, name: str, *setting: str | int) -> DocumentSplit:
         raise SettingError(f"there is no file {name}. Check the path; it was looked for at {path}.", *setting)
     if path.stat().st_size > MAX_BYTES:
         raise SettingError(f"{name} is over {MAX_BYTES >> 20} MiB. Keep only the documents to be scored.", *setting)
-    with path.open("rb") as stream:
-        magic = stream.read(4)
-    if magic == b"PAR1":
-        return DocumentSplit("parquet", path.read_bytes())
-    if magic.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zX")):
+    content = path.read_bytes()
+    if content.startswith(b"PAR1"):
+        return DocumentSplit("parquet", content)
+    if content.startswith((b"\x1f\x8b", b"BZh9", b"\xfd7zX")):
         raise SettingError(f"{name} is compressed. Unpack it.", *setting)
-    opening = "" if magic.startswith((b"PK", b"\xd0\xcf")) else head_text(path, name)[0].lstrip()[:1]
-    rows = list(_objects(path, name, array=opening == "[")) if opening in ("{", "[") else _table(path, name)
+    is_workbook = content.startswith((b"PK", b"\xd0\xcf"))
+    if not is_workbook and (opening := text_of(content).lstrip()[:1]) in ("{", "["):
+        rows = list(_objects(path, name, array=opening == "["))
+    else:
+        rows = _table(path, name)
     if not rows:
         raise InputError(f"{name} holds no documents. Add at least one.")
     return DocumentSplit("json", json.dumps(rows).encode())
