@@ -24,6 +24,7 @@ import numpy as np
 
 from trigpoint.adapters.fairlearn.adapter import ADAPTER
 from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.pinning import pin_table
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.decision import Gate
 from trigpoint.core.estimates import wilson
@@ -60,9 +61,7 @@ class OneGap(type(ADAPTER)):
 
 @cache
 def population_of(path: Path) -> Table:
-    # A metric that needs the rows makes the adapter keep them.
-    settings = FairnessSettings.model_validate(KEYS | {"metrics": ["matthews_corrcoef"]})
-    return ADAPTER.prepare_table(path, settings, Context("c", path.parent)).payload.rows
+    return ADAPTER.prepare_table(path, FairnessSettings.model_validate(KEYS), Context("c", path.parent)).payload.table
 
 
 class Simulation:
@@ -94,8 +93,9 @@ class Simulation:
         ids = np.arange(len(rows), dtype=np.uint64) + (rows.astype(np.uint64) << np.uint64(32))
         entries = Entries(stratum.astype(np.int32), id=ids, decision=decisions.astype(np.int16))
         table = replace(self.population, strata=tuple(self.population.strata[at] for at in present), entries=entries)
-        prepared = adapter.count(table, settings, Context("c", Path(), baseline and baseline[0].checks["c"]), {})
-        counted = prepared.payload.counted
+        context = Context("c", Path(), baseline and baseline[0].checks["c"])
+        prepared = pin_table(table, settings, context.baseline, {})
+        counted = adapter.preview(settings, prepared.payload, context)
         pinned = {"pins": prepared.pins, "fingerprint": prepared.fingerprint, "outputs": prepared.outputs}
         check = CheckRecord(tool="", version="", lock="", status="ok", rolling=True, frozen=counted.frozen, **pinned)
         record = Record(

@@ -43,7 +43,7 @@ class InProcess:
 
 
 class Run:
-    """A check, prepared. With a `worker`, the tool confirms the figures too."""
+    """A check, prepared and counted. With a `worker`, the tool confirms the figures too."""
 
     def __init__(self, path, /, *, baseline=None, worker=None, rules=(), as_baseline=False, **settings):
         settings = {"tool": "fairlearn", "data": path.name, "rationale": "For a test."} | settings
@@ -52,9 +52,10 @@ class Run:
         self.context = Context("c", path.parent, baseline and baseline.record, rules=rules, as_baseline=as_baseline)
         self.prepared = self.adapter.prepare(self.settings, self.context)
         payload = self.prepared.payload
-        self.measured = (
-            self.adapter.measure(self.settings, payload, self.context, worker) if worker else payload.counted
-        )
+        if worker:
+            self.measured = self.adapter.measure(self.settings, payload, self.context, worker)
+        else:
+            self.measured = self.adapter.preview(self.settings, payload, self.context)
         self.figures = {figure.key: figure for figure in self.measured.measurements}
         assert len(self.figures) == len(self.measured.measurements)
         self.warnings = {warning.code: warning.message for warning in self.measured.warnings}

@@ -31,6 +31,11 @@ class Trial:
     result: dict[str, Any]
 
     @property
+    def error(self) -> str | None:
+        """Why it gave no model."""
+        return self.result.get("error")
+
+    @property
     def model(self) -> Path:
         return self.stem.with_suffix(".pkl")
 

@@ -1,5 +1,6 @@
 """Decisions from scores, bins, late labels, references, users' metrics, and the warnings."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,9 @@ from pytest import approx
 import trigpoint
 from tests.tables import InProcess, Run, measure, plan, refusal, write
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
+from trigpoint.registry.store import Registry
 
 
 @pytest.fixture
@@ -205,8 +208,36 @@ def test_a_rule_whose_metric_lacks_a_column_is_told_which(tmp_path, check, metri
     assert words in refusal(trigpoint.run, path, direct=True, registry=tmp_path / "evidence")
 
 
-def test_the_worker_starts_before_the_table_is_read(tmp_path, monkeypatch):
-    started = []
-    monkeypatch.setattr("trigpoint.adapters.workers.standby.stand_by", lambda lock, script: started.append(lock.name))
-    assert "line 3" in refusal(Run, write(tmp_path / "t.csv", p="1,,0"), prediction="p")
-    assert started == ["fairlearn"]
+def test_prepare_computes_no_figure_and_its_payload_is_measured_elsewhere(tmp_path, monkeypatch):
+    path = write(tmp_path / "t.csv", id="1,2,3,4", y="1,0,1,0", s=".9,.6,.2,.1", sex="f,f,m,m", race="a,b,a,b")
+    keys = {"id": "id", "label": "y", "score": "s", "threshold": 0.5, "sensitive": ["sex", "race"]}
+    run = Run(path, worker=InProcess(tmp_path), ll144={"sex": "sex", "race": "race"}, **keys)
+    made = []
+    construct = Measurement.__init__
+    monkeypatch.setattr(Measurement, "__init__", lambda self, **fields: made.append(construct(self, **fields)))
+
+    pickled = pickle.dumps(run.adapter.prepare(run.settings, run.context).payload)
+    assert not made
+    assert not [name for name in (b"Tallies", b"Series", b"BiasAudit", b"ScoreHistogram") if name in pickled]
+
+    path.unlink()
+    measured = run.adapter.measure(run.settings, pickle.loads(pickled), run.context, InProcess(tmp_path))
+    assert made
+    assert (measured.measurements, measured.details) == (run.measured.measurements, run.measured.details)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"intersections": True}, "would measure 3,600 groups"),
+        ({"ll144": {"sex": "a", "race": "b"}}, "would measure 3,600 groups"),
+        ({"reference": {"a": "nobody"}}, 'no group "nobody"'),
+    ],
+)
+def test_what_the_groups_rule_out_is_refused_before_a_run_is_logged(tmp_path, keys, words):
+    names = [f"g{number}" for number in range(60)]
+    write(tmp_path / "t.csv", p=[0, 1] * 1800, a=names * 60, b=sorted(names * 60))
+    check = {"prediction": "p", "sensitive": ["a", "b"]} | keys
+    path = plan(tmp_path, check, {"metric": "selection_rate", "floor": 0.1})
+    assert words in refusal(trigpoint.run, path, direct=True, registry=tmp_path / "evidence")
+    assert not Registry(tmp_path / "evidence").models()

@@ -9,21 +9,25 @@ import numpy as np
 
 from trigpoint.adapters.aif360.indices import AMPLIFICATION, BETWEEN, ENTROPIES, ODDS, SMOOTHED, Indices
 from trigpoint.adapters.interface import Context, MetricSpec, Worker
-from trigpoint.adapters.tabular.agreement import confirm, weighted_cells
-from trigpoint.adapters.tabular.base import Reduced, TabularAdapter
+from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
+from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.catalogue import LABELLED, RATES, DisparitySpec, group_metrics
+from trigpoint.adapters.tabular.counting import CountedTable
+from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.adapters.tabular.tallies import Tallies, Tally
+from trigpoint.adapters.tabular.splits import split_name
+from trigpoint.adapters.tabular.tallies import Tallies, Tally, favourable_class
 from trigpoint.core.errors import SettingError
 from trigpoint.core.measurement import Group, Key, Measurement
-from trigpoint.datasets.values import folded
 
 SCRIPT = Path(__file__).with_name("worker.py")
 MAX_EXPANDED = 20_000
+_UNWEIGHTED = (*ENTROPIES, BETWEEN)
+"""AIF360's entropy indices ignore weights, so they get whole rows: the table's, or fewer in the same proportions."""
 
 
-def _own(settings: FairnessSettings, favourable: bool) -> list[DisparitySpec]:
-    selected = ("selection_rate" if settings.decides else "base_rate",)
+def _own_disparities(settings: FairnessSettings, favourable: bool) -> list[DisparitySpec]:
+    selected = ("selection_rate",) if settings.decides else ("base_rate",)
     tpr, fpr, fnr = ("tpr", "fpr", "fnr") if favourable else ("tnr", "fnr", "fpr")
     found = [
         DisparitySpec("statistical_parity_difference", "difference", selected, not favourable),
@@ -34,8 +38,10 @@ def _own(settings: FairnessSettings, favourable: bool) -> list[DisparitySpec]:
         DisparitySpec("false_negative_rate_difference", "difference", (fnr,)),
         DisparitySpec("error_rate_difference", "difference", ("accuracy",), complement=True),
     ]
+    present = set(group_metrics(settings))
     # One class among several has no accuracy of its own.
-    present = set(group_metrics(settings)) - ({"accuracy"} if settings.task == "multiclass" else set())
+    if settings.task == "multiclass":
+        present.discard("accuracy")
     return [disparity for disparity in found if set(disparity.metrics) <= present]
 
 
@@ -47,7 +53,10 @@ class Aif360(TabularAdapter):
     script = SCRIPT
 
     def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[DisparitySpec]:
-        return [*super().disparities(settings, positive_is_favourable), *_own(settings, positive_is_favourable)]
+        return [
+            *super().disparities(settings, positive_is_favourable),
+            *_own_disparities(settings, positive_is_favourable),
+        ]
 
     def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:
         if settings.task == "regression" or (settings.label is None and not settings.decides):
@@ -66,41 +75,43 @@ class Aif360(TabularAdapter):
                 specs |= dict.fromkeys(ODDS, MetricSpec(grouped))
         return specs
 
-    def _figures(
-        self, settings: FairnessSettings, indices: Iterable[Indices], references: Mapping[str, Group]
-    ) -> Iterator[Measurement]:
-        for each in indices if settings.label is not None else ():
-            if each.tallies.by:
-                yield each.differential_fairness(SMOOTHED)
-            if settings.decides and each.tallies.by:
-                yield each.differential_fairness(AMPLIFICATION)
-                yield each.between_groups()
-                yield from each.odds(references.get(_name(each.tallies), ()))
-            elif settings.decides:
-                yield from each.entropies()
+    def consult(
+        self, prepared: PreparedTable, counted: CountedTable, context: Context, worker: Worker
+    ) -> Iterable[Measurement]:
+        settings, references = prepared.settings, prepared.references
+        favourable = prepared.table.classes.positive_is_favourable
+        indices = [Indices(context.check, tallies, favourable) for tallies in counted.tallies]
+        figures = list(_index_figures(settings, indices, references))
+        expanded = [Indices(context.check, _whole_rows(tallies), favourable) for tallies in counted.tallies]
+        expected = [figure for figure in _index_figures(settings, expanded, {}) if figure.metric in _UNWEIGHTED]
+        expected += [figure for figure in figures if figure.metric not in _UNWEIGHTED]
+        expected += counted.one_against_rest()
 
-    def consult(self, reduced: Reduced, context: Context, worker: Worker) -> Iterable[Measurement]:
-        settings, favourable = reduced.settings, reduced.positive_is_favourable
-        indices = [Indices(context.check, tallies, favourable) for tallies in reduced.tallies]
-        figures = list(self._figures(settings, indices, reduced.references))
-        # AIF360's entropy indices ignore weights, so they get whole rows: these, or fewer in the same proportions.
-        expanded = [Indices(context.check, _whole_rows(tallies), favourable) for tallies in reduced.tallies]
-        unweighted = (*ENTROPIES, BETWEEN)
-        expected = [each for each in self._figures(settings, expanded, {}) if each.metric in unweighted]
-        expected += [each for each in figures if each.metric not in unweighted]
-        expected += [each for each in reduced.counted.measurements if each.of or settings.task == "binary"]
-        frames = [
-            _frame(tallies, rows.tallies, reduced) for tallies, rows in zip(reduced.tallies, expanded, strict=True)
-        ]
-        request = {"frames": frames, "favourable": int(favourable), "decides": settings.decides}
-        values = dict(_values(context.check, reduced.tallies, worker.run(SCRIPT, request).get("frames", [])))
-        names = [*RATES, *(each.name for each in _own(settings, favourable)), *(each.metric for each in figures)]
-        confirm(self.name, expected, values, [name for name in names if name != "label_coverage"])
+        frames = [_frame(own.tallies, whole.tallies, references) for own, whole in zip(indices, expanded, strict=True)]
+        request = {"frames": frames, "favourable": favourable_class(prepared.table), "decides": settings.decides}
+        reported = ToolFrames.model_validate(worker.run(SCRIPT, request))
+        metrics = [name for name in RATES if name != "label_coverage"]
+        metrics += [disparity.name for disparity in _own_disparities(settings, favourable)]
+        metrics += [figure.metric for figure in figures]
+        confirm(self.name, expected, dict(_values(context.check, counted.tallies, reported)), metrics)
         return figures
 
 
-def _name(tallies: Tallies) -> str:
-    return " x ".join(map(folded, tallies.by))
+def _index_figures(
+    settings: FairnessSettings, by_split: Iterable[Indices], references: Mapping[str, Group]
+) -> Iterator[Measurement]:
+    if settings.label is None:
+        return
+    for indices in by_split:
+        by = indices.tallies.by
+        if by:
+            yield indices.differential_fairness(SMOOTHED)
+        if settings.decides and by:
+            yield indices.differential_fairness(AMPLIFICATION)
+            yield indices.between_groups()
+            yield from indices.odds(references.get(split_name(by), ()))
+        elif settings.decides:
+            yield from indices.entropies()
 
 
 def _whole_rows(tallies: Tallies) -> Tallies:
@@ -111,23 +122,24 @@ def _whole_rows(tallies: Tallies) -> Tallies:
     return replace(tallies, groups={group: Tally(sums) for group, sums in scaled.items()})
 
 
-def _frame(tallies: Tallies, whole: Tallies, reduced: Reduced) -> dict[str, Any]:
-    groups, reference = list(tallies.groups), reduced.references.get(_name(tallies))
+def _frame(tallies: Tallies, whole: Tallies, references: Mapping[str, Group]) -> dict[str, Any]:
+    places = {group: index for index, group in enumerate(tallies.groups)}
+    reference = references.get(split_name(tallies.by))
     return {
         "all": weighted_cells(tallies, labelled=False),
         "labelled": weighted_cells(tallies, labelled=True),
         "whole": weighted_cells(whole, labelled=True),
-        "known": [index for index, group in enumerate(groups) if None not in group],
-        "reference": groups.index(reference) if reference is not None and reference in groups else None,
+        "known": [index for group, index in places.items() if None not in group],
+        "reference": None if reference is None else places.get(reference),
     }
 
 
-def _values(check: str, tallies: Sequence[Tallies], results: Sequence[Any]) -> Iterator[tuple[Key, float | None]]:
-    for each, result in zip(tallies, results, strict=False):
-        groups = {str(index): group for index, group in enumerate(each.groups)} | {"across": ()}
-        for index, figures in result.items():
+def _values(check: str, by_split: Sequence[Tallies], reported: ToolFrames) -> Iterator[tuple[Key, float | None]]:
+    for tallies, frame in zip(by_split, reported.frames, strict=False):
+        groups = {str(index): group for index, group in enumerate(tallies.groups)} | {"across": ()}
+        for index, figures in frame.items():
             for metric, value in figures.items():
-                yield Key(check, metric, each.by, groups[index], tuple(each.of.items())), value
+                yield Key(check, metric, tallies.by, groups[index], tuple(tallies.of.items())), value
 
 
 ADAPTER = Aif360()

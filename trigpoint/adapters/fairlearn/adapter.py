@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from trigpoint.adapters.interface import Context, Worker
-from trigpoint.adapters.tabular.agreement import confirm, weighted_cells
-from trigpoint.adapters.tabular.base import Reduced, TabularAdapter
+from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
+from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.catalogue import group_metrics
+from trigpoint.adapters.tabular.counting import CountedTable
+from trigpoint.adapters.tabular.pinning import PreparedTable
+from trigpoint.adapters.tabular.rows import save_arrays
 from trigpoint.core.measurement import Key, Measurement
 
 SCRIPT = Path(__file__).with_name("worker.py")
@@ -21,44 +23,46 @@ class Fairlearn(TabularAdapter):
     homepage = "https://fairlearn.org"
     script = SCRIPT
 
-    def consult(self, reduced: Reduced, context: Context, worker: Worker) -> Iterable[Measurement]:
-        if reduced.settings.task == "regression":
-            return self._regression(reduced, context, worker)
-        reported = group_metrics(reduced.settings)
-        asked = {False: ["selection_rate"], True: [metric for metric in _WITH_LABELS if metric in reported]}
-        jobs = [(tallies, labelled) for tallies in reduced.tallies for labelled in asked if asked[labelled]]
-        frames = [
-            weighted_cells(tallies, labelled=labelled) | {"metrics": asked[labelled]} for tallies, labelled in jobs
-        ]
-        results = worker.run(SCRIPT, {"frames": frames}).get("frames", [])
+    def consult(
+        self, prepared: PreparedTable, counted: CountedTable, context: Context, worker: Worker
+    ) -> Iterable[Measurement]:
+        if prepared.settings.task == "regression":
+            self._confirm_means(prepared, counted, context.check, worker)
+        else:
+            self._confirm_rates(prepared, counted, context.check, worker)
+        return ()
+
+    def _confirm_rates(self, prepared: PreparedTable, counted: CountedTable, check: str, worker: Worker) -> None:
+        with_labels = [metric for metric in _WITH_LABELS if metric in group_metrics(prepared.settings)]
+        asked = []
+        for tallies in counted.tallies:
+            asked.append((tallies, weighted_cells(tallies, labelled=False) | {"metrics": ["selection_rate"]}))
+            if with_labels:
+                asked.append((tallies, weighted_cells(tallies, labelled=True) | {"metrics": with_labels}))
+        reported = ToolFrames.model_validate(worker.run(SCRIPT, {"frames": [frame for _, frame in asked]}))
         values = {
-            Key(context.check, metric, tallies.by, group, tuple(tallies.of.items())): by_group.get(str(index))
-            for (tallies, _), result in zip(jobs, results, strict=False)
-            for metric, by_group in result.items()
+            Key(check, metric, tallies.by, group, tuple(tallies.of.items())): by_group.get(str(index))
+            for (tallies, _), frame in zip(asked, reported.frames, strict=False)
+            for metric, by_group in frame.items()
             for index, group in enumerate(tallies.groups)
         }
-        # The accuracy over several classes is no figure of one class against the rest.
-        counted = [each for each in reduced.counted.measurements if each.of or reduced.settings.task == "binary"]
-        confirm(self.name, counted, values, [*asked[False], *asked[True]])
-        return ()
+        confirm(self.name, counted.one_against_rest(), values, ["selection_rate", *with_labels])
 
-    def _regression(self, reduced: Reduced, context: Context, worker: Worker) -> Iterable[Measurement]:
-        import numpy as np
-
-        assert reduced.rows is not None
-        entries, path = reduced.rows.entries, worker.scratch / "estimates.npz"
-        arrays: dict[str, Any] = {"stratum": entries.stratum, "label": entries.target, "estimate": entries.output}
-        arrays["weight"] = entries.weight
-        np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
-        request = {"rows": str(path), "splits": [split.member.tolist() for split in reduced.splits]}
+    def _confirm_means(self, prepared: PreparedTable, counted: CountedTable, check: str, worker: Worker) -> None:
+        rows = prepared.table.entries
+        arrays = {"stratum": rows.stratum, "label": rows.target, "estimate": rows.output, "weight": rows.weight}
+        request = {
+            "rows": save_arrays(worker.scratch / "estimates.npz", arrays),
+            "splits": [split.member.tolist() for split in prepared.splits],
+        }
+        reported = ToolFrames.model_validate(worker.run(SCRIPT, request))
         values = {
-            Key(context.check, metric, split.by, group, ()): by_group.get(str(index))
-            for split, result in zip(reduced.splits, worker.run(SCRIPT, request).get("frames", []), strict=False)
-            for metric, by_group in result.items()
+            Key(check, metric, split.by, group, ()): by_group.get(str(index))
+            for split, frame in zip(prepared.splits, reported.frames, strict=False)
+            for metric, by_group in frame.items()
             for index, group in enumerate(split.groups)
         }
-        confirm(self.name, reduced.counted.measurements, values, ("mean_prediction", "mean_error", "mae", "rmse"))
-        return ()
+        confirm(self.name, counted.measured.measurements, values, ("mean_prediction", "mean_error", "mae", "rmse"))
 
 
 ADAPTER = Fairlearn()

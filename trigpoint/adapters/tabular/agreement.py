@@ -8,7 +8,17 @@ from trigpoint.adapters.tabular.catalogue import LABELLED, UNLABELLED
 from trigpoint.adapters.tabular.tallies import Tallies
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.measurement import Key, Measurement
+from trigpoint.core.shape import Shape
 from trigpoint.core.wording import subject_words
+
+
+class ToolFrames(Shape):
+    """What a tool's worker returns. For each frame, fairlearn's values go by metric and group, AIF360's the other way.
+
+    A group is its index, as text. A value that is missing or null is left for `confirm` to refuse.
+    """
+
+    frames: tuple[dict[str, dict[str, float | None]], ...] = ()
 
 
 def weighted_cells(tallies: Tallies, *, labelled: bool) -> dict[str, list[Any]]:
@@ -20,8 +30,9 @@ def weighted_cells(tallies: Tallies, *, labelled: bool) -> dict[str, list[Any]]:
     for index, tally in enumerate(tallies.groups.values()):
         weights = tally.weights(*LABELLED)
         if not labelled:
-            others = tally.weights(*UNLABELLED)
-            weights = [weights[0] + weights[2] + others[0], weights[1] + weights[3] + others[1]]
+            tn, fp, fn, tp = weights
+            unselected, selected = tally.weights(*UNLABELLED)
+            weights = [tn + fn + unselected, fp + tp + selected]
         cells += [(index, state // 2, state % 2, weight) for state, weight in enumerate(weights) if weight]
     return {name: [cell[at] for cell in cells] for at, name in enumerate(("group", "label", "decision", "weight"))}
 
@@ -34,10 +45,11 @@ def confirm(
         if figure.value is None or figure.metric not in metrics:
             continue
         theirs = reported.get(figure.key)
-        if not isinstance(theirs, int | float) or not math.isclose(theirs, figure.value, rel_tol=1e-9, abs_tol=1e-9):
+        if theirs is None or not math.isclose(theirs, figure.value, rel_tol=1e-9, abs_tol=1e-9):
             words = subject_words(figure.metric, figure.by, figure.group, figure.of)
+            given = "no value" if theirs is None else theirs
             raise CheckFailed(
-                f"{tool} gives {'no value' if theirs is None else theirs} for the {words}, and the counts give "
+                f"{tool} gives {given} for the {words}, and the counts give "
                 f"{figure.value}, so neither is recorded. `trigpoint tools prune --all` has it built anew; "
                 "if it happens again, report it."
             )

@@ -1,18 +1,17 @@
 """The metrics that a plan adds: scikit-learn's by name, and users' own functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.interface import Context, Worker
+from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.rows import apply_to_rows
 from trigpoint.adapters.tabular.settings import ExtraMetric, FairnessSettings
-from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core.errors import SettingError, suggest
 from trigpoint.core.measurement import Better, Measurement
-from trigpoint.core.shape import digest
-from trigpoint.datasets.table import Table
 from trigpoint.datasets.values import quoted
+from trigpoint.system.files import file_digest
 
 _TAKE_SCORES = (
     "average_precision_score brier_score_loss d2_brier_score d2_log_loss_score hinge_loss log_loss roc_auc_score"
@@ -41,6 +40,7 @@ def _better(metric: ExtraMetric) -> Better:
 
 
 def check_extras(settings: FairnessSettings, taken: set[str]) -> None:
+    """Refuse an added metric that cannot be measured. `taken` are the names of those that are always measured."""
     for at, metric in enumerate(settings.extras):
         fault = None
         if not metric.file and metric.function not in SCIKIT_LEARN:
@@ -65,24 +65,28 @@ def extra_pins(settings: FairnessSettings, folder: Path) -> tuple[dict[str, Any]
     for at, metric in enumerate(settings.extras):
         if metric.file:
             try:
-                files[metric.file] = digest((folder / metric.file).read_bytes())
+                files[metric.file] = file_digest(folder / metric.file)
             except OSError as error:
                 message = f"{metric.file} cannot be read: {error.strerror}. Give its path from the plan's folder."
                 raise SettingError(message, "metrics", at) from None
         if metric.file or metric.options or metric.takes or metric.title != metric.function:
             pins[metric.title] = {"function": metric.callable, "takes": _takes(metric), "options": metric.options}
-            pins[metric.title] |= {"sha256": files[metric.file]} if metric.file else {}
+        if metric.file:
+            pins[metric.title]["sha256"] = files[metric.file]
     return pins, files
 
 
-def measure_extras(
-    settings: FairnessSettings, table: Table, splits: Sequence[Split], context: Context, worker: Worker
-) -> Iterator[Measurement]:
-    functions = [
-        {"name": metric.callable, "on": _takes(metric), "options": metric.options}
-        | ({"file": str((context.folder / metric.file).absolute())} if metric.file else {})
-        for metric in settings.extras
-    ]
+def _as_request(metric: ExtraMetric, folder: Path) -> dict[str, Any]:
+    function = {"name": metric.callable, "on": _takes(metric), "options": metric.options}
+    if metric.file:
+        function["file"] = str((folder / metric.file).absolute())
+    return function
+
+
+def measure_extras(prepared: PreparedTable, context: Context, worker: Worker) -> Iterator[Measurement]:
+    """Each added metric in each group, computed from the rows in the tool's environment."""
+    settings, table, splits = prepared.settings, prepared.table, prepared.splits
+    functions = [_as_request(metric, context.folder) for metric in settings.extras]
     for metric, by_split in zip(settings.extras, apply_to_rows(worker, table, splits, functions), strict=True):
         for split, by_group in zip(splits, by_split, strict=True):
             for group, result in zip(split.groups, by_group, strict=True):
@@ -91,8 +95,8 @@ def measure_extras(
                     metric=metric.title,
                     by=split.by,
                     group=group,
-                    value=result.get("value"),
-                    reason=result.get("reason"),
-                    n=result["n"],
+                    value=result.value,
+                    reason=result.reason,
+                    n=result.n,
                     better=_better(metric),
                 )

@@ -1,17 +1,29 @@
 """Counts people for the tables of Local Law 144. The rule knows no sample weights, so none is applied."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.adapters.tabular.splits import split_by
+from trigpoint.adapters.tabular.splits import Split, split_by
+from trigpoint.adapters.tabular.tallies import favourable_class
 from trigpoint.core.ll144 import BiasAudit, CategoryTable, categories
 from trigpoint.datasets.table import Table
 
 
-def bias_audit(settings: FairnessSettings, table: Table) -> BiasAudit | None:
+def category_splits(settings: FairnessSettings, table: Table) -> dict[str, Split]:
+    """The groups of each table of the audit, by its title. Empty if no audit is asked for."""
+    if settings.ll144 is None:
+        return {}
+    sex, race = settings.attribute(settings.ll144.sex), settings.attribute(settings.ll144.race)
+    attributes = {"sex": (sex,), "race/ethnicity": (race,), "intersectional": (sex, race)}
+    return {title: split_by(table, by) for title, by in attributes.items()}
+
+
+def bias_audit(settings: FairnessSettings, table: Table, splits: Mapping[Any, Split]) -> BiasAudit | None:
+    """None if no audit is asked for. `splits` are those of `category_splits`."""
     if (asked := settings.ll144) is None:
         return None
     cells, scores = table.cells(), table.entries.output
@@ -19,17 +31,14 @@ def bias_audit(settings: FairnessSettings, table: Table) -> BiasAudit | None:
     if settings.task == "multiclass":
         counted += [("selection", name, cells[:, index]) for index, name in enumerate(table.classes.names)]
     elif settings.task == "binary" and settings.decides:
-        counted.append(("selection", None, cells[:, int(table.classes.positive_is_favourable)]))
+        counted.append(("selection", None, cells[:, favourable_class(table)]))
     median = None
     if scores is not None:
         median = float(np.median(scores))
         counted.append(("scoring", None, np.bincount(table.entries.stratum[scores > median], minlength=len(cells))))
-    sex, race = settings.attribute(asked.sex), settings.attribute(asked.race)
-    titles: dict[Any, tuple[str, ...]] = {"sex": (sex,), "race/ethnicity": (race,), "intersectional": (sex, race)}
     tables = []
     for kind, classification, hits in counted:
-        for title, by in titles.items():
-            split = split_by(table, by)
+        for title, split in splits.items():
             sums = split.sums(np.column_stack([cells.sum(axis=1), hits])).astype(int).tolist()
             known = {
                 tuple(filter(None, group)): (applicants, count)
@@ -40,7 +49,7 @@ def bias_audit(settings: FairnessSettings, table: Table) -> BiasAudit | None:
             rows = categories(known, exclude_small=asked.exclude_small is not None)
             tables.append(
                 CategoryTable(
-                    kind=kind, categories=title, by=by, classification=classification, unknown=unknown, rows=rows
+                    kind=kind, categories=title, by=split.by, classification=classification, unknown=unknown, rows=rows
                 )
             )
     return BiasAudit(source=asked.source, exclusion=asked.exclude_small, median=median, tables=tuple(tables))

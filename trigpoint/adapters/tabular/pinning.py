@@ -1,12 +1,15 @@
 """What a check's numbers depend on, in resolved form, and what its baseline settles for later windows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import Field
 
+from trigpoint.adapters.interface import Prepared
+from trigpoint.adapters.tabular.ll144 import category_splits
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.adapters.tabular.splits import Split, crossing
+from trigpoint.adapters.tabular.splits import Split, choose_references, crossing, make_splits
 from trigpoint.core.measurement import Group
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.shape import Shape
@@ -43,48 +46,72 @@ def asked_quantiles(settings: FairnessSettings) -> dict[str, int]:
     return {folded(name): cut.quantiles for name, cut in settings.bins.items() if isinstance(cut, Quantiles)}
 
 
-def resolved_pins(
-    settings: FairnessSettings,
-    table: Table,
-    splits: Sequence[Split],
-    references: Mapping[str, Group],
-    functions: Mapping[str, Any],
-) -> Pins:
-    """A pin is left out while it has its default, so that one added in a later version moves no baseline."""
-    model: dict[str, Any] = {key: _column(settings, key) for key in ("prediction", "score")}
-    model |= {key: getattr(settings, key) for key in ("threshold", "thresholds", "top_k", "top_percent")}
-    model["ties"] = settings.ties if settings.top_k or settings.top_percent else None
-    data: dict[str, Any] = {
-        "task": settings.task,
-        "positive": table.classes.positive,
-        "favourable": None if table.classes.positive_is_favourable else "the negative class",
-        "where": {folded(name): sorted(values) for name, values in filters(settings).items()},
-        "bins": {folded(name): list(edges) for name, edges in table.edges.items()},
-    }
+@dataclass(frozen=True)
+class PreparedTable:
+    """A table that was read, checked and split into groups. It holds no figure yet."""
+
+    settings: FairnessSettings
+    table: Table
+    splits: tuple[Split, ...]
+    references: Mapping[str, Group]
+    """By each split's name."""
+    ll144_splits: Mapping[str, Split]
+    """By the title of each table of Local Law 144, if those are asked for."""
+
+
+def pin_table(
+    table: Table, settings: FairnessSettings, baseline: CheckRecord | None, functions: Mapping[str, Any]
+) -> Prepared[PreparedTable]:
+    """Refuses too many groups, and an unknown reference group. `functions` are the pins of the user's own metrics."""
+    splits = make_splits(table, settings)
+    references = choose_references(table, settings, splits, Frozen.of(baseline).reference)
+    pins = Pins(
+        model=_given(_model_pins(settings)),
+        data=_given(_data_pins(settings, table)),
+        instrument=_given({"reference": _reference_pin(settings, splits, references), "metrics": dict(functions)}),
+    )
+    prepared = PreparedTable(settings, table, tuple(splits), references, category_splits(settings, table))
+    return Prepared(prepared, pins, *table.digests())
+
+
+def _model_pins(settings: FairnessSettings) -> dict[str, Any]:
+    pins = _columns(settings, "prediction", "score")
+    pins |= {key: getattr(settings, key) for key in ("threshold", "thresholds", "top_k", "top_percent")}
+    if settings.top_k or settings.top_percent:
+        pins["ties"] = settings.ties
+    return pins
+
+
+def _data_pins(settings: FairnessSettings, table: Table) -> dict[str, Any]:
+    pins: dict[str, Any] = {"task": settings.task, "positive": table.classes.positive}
+    if not table.classes.positive_is_favourable:
+        pins["favourable"] = "the negative class"
+    pins["where"] = {folded(name): sorted(values) for name, values in filters(settings).items()}
+    pins["bins"] = {folded(name): list(edges) for name, edges in table.edges.items()}
     # Fixed rows are covered by their fingerprint, whatever their columns are called and however they were cleaned.
     if settings.rolling:
-        data |= {key: _column(settings, key) for key in ("label", "weight")}
-        data |= {
-            key: _unless(getattr(settings, key), "refuse") for key in ("unlabelled", "incomplete", "similar_groups")
-        }
-        data["missing"] = sorted(absences(settings.missing) - {""})
-    chosen = {
+        pins |= _columns(settings, "label", "weight")
+        for key in ("unlabelled", "incomplete", "similar_groups"):
+            if getattr(settings, key) != "refuse":
+                pins[key] = getattr(settings, key)
+        pins["missing"] = sorted(absences(settings.missing) - {""})
+    return pins
+
+
+def _reference_pin(settings: FairnessSettings, splits: Sequence[Split], references: Mapping[str, Group]) -> Any:
+    if settings.reference == "lowest":
+        return "lowest"
+    return {
         split.name: list(references[split.name])
         for split in splits
         if split.name in references and (len(split.by) == 1 or references[split.name] != crossing(split, references))
     }
-    instrument = {"reference": "lowest" if settings.reference == "lowest" else chosen, "metrics": dict(functions)}
-    return Pins(model=_given(model), data=_given(data), instrument=_given(instrument))
 
 
-def _column(settings: FairnessSettings, key: str) -> str | None:
-    name = getattr(settings, key)
-    return None if name is None else folded(name)
-
-
-def _unless(value: str, default: str) -> str | None:
-    return None if value == default else value
+def _columns(settings: FairnessSettings, *keys: str) -> dict[str, Any]:
+    return {key: folded(name) for key in keys if (name := getattr(settings, key)) is not None}
 
 
 def _given(pins: Mapping[str, Any]) -> dict[str, Any]:
+    """A pin is left out while it has its default, so that one added in a later version moves no baseline."""
     return {name: value for name, value in pins.items() if value not in (None, {}, [])}

@@ -1,6 +1,6 @@
 """The slower path, on which the tool's environment sees every row: scikit-learn's metrics, and users' own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +8,35 @@ import numpy as np
 
 from trigpoint.adapters.interface import Worker
 from trigpoint.adapters.tabular.splits import Split
+from trigpoint.core.shape import Shape
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
 
 SCRIPT = Path(__file__).with_name("worker.py")
 
 
+class FunctionValue(Shape):
+    """One function on one group's `n` labelled rows: a value, or the reason why there is none."""
+
+    n: int
+    value: float | None = None
+    reason: str | None = None
+
+
+class _Results(Shape):
+    results: list[list[list[FunctionValue]]]
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Any]) -> str:
+    """Write those that are not None for a worker to load, and return the path for its request."""
+    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
+    return str(path)
+
+
 def apply_to_rows(
     worker: Worker, table: Table, splits: Sequence[Split], functions: Sequence[dict[str, Any]]
-) -> list[list[list[dict[str, Any]]]]:
-    """By function, split and group: `n` with a `value` or a `reason`. See the worker for a function's keys."""
+) -> list[list[list[FunctionValue]]]:
+    """By function, split and group. See the worker for a function's keys."""
     entries = table.entries
     labels = np.array([stratum.label for stratum in table.strata], dtype=np.int16)[entries.stratum]
     arrays: dict[str, Any] = {
@@ -29,13 +48,11 @@ def apply_to_rows(
         "weight": entries.weight,
         "count": entries.count,
     }
-    path = worker.scratch / "rows.npz"
-    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
+    binary = table.classes.positive is not None
     request = {
-        "rows": str(path),
-        "classes": None if table.classes.positive is not None else list(table.classes.names),
+        "rows": save_arrays(worker.scratch / "rows.npz", arrays),
+        "classes": None if binary else list(table.classes.names),
         "splits": [split.member.tolist() for split in splits],
         "functions": list(functions),
     }
-    results: list[list[list[dict[str, Any]]]] = worker.run(SCRIPT, request)["results"]
-    return results
+    return _Results.model_validate(worker.run(SCRIPT, request)).results

@@ -70,6 +70,10 @@ class FairnessSettings(TableSettings):
         return [ExtraMetric(function=each) if isinstance(each, str) else each for each in self.metrics]
 
     @property
+    def extra_titles(self) -> list[str]:
+        return [metric.title for metric in self.extras]
+
+    @property
     def splits(self) -> list[tuple[str, ...]]:
         """Each `by` that is measured, in the order of `sensitive`, after `()` for the overall values."""
         crossed = [self.sensitive] if self.intersections is True else self.intersections or []

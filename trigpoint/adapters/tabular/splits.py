@@ -18,6 +18,11 @@ from trigpoint.datasets.values import folded, plain, quoted
 MAX_GROUPS_IN_ALL = 3000
 
 
+def split_name(by: Sequence[str]) -> str:
+    """The key of a split's reference group: the same however the attributes are spelt."""
+    return " x ".join(map(folded, by))
+
+
 @dataclass(frozen=True)
 class Split:
     """`member` gives each stratum of the table its index in `groups`."""
@@ -28,8 +33,7 @@ class Split:
 
     @property
     def name(self) -> str:
-        """The same however the attributes are spelt."""
-        return " x ".join(map(folded, self.by))
+        return split_name(self.by)
 
     def sums(self, by_stratum: NDArray[np.float64]) -> NDArray[np.float64]:
         sums = np.zeros((len(self.groups), *by_stratum.shape[1:]))

@@ -75,6 +75,11 @@ def views(table: Table, task: str) -> list[tuple[dict[str, str], int]]:
     return [({}, 1)]
 
 
+def favourable_class(table: Table) -> int:
+    """Its index, of two classes."""
+    return 1 if table.classes.positive_is_favourable else 0
+
+
 def amounts(table: Table) -> NDArray[np.float64]:
     """By stratum and decision, the three sums of an Amount."""
     counts, weights = table.cells(), table.entries.weight
