@@ -21,7 +21,8 @@ from typing import IO, Any
 
 from trigpoint.core.errors import InputError, SettingError, suggest
 from trigpoint.datasets.engine import connect, first_line, literal
-from trigpoint.datasets.readers import delimited, excel, repeated_lines
+from trigpoint.datasets.readers import dialect as delimited
+from trigpoint.datasets.readers import excel, repeated_lines
 from trigpoint.datasets.readers.frames import write_frame
 from trigpoint.datasets.readers.header import MAX_COLUMNS, Line, body, is_header
 from trigpoint.datasets.readers.json_rows import objects

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.readers.delimited import encoding_of
+from trigpoint.datasets.readers.dialect import encoding_of
 from trigpoint.datasets.values import BLANKS, quoted
 
 MAX_ARRAY_BYTES = 1 << 28

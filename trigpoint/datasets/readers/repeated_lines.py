@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.engine import connect, literal
-from trigpoint.datasets.readers import delimited
+from trigpoint.datasets.readers import dialect as delimited
 
 SAMPLE_BYTES = 1 << 20
 _MAX_DISTINCT = 50_000
