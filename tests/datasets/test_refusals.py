@@ -34,7 +34,10 @@ SCORES = {"prediction": None, "score": "p"}
         (b"y,p,g\n1,1,Male\n0,1,male\n", {}, '"Male", "male"'),
         (b"y,p,g\n1,1,Male\n0,1,Male.\n", {}, '"Male", "Male."'),
         ("y,p,g\n1,1,M\n0,1,\uff2d\n".encode(), {}, '"M", "\uff2d"'),
-        (b"y,p,g\n1,1,\xc3\xa9\n0,1,\xe9\n", {}, "line 2 is UTF-8 and line 3 is not"),
+        (b"y,p,g\n1,1,\xc3\xa9\n0,1,\xe9\n", {}, "line 2 is UTF-8, and other lines are not"),
+        (b"y,p,g\n1,1,\xe9\n0,1,\xc3\xa9\n", {}, "line 3 is UTF-8, and other lines are not"),
+        (b"y,p,g\n1,1,a\n0,1,\x81\n", {}, "line 3 is neither UTF-8 nor cp1252"),
+        ("y,p,g\n1,1,a\n0,1,b\n".encode("utf-16")[:-1], {}, "starts as utf-16 and breaks off"),
         (b'y,p,g\n1,"1,234",a\n0,"2,345",b\n', SCORES, "Set decimal to point or comma"),
         (b"y;p;g\n1;1.234;a\n0;2.345;b\n", SCORES, "Set decimal to point or comma"),
         (b"y;p;g\n1;0,5;a\n0;0,25;b\n1;0.75;b\n", SCORES, 'line 4: "p" is "0.75"'),
@@ -55,6 +58,13 @@ def test_the_message_names_the_cause(tmp_path, monkeypatch, content, settings, w
     monkeypatch.setattr(repeated_lines, "_repetitive", lambda path: repetitive)
     (tmp_path / "t.csv").write_bytes(content)
     assert words in refusal(Run, tmp_path / "t.csv", **USUAL | settings)
+
+
+@pytest.mark.parametrize(("first", "last"), [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_a_last_row_in_another_encoding_does_not_split_a_group(tmp_path, first, last):
+    row, filler = "1,1,Zürich,\n", b"0,1,Bern,%s\n" % (b"x" * 1000)
+    (tmp_path / "t.csv").write_bytes(b"y,p,g,note\n" + row.encode(first) + filler * 3000 + row.encode(last))
+    assert "t.csv line 3003 is" in refusal(Run, tmp_path / "t.csv", **USUAL)
 
 
 def test_a_missing_file_is_given_its_nearest_name(tmp_path):

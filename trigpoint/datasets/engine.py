@@ -1,5 +1,6 @@
 """DuckDB, set up to read users' files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def connect(scratch: Path) -> "DuckDBPyConnection":
+    """A database in memory that fetches no extension, and spills into `scratch`."""
     import duckdb
 
     connection = duckdb.connect(
@@ -26,6 +28,13 @@ def connect(scratch: Path) -> "DuckDBPyConnection":
 def literal(text: str) -> str:
     """Text as an SQL constant, which cannot hold a zero character."""
     return "(" + " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in text.split("\0")) + ")"
+
+
+def read_csv(path: Path, columns: Sequence[str], options: str, quote: str = '"') -> str:
+    """SQL that reads a file's columns as text, and leaves DuckDB nothing to guess."""
+    types = ", ".join(f"'{column}': 'VARCHAR'" for column in columns)
+    fixed = "auto_detect=false, header=false, hive_partitioning=false, compression='none'"
+    return f"read_csv({literal(str(path))}, columns={{{types}}}, {fixed}, quote='{quote}', escape='{quote}', {options})"
 
 
 def first_line(error: Exception) -> str:

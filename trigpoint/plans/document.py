@@ -4,7 +4,6 @@ YAML would read the group 007 as seven, the revision 1.10 as 1.1 and the country
 text that was typed unless the schema asks for a number or a boolean in its place.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from trigpoint.core.errors import InputError
+from trigpoint.system.text import text_of
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -38,7 +38,7 @@ class Document:
         start = "`trigpoint init` writes one." if what == "plan" else f"Name the {what}'s YAML file."
         if len(content) > MAX_BYTES:
             raise InputError(f"{name} is over 1 MiB, the limit for a {what}. {start}")
-        text = _decode(content)
+        text = _tidied(text_of(content))
         yaml = YAML(typ="safe", pure=True)
         try:
             _check_depth(name, yaml.parse(text))
@@ -169,16 +169,7 @@ def _scalar(node: Any, options: list[Schema], types: set[str]) -> Any:
     return text
 
 
-def _decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    elif b"\0" in content[:2]:
-        text = content.decode("utf-16-be" if content[0] == 0 else "utf-16-le", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+def _tidied(text: str) -> str:
     # A plan pasted from a web page is often indented with no-break spaces.
     return re.sub("\r\n?", "\n", text).replace("\u00a0", " ").rstrip("\x1a\0")
 

@@ -1,27 +1,19 @@
-"""Text files: their encoding, and the rows of those with separators."""
+"""Which separator a text file uses, and how its lines split into fields."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, body, find_layout
+from trigpoint.datasets.readers.text_files import TextHead, text_lines
 
 MAX_FIELD = 1 << 24
-_HEAD_BYTES = 1 << 20
 _SEPARATORS = ",\t;|"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 @dataclass(frozen=True)
@@ -31,84 +23,18 @@ class Dialect:
     utf8: bool
 
 
-def _marked(head: bytes) -> str | None:
-    """The encoding that a byte-order mark gives, or the zero bytes of UTF-16 without one."""
-    if marked := next((encoding for mark, encoding in _MARKS.items() if head.startswith(mark)), None):
-        return marked
-    even, odd = head[:400:2], head[1:400:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None
-
-
-def head_text(path: Path, name: str) -> tuple[str, bool]:
-    """The start of a file, in whole lines, and whether it reads as UTF-8."""
-    with path.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-    encoding = _marked(head) or "utf-8-sig"
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(head)
-    except UnicodeError:
-        encoding = "cp1252" if encoding == "utf-8-sig" else encoding
-        text = head.removeprefix(codecs.BOM_UTF8).decode(encoding, errors="replace")
-    if "\0" in text:
-        raise InputError(f"{name} is not a table. Save it as CSV, TSV, Parquet, JSON Lines or xlsx.")
-    if len(head) == _HEAD_BYTES:
-        text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1] or text
-    return text, encoding == "utf-8-sig"
-
-
-def encoding_of(path: Path, name: str) -> str:
-    """Read the whole file, since the first byte that is not UTF-8 may be in its last row."""
-    with path.open("rb") as stream:
-        marked = _marked(stream.read(400))
-        stream.seek(0)
-        decoder = codecs.getincrementaldecoder(marked or "utf-8")()
-        try:
-            while chunk := stream.read(_HEAD_BYTES):
-                decoder.decode(chunk)
-            decoder.decode(b"", final=True)
-        except UnicodeError:
-            if marked not in (None, "utf-8-sig"):
-                raise InputError(f"{name} starts as {marked} and breaks off. Save it again as UTF-8.") from None
-            _refuse_unless_cp1252(path, name)
-            return "cp1252"
-    return marked or "utf-8"
-
-
-def _refuse_unless_cp1252(path: Path, name: str) -> None:
-    first: dict[str, int] = {}
-    with path.open("rb") as stream:
-        for number, line in enumerate(stream, 1):
-            if not line.isascii():
-                kind = next((encoding for encoding in ("utf-8", "cp1252") if _decodes(line, encoding)), None)
-                if kind is None:
-                    raise InputError(f"{name} line {number} is neither UTF-8 nor cp1252. Save the file as UTF-8.")
-                first.setdefault(kind, number)
-            if len(first) > 1:
-                raise InputError(
-                    f"{name} mixes encodings: line {first['utf-8']} is UTF-8 and line {first['cp1252']} is not. "
-                    "Save the whole file as UTF-8."
-                )
-
-
-def _decodes(line: bytes, encoding: str) -> bool:
-    try:
-        line.decode(encoding)
-    except UnicodeError:
-        return False
-    return True
-
-
-def find_dialect(text: str, utf8: bool, wanted: Sequence[str], columns: Sequence[str]) -> Dialect | None:
+def find_dialect(head: TextHead, wanted: Sequence[str], columns: Sequence[str]) -> Dialect | None:
     """The separator under which the header names most of what is wanted, and the rows are most even."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD))
-    declared = re.match(r'"?sep=(.)"?\r?\n', text)
+    declared = re.match(r'"?sep=(.)"?\r?\n', head.text)
+    separators = declared[1] if declared else _SEPARATORS
     found = []
-    for separator in declared[1] if declared else _SEPARATORS:
-        head = list(islice(_split(io.StringIO(text, newline=""), separator, strict=False), HEAD_ROWS))
-        if layout := find_layout(head[1:] if declared else head, wanted, columns):
-            found.append(Dialect(separator, layout, utf8))
+    for separator in separators:
+        rows = list(islice(_split(io.StringIO(head.text, newline=""), separator, strict=False), HEAD_ROWS))
+        if declared:
+            del rows[0]
+        if layout := find_layout(rows, wanted, columns):
+            found.append(Dialect(separator, layout, head.utf8))
     return max(found, key=lambda dialect: dialect.layout.fit, default=None)
 
 
@@ -120,11 +46,9 @@ def _split(stream: Iterable[str], separator: str, *, strict: bool, name: str = "
             yield line, fields
             line = reader.line_num + 1
     except csv.Error as error:
-        cause = (
-            f"a value is longer than {MAX_FIELD >> 20} MiB, or a quote is never closed"
-            if "field limit" in str(error)
-            else "a quoted value is not closed, or text follows its closing quote"
-        )
+        cause = "a quoted value is not closed, or text follows its closing quote"
+        if "field limit" in str(error):
+            cause = f"a value is longer than {MAX_FIELD >> 20} MiB, or a quote is never closed"
         raise InputError(f'{name} line {line}: {cause}. Close it, and write a quote inside a value as "".') from None
 
 
@@ -132,16 +56,17 @@ def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:
     """Only spaces between a closing quote and a separator are forgiven: lenient reading lets an open quote eat on."""
     mark = re.escape(separator)
     padded = re.compile(rf'((?:^|{mark}) *"(?:[^"]|"")*") +(?={mark}|[\r\n]|$)')
-    return (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
+    for line in lines:
+        yield padded.sub(r"\1", line) if '" ' in line else line
 
 
-def delimited_lines(path: Path, name: str, dialect: Dialect) -> Iterator[Line]:
-    with path.open(encoding=encoding_of(path, name), newline="") as stream:
-        titles = dialect.layout.start - 1
-        for _ in islice(stream, titles):
-            pass
-        lines = _after_blank_lines(titles, _unpadded(stream, dialect.separator))
-        yield from _split(lines, dialect.separator, strict=True, name=name)
+def data_rows(path: Path, name: str, dialect: Dialect) -> Iterator[Line]:
+    """The rows under the header."""
+    above = dialect.layout.start - 1
+    below = _unpadded(islice(text_lines(path, name), above, None), dialect.separator)
+    # Blank lines stand in for the titles, whose quotes need not match, so that each row keeps its line number.
+    lines = chain(repeat("\n", above), below)
+    return body(_split(lines, dialect.separator, strict=True, name=name), dialect.layout, name)
 
 
 def fields_of(line: str, dialect: Dialect) -> Sequence[str] | None:
@@ -149,8 +74,3 @@ def fields_of(line: str, dialect: Dialect) -> Sequence[str] | None:
     split = _split(_unpadded([line], dialect.separator), dialect.separator, strict=True)
     rows = body(((dialect.layout.start, fields) for _, fields in split), dialect.layout, "")
     return next((fields for _, fields in rows), None)
-
-
-def _after_blank_lines(count: int, lines: Iterable[str]) -> Iterator[str]:
-    yield from ["\n"] * count
-    yield from lines

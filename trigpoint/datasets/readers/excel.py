@@ -4,15 +4,19 @@ import contextlib
 import datetime
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError, SettingError, TrigpointError, suggest
-from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, filled, find_layout
+from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, filled, find_layout, padded
+from trigpoint.datasets.readers.interface import TableContent, TableFile
 from trigpoint.datasets.values import folded, listed, quoted
 
+MAGIC = b"PK\x03\x04"
+OLD_MAGIC = b"\xd0\xcf\x11\xe0"
 MAX_UNPACKED_BYTES = 4 << 30
 
 
@@ -40,7 +44,7 @@ def _text(value: object) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
     if isinstance(value, bool):
-        return "true" if value else "false"
+        return str(value).lower()
     return "" if value is None else str(value)
 
 
@@ -50,28 +54,38 @@ def _lines(sheet: Any) -> Iterator[Line]:
         yield number, [_text(value) for value in row]
 
 
-def find_sheet(
-    path: Path, name: str, wanted: Sequence[str], columns: Sequence[str], sheet: str | None
-) -> tuple[str, TableLayout] | None:
-    """The sheet that was asked for, or the only one that holds the wanted columns."""
-    with _workbook(path, name) as workbook:
-        sheets = [each for each in workbook.worksheets if sheet is None or folded(each.title) == folded(sheet)]
-        if sheet is not None and not sheets:
-            raise SettingError(f"{name} has no sheet {quoted(sheet)}. {suggest(sheet, workbook.sheetnames)}", "sheet")
-        sheets = [each for each in sheets if each.sheet_state == "visible"] or sheets
-        layouts = {each.title: find_layout(list(islice(_lines(each), HEAD_ROWS)), wanted, columns) for each in sheets}
-    found = {title: layout for title, layout in layouts.items() if layout}
-    ranks = {title: (layout.fit[0], layout.fit[2]) for title, layout in found.items()}
+def read(file: TableFile) -> TableContent | None:
+    """The sheet that was asked for, or the only one that holds the wanted columns. None if all are empty."""
+    layouts = _layouts(file)
+    if not layouts:
+        return None
+    ranks = {title: (layout.fit.matches, layout.fit.wide) for title, layout in layouts.items()}
     best = [title for title, rank in ranks.items() if rank == max(ranks.values())]
-    if len(best) > 1 and (ranks[best[0]][0] or not wanted):
-        raise SettingError(f"{name} has a table on each of the sheets {listed(best)}. Name one with sheet.", "sheet")
-    return (best[0], found[best[0]]) if best else None
+    layout = layouts[best[0]]
+    if len(best) > 1 and (layout.fit.matches or not file.wanted):
+        message = f"{file.name} has a table on each of the sheets {listed(best)}. Name one with sheet."
+        raise SettingError(message, "sheet")
+    return TableContent(layout.header, partial(_data_rows, file, best[0], layout), "row")
 
 
-def sheet_lines(path: Path, name: str, title: str, layout: TableLayout) -> Iterator[Line]:
+def _layouts(file: TableFile) -> dict[str, TableLayout]:
+    """By title, for the sheets that may be meant."""
+    with _workbook(file.path, file.name) as workbook:
+        sheets = workbook.worksheets
+        if file.sheet is not None:
+            sheets = [sheet for sheet in sheets if folded(sheet.title) == folded(file.sheet)]
+            if not sheets:
+                way_out = suggest(file.sheet, workbook.sheetnames)
+                raise SettingError(f"{file.name} has no sheet {quoted(file.sheet)}. {way_out}", "sheet")
+        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+        heads = {sheet.title: list(islice(_lines(sheet), HEAD_ROWS)) for sheet in visible or sheets}
+    return {title: layout for title, head in heads.items() if (layout := find_layout(head, file.wanted, file.columns))}
+
+
+def _data_rows(file: TableFile, title: str, layout: TableLayout) -> Iterator[Line]:
     """The rows under the header. Cells cannot shift as fields do, so a note beside the table is ignored."""
     width = len(layout.header)
-    with _workbook(path, name) as workbook:
+    with _workbook(file.path, file.name) as workbook:
         for number, cells in _lines(workbook[title]):
             if number >= layout.start and filled(cells[:width]):
-                yield number, [*cells[:width], *[""] * (width - len(cells))]
+                yield number, padded(cells[:width], width)

@@ -1,15 +1,16 @@
 """pandas, Polars and Arrow tables. Each is written out once, since a stream of Arrow batches can be read only once."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.engine import connect, first_line
+from trigpoint.datasets.readers import parquet
+from trigpoint.datasets.readers.interface import TableContent, TableFile
 
 
-def write_frame(frame: Any, name: str, path: Path) -> list[str]:
-    """Save it as Parquet. Returns its columns' names, where it states them."""
+def read(file: TableFile, frame: Any) -> TableContent:
+    """Save the frame as Parquet at `file.path`, and read that."""
     import duckdb
 
     # The type is asked, since a pandas frame has an attribute for each of its columns.
@@ -22,13 +23,14 @@ def write_frame(frame: Any, name: str, path: Path) -> list[str]:
     if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
         frame = pandas.DataFrame({f"c{at}": _typed(frame.iloc[:, at]).array for at in range(frame.shape[1])})
     try:
-        with connect(path.parent) as connection:
+        with connect(file.scratch) as connection:
             connection.register("frame", frame)
             connection.execute("SET preserve_insertion_order = true")
-            connection.sql("SELECT * FROM frame").to_parquet(str(path))
+            connection.sql("SELECT * FROM frame").to_parquet(str(file.path))
     except duckdb.Error as error:
-        raise InputError(f"{name} cannot be read ({first_line(error)}). Keep only the columns to measure.") from None
-    return [str(title) for title in titles]
+        cause = first_line(error)
+        raise InputError(f"{file.name} cannot be read ({cause}). Keep only the columns to measure.") from None
+    return parquet.read(file, [str(title) for title in titles])
 
 
 def _typed(column: Any) -> Any:

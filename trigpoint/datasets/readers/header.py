@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.values import BLANKS, as_number, folded, trimmed
@@ -14,19 +15,35 @@ Line = tuple[int, Sequence[str]]
 """A row's fields, after the number of the line on which it starts."""
 
 
+class LayoutFit(NamedTuple):
+    """Ranks the layouts of one file, under different separators or on different sheets. The greatest is the best."""
+
+    matches: int
+    """How many of the wanted columns the header names."""
+    evenness: float
+    """The share of rows that are as long as the header, or 0 for a single column."""
+    wide: bool
+
+
 @dataclass(frozen=True)
 class TableLayout:
-    """`start` is the first line that may hold data. `fit` ranks the layouts of one file under different separators."""
-
     header: tuple[str, ...]
     start: int
-    fit: tuple[int, float, bool]
+    """The first line that may hold data."""
+    fit: LayoutFit
     titled: bool
+    """Other lines come before the table."""
     trailing: bool = False
+    """Every row ends in a separator that the header lacks."""
 
 
 def filled(fields: Sequence[str]) -> int:
+    """How many of the fields are not blank."""
     return sum(1 for field in fields if field.strip(BLANKS))
+
+
+def padded(fields: Sequence[str], width: int) -> list[str]:
+    return list(fields) + [""] * (width - len(fields))
 
 
 def find_layout(head: Sequence[Line], wanted: Iterable[str], columns: Sequence[str]) -> TableLayout | None:
@@ -34,26 +51,35 @@ def find_layout(head: Sequence[Line], wanted: Iterable[str], columns: Sequence[s
     rows = [(line, fields) for line, fields in head if filled(fields)]
     if not rows:
         return None
-    names = {folded(name) for name in wanted}
+    matches = 0
     if columns:
+        header = tuple(columns)
         position = next((index for index, (_, fields) in enumerate(rows) if filled(fields) >= min(2, len(columns))), 0)
-        header, hits = tuple(columns), 0
-        start = rows[position][0]
-        if [folded(field) for field in rows[position][1]] == [folded(name) for name in columns]:
-            position, start = position + 1, start + 1
+        start, first_row = rows[position]
+        if list(map(folded, first_row)) == list(map(folded, columns)):
+            position += 1
+            start += 1
+        titled = start > 1
     else:
-        matches = [len(names.intersection(map(folded, fields))) for _, fields in rows] if names else [0]
-        hits = max(matches)
-        position = matches.index(hits) if hits else _first_full(rows)
-        header = tuple(trimmed(field) for field in rows[position][1])
-        start = rows[position][0] + 1 + sum(field.count("\n") for field in rows[position][1])
+        names = set(map(folded, wanted))
+        matches_by_row = [len(names.intersection(map(folded, fields))) for _, fields in rows] if names else [0]
+        matches = max(matches_by_row)
+        position = matches_by_row.index(matches) if matches else _first_full(rows)
+        line, titles = rows[position]
+        header = tuple(map(trimmed, titles))
+        start = line + 1 + sum(title.count("\n") for title in titles)
         position += 1
-    body = [fields for _, fields in rows[position:]]
+        titled = start > 2
+    data = [fields for _, fields in rows[position:]]
     # One stray separator is a mistake. One at the end of every row is how some programs write.
-    trailing = len(body) > 1 and all(len(fields) == len(header) + 1 and not filled(fields[-1:]) for fields in body)
-    even = sum(len(fields) == len(header) + trailing for fields in body) / len(body) if body else 1.0
-    wide = len(header) > 1
-    return TableLayout(header, start, (hits, even * wide, wide), start > (1 if columns else 2), trailing)
+    trailing = len(data) > 1 and all(len(fields) == len(header) + 1 and not filled(fields[-1:]) for fields in data)
+    if len(header) == 1:
+        evenness = 0.0
+    elif trailing or not data:
+        evenness = 1.0
+    else:
+        evenness = list(map(len, data)).count(len(header)) / len(data)
+    return TableLayout(header, start, LayoutFit(matches, evenness, wide=len(header) > 1), titled, trailing)
 
 
 def _first_full(rows: Sequence[Line]) -> int:
@@ -61,14 +87,14 @@ def _first_full(rows: Sequence[Line]) -> int:
     spanning = (index for index, (_, fields) in enumerate(rows) if filled(fields) >= max(min(2, usual), usual - 1))
     first = next(spanning)
     # A title of two cells spans a narrow table. The header is then the next row, which holds no number either.
-    if first + 1 < len(rows) and filled(rows[first][1]) < usual:
-        after, later = rows[first + 1][1], rows[first + 2 : first + 3]
-        if is_header(after) and later and not is_header(later[0][1]):
-            return first + 1
+    may_be_title = first + 2 < len(rows) and filled(rows[first][1]) < usual
+    if may_be_title and is_header(rows[first + 1][1]) and not is_header(rows[first + 2][1]):
+        return first + 1
     return first
 
 
 def is_header(fields: Sequence[str]) -> bool:
+    """Whether the row could be a header, which holds no number."""
     return all(as_number(field) is None for field in fields)
 
 
@@ -86,11 +112,9 @@ def body(lines: Iterable[Line], layout: TableLayout, name: str) -> Iterator[Line
         elif layout.trailing and len(fields) == width + 1 and not filled(fields[-1:]):
             yield line, fields[:-1]
         elif named <= len(fields) < width:
-            yield line, [*fields, *[""] * (width - len(fields))]
+            yield line, padded(fields, width)
         else:
-            way_out = (
-                "Remove the extra separator, or put quotes round the value that holds it."
-                if len(fields) > width
-                else "Complete the row or remove it; if it is the last, check that the file was not cut short."
-            )
+            way_out = "Complete the row or remove it; if it is the last, check that the file was not cut short."
+            if len(fields) > width:
+                way_out = "Remove the extra separator, or put quotes round the value that holds it."
             raise InputError(f"{name} line {line}: the row has {len(fields)} fields, and the table {width}. {way_out}")

@@ -1,15 +1,50 @@
 """JSON Lines, and a JSON array of objects, as rows of text."""
 
 import json
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.readers.dialect import encoding_of
-from trigpoint.datasets.values import BLANKS, quoted
+from trigpoint.datasets.readers.header import Line
+from trigpoint.datasets.readers.interface import TableContent, TableFile
+from trigpoint.datasets.readers.text_files import text_lines
+from trigpoint.datasets.values import BLANKS, folded, quoted
 
 MAX_ARRAY_BYTES = 1 << 28
+_KEYED_ROWS = 10_000
+# JSON under a comment or in a code fence is still JSON, whose reader can say what is wrong with that line.
+_OPENING = re.compile(r'(?:(?:#|//|```).*\n\s*){0,20}(?P<array>\[\s*)?\{\s*["}]')
+
+
+def is_json(head: str) -> bool:
+    return _OPENING.match(head.lstrip(BLANKS)) is not None
+
+
+def read(file: TableFile, head: str) -> TableContent | None:
+    """The keys of the first objects are the columns. None if there is no key."""
+    opening = _OPENING.match(head.lstrip(BLANKS))
+    array = bool(opening and opening["array"])
+    unit = "item" if array else "line"
+    spellings: dict[str, list[str]] = {}
+    for _, item in islice(_objects(file, array, unit), _KEYED_ROWS):
+        for key in item:
+            known = spellings.setdefault(folded(key), [])
+            # Two spellings of a key are two columns only when one object has both.
+            if key not in known and (not known or known[0] in item):
+                known.append(key)
+    header = tuple(key for known in spellings.values() for key in known)
+    exact = frozenset(header)
+
+    def lines() -> Iterator[Line]:
+        for number, item in _objects(file, array, unit):
+            if not exact.issuperset(item):
+                item = {spellings.get(folded(key), [key])[0]: value for key, value in item.items()} | item
+            yield number, [item.get(key, "") for key in header]
+
+    return TableContent(header, lines, unit) if header else None
 
 
 class _RepeatedKey(Exception):
@@ -47,23 +82,23 @@ def _decoded(text: str, name: str, line: int) -> Any:
         raise InputError(f"{name} line {line}: a value is nested too deeply, or too long. Flatten it.") from None
 
 
-def objects(path: Path, name: str, *, array: bool) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each object after its line, or its position in an array. A nested value stays JSON text."""
-    for number, item in json_items(path, name, array):
+def _objects(file: TableFile, array: bool, unit: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """A nested value stays JSON text."""
+    for number, item in json_items(file.path, file.name, array):
         if not isinstance(item, dict):
-            unit = "item" if array else "line"
-            raise InputError(f'{name} {unit} {number}: this is not an object. Write each row as {{"column": value}}.')
+            place = f"{file.name} {unit} {number}"
+            raise InputError(f'{place}: this is not an object. Write each row as {{"column": value}}.')
         if item:
             yield number, {_text(key): _text(value) for key, value in item.items()}
 
 
 def json_items(path: Path, name: str, array: bool) -> Iterator[tuple[int, Any]]:
+    """Each value after its line, or after its position in an array."""
     if array and path.stat().st_size > MAX_ARRAY_BYTES:
         raise InputError(f"{name} is a JSON array of over {MAX_ARRAY_BYTES >> 20} MiB. Save it as JSON Lines.")
-    with path.open(encoding=encoding_of(path, name)) as stream:
-        if array:
-            yield from enumerate(_decoded(stream.read(), name, 1), 1)
-            return
-        for number, line in enumerate(stream, 1):
-            if text := line.strip(BLANKS + "\x1a"):
-                yield number, _decoded(text, name, number)
+    if array:
+        yield from enumerate(_decoded("".join(text_lines(path, name)), name, 1), 1)
+        return
+    for number, line in enumerate(text_lines(path, name), 1):
+        if text := line.strip(BLANKS + "\x1a"):
+            yield number, _decoded(text, name, number)
