@@ -11,7 +11,7 @@ from trigpoint.datasets.values import as_number, is_whole, listed, outcome, plai
 
 MAX_CLASSES = 100
 NONE = -1
-_PAIRS = {"1": "0", "0": "1", "y": "n", "n": "y", "t": "f", "f": "t"}
+_OPPOSITES = {"1": "0", "0": "1", "y": "n", "n": "y", "t": "f", "f": "t"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def find_classes(
     shown: dict[str, str] = {}
     codes: dict[str, int] = {}
     for key, (column, counts) in spellings.items():
-        present = sorted((text for text in counts if plain(text) not in scan.missing), key=lambda t: (-counts[t], t))
+        present = sorted((text for text in counts if not scan.is_missing(text)), key=lambda t: (-counts[t], t))
         distinct = {outcome(text): text for text in present}
         if len(distinct) > 2 or (settings.positive is None and settings.task == "binary"):
             refuse_continuous(scan, key, column, list(distinct.values()), len(distinct))
@@ -63,24 +63,28 @@ def find_classes(
         _refuse_disjoint(scan, spellings)
         order = sorted(seen, key=shown.__getitem__)
         indices = {value: index for index, value in enumerate(order)}
-        codes |= {text: indices[outcome(text)] for text in codes if plain(text) not in scan.missing}
+        codes |= {text: indices[outcome(text)] for text in codes if not scan.is_missing(text)}
         return Classes(tuple(shown[value] for value in order), codes)
     positive, negative = _two_classes(scan, settings, seen, shown, known_positive)
+    choices = [shown.get(value, value) for value in (positive, negative) if value]
     for column, counts in spellings.values():
-        if strays := {t for t in counts if plain(t) not in scan.missing and outcome(t) not in (positive, negative)}:
-            way_out = "Fix the row, list the value under missing, or set task: multiclass."
-            expected = " or ".join(quoted(shown.get(value, value)) for value in (positive, negative) if value)
-            bad = set(map(trimmed, strays))
-            scan.refuse(column, lambda text, bad=bad: trimmed(text) in bad, f"not {expected}. {way_out}")  # type: ignore[misc]
-    codes |= {text: int(outcome(text) == positive) for text in codes if plain(text) not in scan.missing}
+        present = [text for text in counts if not scan.is_missing(text)]
+        if strays := {trimmed(text) for text in present if outcome(text) not in (positive, negative)}:
+            _refuse_strays(scan, column, strays, choices)
+    codes |= {text: int(outcome(text) == positive) for text in codes if not scan.is_missing(text)}
     wanted = positive if settings.favourable is None else outcome(settings.favourable)
     if wanted != positive and negative not in (None, wanted):
-        choices = [shown.get(value, value) for value in (positive, negative) if value]
         raise SettingError(
             f"favourable is {quoted(settings.favourable or '')}, and the classes are {listed(choices)}. Name one.",
             "favourable",
         )
     return Classes(("0", "1"), codes, positive, wanted == positive)
+
+
+def _refuse_strays(scan: Scan, column: int, strays: set[str], choices: list[str]) -> None:
+    expected = " or ".join(map(quoted, choices))
+    way_out = "Fix the row, list the value under missing, or set task: multiclass."
+    scan.refuse(column, lambda text: trimmed(text) in strays, f"not {expected}. {way_out}")
 
 
 def _two_classes(
@@ -90,7 +94,9 @@ def _two_classes(
     values = [shown[value] for value in ranked]
     if settings.positive is None:
         if seen and not {"0", "1"} & set(seen):
-            way_out = "Say which is the positive class with positive" + (", or set task: multiclass" * (len(seen) > 2))
+            way_out = "Say which is the positive class with positive"
+            if len(seen) > 2:
+                way_out += ", or set task: multiclass"
             raise SettingError(f"the classes of {scan.source.name} are {listed(values)}. {way_out}.", "positive")
         if len(seen) == 2 and "0" not in seen and as_number(next(value for value in seen if value != "1")) is not None:
             raise SettingError(
@@ -100,8 +106,8 @@ def _two_classes(
         return "1", "0"
     positive = outcome(settings.positive)
     others = [value for value in ranked if value != positive]
-    if _PAIRS.get(positive) in seen:
-        return positive, _PAIRS[positive]
+    if _OPPOSITES.get(positive) in seen:
+        return positive, _OPPOSITES[positive]
     # A misspelt class would make every row negative, which passes any rule on false positives.
     if others and positive not in seen and (len(others) > 1 or positive != known_positive):
         raise SettingError(
@@ -109,11 +115,11 @@ def _two_classes(
             + suggest(settings.positive, values),
             "positive",
         )
-    return positive, others[0] if others else None
+    return positive, next(iter(others), None)
 
 
 def _refuse_disjoint(scan: Scan, spellings: Mapping[str, tuple[int, Counter[str]]]) -> None:
-    sets = [{outcome(text) for text in counts if plain(text) not in scan.missing} for _, counts in spellings.values()]
+    sets = [{outcome(text) for text in counts if not scan.is_missing(text)} for _, counts in spellings.values()]
     if len(sets) == 2 and all(sets) and not sets[0] & sets[1]:
         raise SettingError(
             f"the labels of {scan.source.name} are {listed(sorted(sets[0]))} and its predictions "

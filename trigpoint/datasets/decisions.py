@@ -25,14 +25,16 @@ def group_thresholds(settings: TableSettings, groups: Sequence[str | None]) -> N
         elif not settings.rolling:
             way_out = suggest(name, sorted(known.values()))
             raise SettingError(f"{quoted(attribute)} has no group {quoted(name)}. {way_out}", "thresholds", attribute)
-    if settings.threshold is None and (left := sorted(group_words([g]) for g in set(groups) - set(found))):
+    if settings.threshold is None and (uncovered := sorted(group_words([g]) for g in set(groups) - set(found))):
         raise SettingError(
-            f"the group {quoted(left[0])} has no threshold. Add it, or give threshold for all other rows.", "thresholds"
+            f"the group {quoted(uncovered[0])} has no threshold. Add it, or give threshold for all other rows.",
+            "thresholds",
         )
     return np.array([found.get(group or "", settings.threshold) for group in groups], dtype=np.float64)
 
 
 def top(settings: TableSettings, scores: NDArray[np.float64]) -> tuple[NDArray[np.bool_], list[CheckWarning]]:
+    """Which rows `top_k` or `top_percent` selects, with a warning if scores tie at the cut."""
     size = len(scores)
     wanted = min(size, settings.top_k or int(Fraction(str(settings.top_percent)) * size / 100))
     if wanted == 0:

@@ -32,25 +32,26 @@ def name_groups(
     """Each spelling's group. Only what a change of file format alters is evened out: padding, 1.0 for 1, and TRUE."""
     names = {text: trimmed(text) for text in counts if plain(text) not in missing}
     refuse_many_groups(attribute, file, names.values(), len(set(names.values())))
-    padded = _alike(names, {text: text for text in names})
+    merged = _alike(names, {text: text for text in names})
     if all(map(is_whole, names.values())):
         names = {text: plain(name) for text, name in names.items()}
     elif {name.lower() for name in names.values()} <= {"true", "false"}:
         names = {text: name.lower() for text, name in names.items()}
     clashes = _alike({text: _loosely(name) for text, name in names.items()}, names)
-    said = f"{quoted(attribute)} of {file} has groups that differ only by case, spaces or a full stop: "
+    finding = f"{quoted(attribute)} of {file} has groups that differ only by case, spaces or a full stop: "
     if clashes and similar == "refuse":
         way_out = "Spell them alike, or set similar_groups to merge or keep."
-        raise SettingError(f"{said}{'; '.join(map(listed, clashes[:5]))}. {way_out}", "sensitive")
-    merged = padded + (clashes if similar == "merge" else [])
+        raise SettingError(f"{finding}{'; '.join(map(listed, clashes[:5]))}. {way_out}", "sensitive")
     if similar == "merge":
+        merged += clashes
         sizes: Counter[str] = Counter()
         for text, name in names.items():
             sizes[name] += counts[text]
         usual = {name: max(clash, key=sizes.__getitem__) for clash in clashes for name in clash}
         names = {text: usual.get(name, name) for text, name in names.items()}
-    message = f"{said}{'; '.join(map(listed, merged[:5]))}. Each set is counted as one group."
-    return dict.fromkeys(counts) | names, [CheckWarning(code="merged_groups", message=message)] if merged else []
+    message = f"{finding}{'; '.join(map(listed, merged[:5]))}. Each set is counted as one group."
+    warnings = [CheckWarning(code="merged_groups", message=message)] if merged else []
+    return dict.fromkeys(counts) | names, warnings
 
 
 def _loosely(name: str) -> str:
@@ -59,10 +60,11 @@ def _loosely(name: str) -> str:
 
 
 def _alike(keys: dict[str, str], names: dict[str, str]) -> list[list[str]]:
+    """The sets of different names that share a key. Both arguments are by spelling."""
     sets = defaultdict(set)
     for text, key in keys.items():
         sets[key].add(names[text])
-    return sorted(sorted(each) for each in sets.values() if len(each) > 1)
+    return sorted(sorted(alike) for alike in sets.values() if len(alike) > 1)
 
 
 def quantile_edges(values: NDArray[np.float64], count: int) -> tuple[float, ...]:
@@ -72,7 +74,9 @@ def quantile_edges(values: NDArray[np.float64], count: int) -> tuple[float, ...]
         return ()
     edges = np.unique(ordered[np.arange(1, count) * len(ordered) // count])
     above = edges[edges > ordered[0]]
-    return tuple((above if len(above) else ordered[ordered > ordered[0]][:1]).tolist())
+    if not len(above):  # nearly every value is the least, so the one edge is the next value
+        above = ordered[ordered > ordered[0]][:1]
+    return tuple(above.tolist())
 
 
 def bin_names(edges: Sequence[float]) -> list[str]:

@@ -59,7 +59,8 @@ class ColumnSample:
     def continuous(self) -> bool:
         return self.numeric and (len(self.values) > 20 or not all(map(is_whole, self.values)))
 
-    def says(self, role: str) -> bool:
+    def named_as(self, role: str) -> bool:
+        """Whether a word of the column's name is a usual one for that role."""
         words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).casefold())
         return bool(set(words) & set(_WORDS[role].split()))
 
@@ -87,84 +88,102 @@ def _spellings(texts: list[str]) -> Counter[str]:
     return counts
 
 
+def _guess_positive(classes: Mapping[str, str], column: ColumnSample) -> Guess:
+    for value, text in classes.items():
+        if value.rstrip(".") in _AFFIRMATIVE.split():
+            return Guess(text, "its meaning")
+    if column.values:
+        return Guess(column.values[-1], "the rarer class")
+    return Guess(min(classes))
+
+
 @dataclass
 class _Guesser:
     source: TableSource
     columns: list[ColumnSample]
     found: dict[str, Guess]
 
-    def named(self, key: str) -> list[ColumnSample]:
+    def chosen(self, key: str) -> list[ColumnSample]:
+        """The columns that this key names so far."""
         value = self.found[key].value if key in self.found else []
-        return [self.columns[self.source.column(name, key)] for name in ([value] if isinstance(value, str) else value)]
+        names = [value] if isinstance(value, str) else value
+        return [self.columns[self.source.column(name, key)] for name in names]
 
     def free(self) -> list[ColumnSample]:
         roles = ("id", "label", "prediction", "score", "weight", "sensitive")
-        taken = {column.name for key in roles for column in self.named(key)}
+        taken = {column.name for key in roles for column in self.chosen(key)}
         return [column for column in self.columns if column.name and column.values and column.name not in taken]
 
     def pick(self, key: str, why: str, fits: Callable[[ColumnSample], bool]) -> None:
         if key not in self.found and (fitting := list(filter(fits, self.free()))):
-            others = f"; or {', '.join(column.name for column in fitting[1:4])}" if fitting[1:] else ""
-            self.found[key] = Guess(fitting[0].name, why + others)
+            if others := [column.name for column in fitting[1:4]]:
+                why += f"; or {', '.join(others)}"
+            self.found[key] = Guess(fitting[0].name, why)
 
     def roles(self) -> None:
-        self.pick("id", "its name, and no value repeats", lambda c: c.says("id") and max(c.spellings.values()) == 1)
+        self.pick("id", "its name, and no value repeats", lambda c: c.named_as("id") and max(c.spellings.values()) == 1)
         self.pick("weight", "its name", lambda c: folded(c.name) in _WEIGHTS and c.numeric)
-        self.pick("label", "its name", lambda c: c.says("label") and not c.says("prediction") and not c.says("score"))
-        amounts = any(column.continuous for column in self.named("label")) or self.is_("task", "regression")
+        self.pick(
+            "label",
+            "its name",
+            lambda c: c.named_as("label") and not c.named_as("prediction") and not c.named_as("score"),
+        )
+        amounts = any(column.continuous for column in self.chosen("label")) or self.has_value("task", "regression")
         if "score" not in self.found and "threshold" not in self.found:
-            self.pick("prediction", "its name", lambda c: c.says("prediction") and (amounts or not c.continuous))
-            self.pick("prediction", "its name, and two values", lambda c: c.says("decision") and len(c.classes) <= 2)
-            self.pick("prediction", "a score of only 0 and 1", lambda c: c.says("score") and c.classes <= {"0", "1"})
-        self.pick("label", "its name, and two values", lambda c: c.says("event") and len(c.classes) == 2)
+            self.pick("prediction", "its name", lambda c: c.named_as("prediction") and (amounts or not c.continuous))
+            self.pick(
+                "prediction", "its name, and two values", lambda c: c.named_as("decision") and len(c.classes) <= 2
+            )
+            self.pick(
+                "prediction", "a score of only 0 and 1", lambda c: c.named_as("score") and c.classes <= {"0", "1"}
+            )
+        self.pick("label", "its name, and two values", lambda c: c.named_as("event") and len(c.classes) == 2)
         if "prediction" in self.found:
-            self.pick("label", "its name, and two values", lambda c: c.says("decision") and len(c.classes) == 2)
-        if not amounts and all(len(c.classes) <= 2 for key in ("label", "prediction") for c in self.named(key)):
-            self.pick("score", "its name, and it holds numbers", lambda c: c.says("score") and c.numeric)
-            self.pick("score", "it holds scores, not classes", lambda c: c.says("prediction") and c.continuous)
+            self.pick("label", "its name, and two values", lambda c: c.named_as("decision") and len(c.classes) == 2)
+        if not amounts and all(len(c.classes) <= 2 for key in ("label", "prediction") for c in self.chosen(key)):
+            self.pick("score", "its name, and it holds numbers", lambda c: c.named_as("score") and c.numeric)
+            self.pick("score", "it holds scores, not classes", lambda c: c.named_as("prediction") and c.continuous)
         if not {"label", "prediction", "score"} & set(self.found):
             raise InputError(
                 f"no column of {self.source.name} is named like a prediction, a score or a label. Say which is which "
                 f"with --prediction or --score, and --label. The columns are: {', '.join(self.source.header[:30])}."
             )
 
-    def is_(self, key: str, value: str) -> bool:
+    def has_value(self, key: str, value: str) -> bool:
         return key in self.found and self.found[key].value == value
 
     def task(self) -> None:
-        outcomes = [*self.named("label"), *self.named("prediction")]
+        outcomes = [*self.chosen("label"), *self.chosen("prediction")]
         classes = {outcome(text): text for column in outcomes for text in column.values}
         if outcomes and all(column.continuous for column in outcomes) and "prediction" in self.found:
             self.found.setdefault("task", Guess("regression", "the predictions are amounts"))
         elif any(len(column.classes) > 2 for column in outcomes) and "positive" not in self.found:
             self.found.setdefault("task", Guess("multiclass", f"{len(classes)} classes"))
-        if "task" in self.found and not self.is_("task", "binary"):
+        if "task" in self.found and not self.has_value("task", "binary"):
             return
         if not set(classes) <= {"0", "1"}:
-            likely = [text for value, text in classes.items() if value.rstrip(".") in _AFFIRMATIVE.split()]
-            rarer = Guess(outcomes[0].values[-1], "the rarer class") if outcomes[0].values else Guess(min(classes))
-            self.found.setdefault("positive", Guess(likely[0], "its meaning") if likely else rarer)
-        if "prediction" not in self.found and (scores := self.named("score")) and scores[0].numeric:
+            self.found.setdefault("positive", _guess_positive(classes, outcomes[0]))
+        if "prediction" not in self.found and (scores := self.chosen("score")) and scores[0].numeric:
             numbers = sorted(as_number(text) or 0.0 for text in scores[0].values)
-            unit = numbers[0] >= 0 and numbers[-1] <= 1
-            middle = Guess(0.5 if unit else numbers[len(numbers) // 2], "only a placeholder: set the one that you use")
-            self.found.setdefault("threshold", middle)
+            probabilities = numbers[0] >= 0 and numbers[-1] <= 1
+            middle = 0.5 if probabilities else numbers[len(numbers) // 2]
+            self.found.setdefault("threshold", Guess(middle, "only a placeholder: set the one that you use"))
 
     def attributes(self) -> None:
-        fitting = [c for c in self.free() if c.says("sensitive") and (c.numeric or len(c.values) <= 100)]
+        fitting = [c for c in self.free() if c.named_as("sensitive") and (c.numeric or len(c.values) <= 100)]
         # An age beside its bands would say the same twice.
         banded = any(not c.continuous and "age" in folded(c.name).split("_") for c in fitting)
         fitting = [c for c in fitting if not (banded and folded(c.name) == "age" and c.continuous)]
         if fitting:
             self.found.setdefault("sensitive", Guess([column.name for column in fitting[:6]], "their names"))
-        if cut := [column.name for column in self.named("sensitive") if column.continuous]:
+        if cut := [column.name for column in self.chosen("sensitive") if column.continuous]:
             self.found["bins"] = Guess({name: {"quantiles": 4} for name in cut}, "too many values to be groups")
 
     def gaps(self) -> None:
         """Rows with no output are not dropped on a guess: that is for the user to decide."""
-        measured = [column for key in ("label", "prediction", "score", "weight") for column in self.named(key)]
-        measured += [column for column in self.named("sensitive") if column.continuous]
+        measured = [column for key in ("label", "prediction", "score", "weight") for column in self.chosen(key)]
+        measured += [column for column in self.chosen("sensitive") if column.continuous]
         if missing := [text for text in _PLACEHOLDERS if any(text in column.spellings for column in measured)]:
             self.found["missing"] = Guess(missing, "they stand among the numbers or classes")
-        if any(text in column.spellings for column in self.named("label") for text in ("", *missing)):
+        if any(text in column.spellings for column in self.chosen("label") for text in ("", *missing)):
             self.found["unlabelled"] = Guess("keep", "some rows have no label")

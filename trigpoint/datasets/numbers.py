@@ -14,6 +14,7 @@ def bare(column: str) -> str:
 
 
 def pattern(style: str) -> str:
+    """A regular expression, for DuckDB and Python alike, of a number whose decimal mark is "point" or "comma"."""
     decimal, thousands = _MARKS[style]
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACERS}][0-9]{{3}})+)"
     return f"[-+\u2212]?(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]{{1,3}}|[ \u00a0\u202f]?%)?"
@@ -24,7 +25,9 @@ def fits(column: str, style: str) -> str:
 
 
 def absent(column: str, missing: frozenset[str], *, trim: bool = True) -> str:
-    return f"{bare(column) if trim else column} IN ({', '.join(map(literal, sorted(missing)))})"
+    """SQL that is true where the column spells no value."""
+    text = bare(column) if trim else column
+    return f"{text} IN ({', '.join(map(literal, sorted(missing)))})"
 
 
 def value(column: str, style: str | None, missing: frozenset[str]) -> str:

@@ -1,7 +1,7 @@
 """Reads a predictions table once: filters it, checks it, decides, and puts it in its canonical order."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,7 @@ from trigpoint.datasets.scan import MAX_CELLS, Cell, Scan, TooManyCells
 from trigpoint.datasets.settings import Quantiles, TableSettings
 from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
-from trigpoint.datasets.values import absences, as_number, folded, outcome, plain
+from trigpoint.datasets.values import absences, as_number, folded, outcome
 
 _ROLES = ("id", "label", "prediction", "score", "weight")
 
@@ -36,10 +36,12 @@ def wanted_columns(settings: TableSettings) -> list[str]:
 
 
 def filters(settings: TableSettings) -> dict[str, frozenset[str]]:
-    return {
-        name: frozenset(map(outcome, [values] if isinstance(values, str) else values))
-        for name, values in settings.where.items()
-    }
+    """The values that `where` keeps in each column, spelt as `outcome` spells them."""
+    wanted = {}
+    for name, given in settings.where.items():
+        values = [given] if isinstance(given, str) else given
+        wanted[name] = frozenset(map(outcome, values))
+    return wanted
 
 
 def read_table(source: TableSource, settings: TableSettings, settled: Settled) -> Table:
@@ -48,29 +50,36 @@ def read_table(source: TableSource, settings: TableSettings, settled: Settled) -
 
 
 def read_table_and_ids(source: TableSource, settings: TableSettings, settled: Settled) -> tuple[Table, list[str]]:
+    """Also the id of each entry, in the table's order; none if the settings name no id."""
     with connect(source.scratch) as connection:
         reading = _Reading(source, settings, settled, connection)
         table = reading.table()
-        return table, [] if table.entries.id is None else reading.scan.id_texts(table.entries.id)
+        if table.entries.id is None:
+            return table, []
+        return table, reading.scan.id_texts(table.entries.id)
 
 
 class _Reading:
     """Until the last step, an entry's `stratum` is an index into `keys`, which may hold a stratum more than once."""
 
     def __init__(self, source: TableSource, settings: TableSettings, settled: Settled, connection: Any) -> None:
-        self.settings, self.settled, self.name = settings, settled, source.name
+        self.settings = settings
+        self.settled = settled
+        self.name = source.name
         self.columns = {key: source.column(name, key) for key in _ROLES if (name := getattr(settings, key)) is not None}
         self.attributes = {name: source.column(name, "sensitive", at) for at, name in enumerate(settings.sensitive)}
         self.bins = {settings.attribute(name): cut for name, cut in settings.bins.items()}
         outcomes: list[str] = [key for key in ("label", "prediction") if key in self.columns]
-        self.classed = [] if settings.task == "regression" else outcomes
-        self.measures = [key for key in self.columns if key != "id" and key not in self.classed]
+        self.class_roles = [] if settings.task == "regression" else outcomes
+        self.number_roles = [key for key in self.columns if key != "id" and key not in self.class_roles]
         categories = [column for name, column in self.attributes.items() if name not in self.bins]
+        categories += [self.columns[key] for key in self.class_roles]
+        numeric = [self.columns[key] for key in self.number_roles] + [self.attributes[name] for name in self.bins]
         self.scan = Scan(
             source,
             connection,
-            categories=sorted({*categories, *(self.columns[key] for key in self.classed)}),
-            numeric=sorted({*(self.columns[key] for key in self.measures), *(self.attributes[a] for a in self.bins)}),
+            categories=sorted(set(categories)),
+            numeric=sorted(set(numeric)),
             id=self.columns.get("id"),
             where={source.column(name, "where", name): wanted for name, wanted in filters(settings).items()},
             missing=absences(settings.missing),
@@ -84,11 +93,14 @@ class _Reading:
         cells = self._cells()
         classes = self._classes(cells)
         self.keys = self._keys(cells, classes)
-        self._enter(cells, classes)
+        self._make_entries(cells, classes)
         self._drop_incomplete()
         self._check_weights()
         self._decide()
         self._drop_unlabelled()
+        return self._in_order(classes)
+
+    def _in_order(self, classes: Classes) -> Table:
         entries = self.entries
         by_name = sorted(range(len(self.attributes)), key=lambda at: folded(self.settings.sensitive[at]))
         strata = sorted(
@@ -106,13 +118,14 @@ class _Reading:
         try:
             cells = self.scan.cells()
         except TooManyCells as many:
-            for key in self.classed:
+            for key in self.class_roles:
                 distinct, some = many.columns[self.columns[key]]
                 if distinct > 2:
                     refuse_continuous(self.scan, key, self.columns[key], some, distinct)
             for name, column in self.attributes.items():
                 if name not in self.bins:
-                    groups.refuse_many_groups(name, self.name, many.columns[column][1], many.columns[column][0])
+                    distinct, some = many.columns[column]
+                    groups.refuse_many_groups(name, self.name, some, distinct)
             raise SettingError(
                 f"the attributes of {self.name} combine in over {MAX_CELLS:,} ways. Measure them in separate checks.",
                 "sensitive",
@@ -126,7 +139,7 @@ class _Reading:
     def _classes(self, cells: list[Cell]) -> Classes:
         if self.settings.task == "regression":
             return Classes()
-        spellings = {key: (self.columns[key], _spellings(cells, self.columns[key])) for key in self.classed}
+        spellings = {key: (self.columns[key], _spellings(cells, self.columns[key])) for key in self.class_roles}
         return find_classes(self.scan, self.settings, spellings, self.settled.positive)
 
     def _keys(self, cells: list[Cell], classes: Classes) -> list[RowStratum]:
@@ -140,13 +153,13 @@ class _Reading:
             )
             self.warnings += warnings
             parts.append([names[cell.values[column]] for cell in cells])
-        labels = self._codes(cells, classes, "label") if "label" in self.classed else [NONE] * len(cells)
+        labels = self._codes(cells, classes, "label") if "label" in self.class_roles else [NONE] * len(cells)
         return [RowStratum(tuple(part[at] for part in parts), label) for at, label in enumerate(labels)]
 
     def _codes(self, cells: list[Cell], classes: Classes, key: str) -> list[int]:
         return [(classes.codes or {})[cell.values[self.columns[key]]] for cell in cells]
 
-    def _enter(self, cells: list[Cell], classes: Classes) -> None:
+    def _make_entries(self, cells: list[Cell], classes: Classes) -> None:
         numbers: dict[int, NDArray[np.float64]] = {}
         if self.scan.numeric or self.scan.id is not None:
             rows = self.scan.rows(cells)
@@ -154,19 +167,23 @@ class _Reading:
             entries = Entries(rows.cell, id=rows.id)
         else:
             entries = Entries(np.arange(len(cells), dtype=np.int32), np.array([cell.count for cell in cells]))
-        measures = {key: numbers[self.columns[key]] for key in self.measures}
-        entries.weight, entries.target = measures.get("weight"), measures.get("label")
+        measures = {key: numbers[self.columns[key]] for key in self.number_roles}
+        entries.weight = measures.get("weight")
+        entries.target = measures.get("label")
         entries.output = measures.get("score", measures.get("prediction"))
-        if "prediction" in self.classed:
+        if "prediction" in self.class_roles:
             entries.decision = np.array(self._codes(cells, classes, "prediction"), dtype=np.int16)[entries.stratum]
         self.entries = entries
         if entries.target is not None:
-            self._split(np.isnan(entries.target), 2, lambda key, part: key._replace(label=NONE if part else 0))
+            labels = (0, NONE)
+            unlabelled = np.isnan(entries.target).astype(np.int8)
+            self._split(unlabelled, len(labels), lambda key, part: key._replace(label=labels[part]))
         for name in self.bins:
             self._bin(name, numbers[self.attributes[name]])
 
     def _bin(self, attribute: str, values: NDArray[np.float64]) -> None:
-        cut, at = self.bins[attribute], self.settings.sensitive.index(attribute)
+        cut = self.bins[attribute]
+        at = self.settings.sensitive.index(attribute)
         if isinstance(cut, Quantiles):
             cut = self.settled.edges.get(folded(attribute)) or groups.quantile_edges(values, cut.quantiles)
         self.edges[attribute] = cut
@@ -179,7 +196,7 @@ class _Reading:
             lambda key, part: key._replace(groups=(*key.groups[:at], names[part], *key.groups[at + 1 :])),
         )
 
-    def _split(self, parts: NDArray[Any], count: int, refined: Any) -> None:
+    def _split(self, parts: NDArray[Any], count: int, refined: Callable[[RowStratum, int], RowStratum]) -> None:
         """Divide each key's entries by `parts`, giving each division the key `refined(key, part)`."""
         combined = self.entries.stratum.astype(np.int64) * count + parts
         present = np.flatnonzero(np.bincount(combined))
@@ -193,10 +210,11 @@ class _Reading:
                 continue
             if key == "id":
                 absent = np.asarray(entries.id == 0)
-            elif key in self.classed:
+            elif key in self.class_roles:
                 absent = np.asarray(entries.decision == NONE)
             else:
-                absent = np.isnan(getattr(entries, "weight" if key == "weight" else "output"))
+                numbers = entries.weight if key == "weight" else entries.output
+                absent = np.isnan(np.asarray(numbers))
             self._drop(key, absent, self.settings.incomplete, "set incomplete: drop to leave such rows out")
         if entries.id is not None:
             ordered = np.sort(entries.id)
@@ -207,10 +225,9 @@ class _Reading:
         if not (count := self.entries.rows(absent)):
             return
         if policy == "refuse":
-            why = f"so {plural(count, 'row')} in all {'has' if count == 1 else 'have'} no {key}"
-            self.scan.refuse(
-                self.columns[key], lambda text: plain(text) in self.scan.missing, f"{why}. Fill it in, or {way_out}."
-            )
+            verb = "has" if count == 1 else "have"
+            why = f"so {plural(count, 'row')} in all {verb} no {key}. Fill it in, or {way_out}."
+            self.scan.refuse(self.columns[key], self.scan.is_missing, why)
         if absent.all():
             raise InputError(f"no row of {self.name} has a {key}, so nothing is left to measure. Check the column.")
         self.dropped[key] = count
@@ -222,14 +239,15 @@ class _Reading:
         if (weights < 0).any():
             self.scan.refuse(
                 self.columns["weight"],
-                lambda text: plain(text) not in self.scan.missing and (as_number(text) or 0) < 0,
+                lambda text: not self.scan.is_missing(text) and (as_number(text) or 0) < 0,
                 "and a weight cannot be negative. Fix the row.",
             )
         if not weights.any():
             raise SettingError(f"every weight in {self.name} is 0. Name another column, or leave out weight.", "weight")
 
     def _decide(self) -> None:
-        settings, entries = self.settings, self.entries
+        settings = self.settings
+        entries = self.entries
         if not settings.cuts or entries.output is None:
             return
         if settings.thresholds:

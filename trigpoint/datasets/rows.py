@@ -27,8 +27,8 @@ def read_rows(
     with open_source(path, name, wanted=[*required, *optional], columns=columns, sheet=sheet) as source:
         asked = [*required, *filter(source.find, optional)]
         titles = dict(enumerate(source.header)) | {source.column(column): column for column in asked}
-        kept = {title: index for index, title in titles.items() if title}
-        if repeated := next((title for index, title in titles.items() if title and kept[title] != index), None):
+        indices = {title: index for index, title in titles.items() if title}
+        if repeated := next((title for index, title in titles.items() if title and indices[title] != index), None):
             raise InputError(f"{name} has two columns named {quoted(repeated)}. Rename one.")
         for line, fields in source.lines():
-            yield line, {title: fields[index] for title, index in kept.items()}
+            yield line, {title: fields[index] for title, index in indices.items()}

@@ -7,7 +7,7 @@ once and not once a row. Only where there are ids or numbers does a second fetch
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import duckdb
 import numpy as np
@@ -40,6 +40,16 @@ class ScannedRows:
     id: NDArray[np.uint64] | None
 
 
+class _Combination(NamedTuple):
+    """A row of the first pass. `odd` marks rows that only Python's reading can judge."""
+
+    selected: bool | None
+    odd: bool | None
+    rows: int
+    key: int
+    values: Sequence[Any]
+
+
 class TooManyCells(Exception):
     """Carries each category column's number of distinct values, and some of them."""
 
@@ -49,6 +59,8 @@ class TooManyCells(Exception):
 
 @dataclass
 class Scan:
+    """Columns are given by index. `where` has the values that each filtered column must have."""
+
     source: TableSource
     connection: duckdb.DuckDBPyConnection
     categories: Sequence[int]
@@ -60,14 +72,16 @@ class Scan:
     filtered: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        self.used = sorted({*self.categories, *self.numeric, *self.where, *([] if self.id is None else [self.id])})
-        counted = None if self.numeric or self.id is not None else self.source.counted(self.used)
+        ids = [] if self.id is None else [self.id]
+        self.used = sorted({*self.categories, *self.numeric, *self.where, *ids})
+        counted = None if self.numeric or ids else self.source.counted(self.used)
         self.relation = counted or self.source.direct or self.source.copied(self.used)
         self.names = [f"c{index}" for index in self.categories]
         self.key = f"hash({', '.join(self.names or ['0'])})"
-        self.kept = "true"
+        self.selected = "true"
 
     def cells(self) -> list[Cell]:
+        """The first pass. If DuckDB cannot be trusted with the file, it is repeated on the rows that Python reads."""
         try:
             found = self._cells()
         except duckdb.Error as error:
@@ -82,25 +96,32 @@ class Scan:
 
     def _cells(self) -> list[Cell] | None:
         """None when the file holds something that only Python's reading can judge."""
-        self.kept = self._filter()
-        # A row with nothing in the used columns may be an empty row, or a case with everything missing.
-        empty = " AND ".join(f"c{index} <= ' '" for index in self.used)
-        odd = "false" if self.relation.checked else f"{self.relation.uneven} OR ({empty})"
-        keys = ", ".join([*self.names, "kept", "odd"])
-        shown = [f"CASE WHEN {self.kept} THEN {name} ELSE '' END AS {name}" for name in self.names]
-        picked = ", ".join([*(shown if self.where else self.names), f"{self.kept} AS kept", f"{odd} AS odd"])
-        rows = f"(SELECT {picked}, {self.relation.rows} AS n FROM {self.relation.sql})"
-        found = self._fetch(f"SELECT {keys}, sum(n), {self.key} FROM {rows} GROUP BY {keys} LIMIT {MAX_CELLS + 1}")
-        if any(row[-3] is not False or None in row for row in found):
+        self.selected = self._filter()
+        found = self._combinations()
+        if any(row.odd is not False or row.selected is None or None in row.values for row in found):
             return None
         if len(found) > MAX_CELLS:
             raise TooManyCells({index: self._distinct(index) for index in self.categories})
-        cells = [Cell(dict(zip(self.categories, row, strict=False)), row[-2], row[-1]) for row in found if row[-4]]
+        selected = [row for row in found if row.selected]
         # DuckDB keeps the quotes of a value that follows more than one space.
-        if not self.relation.checked and any(re.match(' +"', text) for cell in cells for text in cell.values.values()):
+        if not self.relation.checked and any(re.match(' +"', text) for row in selected for text in row.values):
             return None
-        self.filtered = sum(row[-2] for row in found if not row[-4])
-        return cells
+        self.filtered = sum(row.rows for row in found if not row.selected)
+        return [Cell(dict(zip(self.categories, row.values, strict=True)), row.rows, row.key) for row in selected]
+
+    def _combinations(self) -> list[_Combination]:
+        # A row with nothing in the used columns may be an empty row, or a case with everything missing.
+        empty = " AND ".join(f"c{index} <= ' '" for index in self.used)
+        odd = "false" if self.relation.checked else f"{self.relation.uneven} OR ({empty})"
+        values = self.names
+        if self.where:
+            values = [f"CASE WHEN {self.selected} THEN {name} ELSE '' END AS {name}" for name in self.names]
+        picked = ", ".join([*values, f"{self.selected} AS selected", f"{odd} AS odd", f"{self.relation.rows} AS n"])
+        columns = ", ".join(["selected", "odd", "sum(n)", self.key, *self.names])
+        keys = ", ".join([*self.names, "selected", "odd"])
+        rows = f"(SELECT {picked} FROM {self.relation.sql})"
+        found = self._fetch(f"SELECT {columns} FROM {rows} GROUP BY {keys} LIMIT {MAX_CELLS + 1}")
+        return [_Combination(selected, odd, count, key, values) for selected, odd, count, key, *values in found]
 
     def _filter(self) -> str:
         conditions = ["true"]
@@ -108,7 +129,8 @@ class Scan:
             seen = [text or "" for (text,) in self._fetch(f"SELECT DISTINCT c{index} FROM {self.relation.sql}")]
             spellings = [text for text in seen if self._wanted(text, wanted)]
             if not spellings and seen:
-                title, value = self.source.header[index], min(wanted)
+                title = self.source.header[index]
+                value = min(wanted)
                 raise SettingError(
                     f"no row of {self.source.name} has {quoted(value)} under {quoted(title)}. "
                     + suggest(value, sorted(map(plain, seen[:1000]))),
@@ -118,25 +140,32 @@ class Scan:
         return " AND ".join(conditions)
 
     def _wanted(self, text: str, wanted: frozenset[str]) -> bool:
-        return ("" if plain(text) in self.missing else outcome(text)) in wanted
+        value = "" if self.is_missing(text) else outcome(text)
+        return value in wanted
+
+    def is_missing(self, text: str) -> bool:
+        return plain(text) in self.missing
 
     def _distinct(self, index: int) -> tuple[int, list[str]]:
-        values = f"(SELECT DISTINCT c{index} AS value FROM {self.relation.sql} WHERE {self.kept})"
+        values = f"(SELECT DISTINCT c{index} AS value FROM {self.relation.sql} WHERE {self.selected})"
         count, some = self._fetch(f"SELECT count(*), min(value, 50) FROM {values}")[0]
         return count, some
 
     def rows(self, cells: Sequence[Cell]) -> ScannedRows:
+        """The second pass, in no particular order."""
         self.connection.execute(
             "CREATE TEMP TABLE cells AS SELECT unnest(?::UBIGINT[]) AS key, unnest(range(?))::INTEGER AS cell",
             [[cell.key for cell in cells], len(cells)],
         )
         # Where semicolons part the fields, 1.234 may well be a thousand and more.
         doubtful = self.decimal == "comma" or self.source.separator == ";"
-        styles = {index: self._style(index) if doubtful else None for index in self.numeric}
+        styles: dict[int, str | None] = dict.fromkeys(self.numeric)
+        if doubtful:
+            styles = {index: self._style(index) for index in self.numeric}
         found = self._arrays(styles)
-        if odd := [index for index in self.numeric if np.isinf(found[f"n{index}"]).any()]:
+        if unreadable := [index for index in self.numeric if np.isinf(found[f"n{index}"]).any()]:
             del found
-            found = self._arrays(styles | {index: self._style(index) for index in odd})
+            found = self._arrays(styles | {index: self._style(index) for index in unreadable})
         if len(found["cell"]) != sum(cell.count for cell in cells):
             raise InputError(f"{self.source.name} changed while it was read. Run again once it is written.")
         sentinels = [value for value in map(as_number, self.missing) if value is not None]
@@ -152,7 +181,7 @@ class Scan:
         picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]
         if self.id is not None:
             picked.append(f"{self._id_key()} AS id")
-        rows = f"(SELECT {self.key} AS key, {', '.join(picked)} FROM {self.relation.sql} WHERE {self.kept})"
+        rows = f"(SELECT {self.key} AS key, {', '.join(picked)} FROM {self.relation.sql} WHERE {self.selected})"
         found = self.connection.execute(f"SELECT * EXCLUDE (key) FROM {rows} JOIN cells USING (key)").fetchnumpy()
         return {name: np.asarray(values) for name, values in found.items()}
 
@@ -179,14 +208,14 @@ class Scan:
 
     def id_texts(self, keys: NDArray[np.uint64]) -> list[str]:
         """The ids that have these keys."""
-        query = f"SELECT {self._id_key()}, {self._id_text()} FROM {self.relation.sql} WHERE {self.kept}"
+        query = f"SELECT {self._id_key()}, {self._id_text()} FROM {self.relation.sql} WHERE {self.selected}"
         texts = dict(self._fetch(query))
         return [texts[key] for key in keys.tolist()]
 
     def refuse_repeated_id(self) -> None:
         """Two keys are equal. Unless they are of two ids whose hashes collide, name the id and its lines."""
         assert self.id is not None
-        ids = f"(SELECT {self._id_text()} AS id FROM {self.relation.sql} WHERE {self.kept})"
+        ids = f"(SELECT {self._id_text()} AS id FROM {self.relation.sql} WHERE {self.selected})"
         absent = numbers.absent("id", self.missing, trim=False)
         query = (
             f"SELECT min(id), count(*) FROM (SELECT id FROM {ids} WHERE NOT {absent} GROUP BY id HAVING count(*) > 1)"
@@ -204,29 +233,30 @@ class Scan:
     def _style(self, index: int) -> str:
         """The one decimal mark under which every value of the column is a number."""
         column = f"c{index}"
-        misfits = [f"count(*) FILTER (NOT {numbers.fits(column, style)})" for style in ("point", "comma")]
+        styles = ("point", "comma")
+        counts = [f"count(*) FILTER (NOT {numbers.fits(column, style)})" for style in styles]
         marked = f"min({column}) FILTER (regexp_matches({column}, '[.,]'))"
-        present = f"{self.kept} AND NOT {numbers.absent(column, self.missing)}"
-        point, comma, example = self._fetch(
-            f"SELECT {', '.join(misfits)}, {marked} FROM {self.relation.sql} WHERE {present}"
-        )[0]
-        style = self.decimal or ("comma" if comma < point else "point")
-        if comma if style == "comma" else point:
+        present = f"{self.selected} AND NOT {numbers.absent(column, self.missing)}"
+        query = f"SELECT {', '.join(counts)}, {marked} FROM {self.relation.sql} WHERE {present}"
+        *totals, example = self._fetch(query)[0]
+        misfits = dict(zip(styles, totals, strict=True))
+        style = self.decimal or min(styles, key=misfits.__getitem__)
+        if misfits[style]:
             pattern = re.compile(numbers.pattern(style))
             self.refuse(
                 index,
-                lambda text: plain(text) not in self.missing and not pattern.fullmatch(text.strip(BLANKS)),
+                lambda text: not self.is_missing(text) and not pattern.fullmatch(text.strip(BLANKS)),
                 f"which is not a number with a decimal {style}. Fix the row, or list the value under missing.",
             )
-        if self.decimal is None and point == comma and example:
+        if self.decimal is None and misfits["point"] == misfits["comma"] and example:
             way_out = "where the mark may be a decimal one or part the thousands. Set decimal to point or comma."
             self.refuse(index, lambda text: text.strip() == example.strip(), way_out)
         return style
 
-    def _matching(self, index: int, is_it: Callable[[str], bool], limit: int) -> list[tuple[int, str]]:
+    def _matching(self, index: int, matches: Callable[[str], bool], limit: int) -> list[tuple[int, str]]:
         found = []
         for line, fields in self.source.lines():
-            if is_it(fields[index]) and all(self._wanted(fields[at], wanted) for at, wanted in self.where.items()):
+            if matches(fields[index]) and all(self._wanted(fields[at], wanted) for at, wanted in self.where.items()):
                 found.append((line, fields[index].strip(BLANKS)))
                 if len(found) == limit:
                     break
@@ -234,9 +264,11 @@ class Scan:
 
     def refuse(self, index: int, is_bad: Callable[[str], bool], why: str) -> NoReturn:
         """Name the first row whose value in this column is bad. DuckDB's scan knows no line, so the file is reread."""
-        place, value = self.source.name, "a value"
+        place = self.source.name
+        value = "a value"
         for line, text in self._matching(index, is_bad, 1):
-            place, value = f"{place} {self.source.unit} {line}", quoted(text) if text else "empty"
+            place += f" {self.source.unit} {line}"
+            value = quoted(text) if text else "empty"
         raise InputError(f"{place}: {quoted(self.source.header[index])} is {value}, {why}")
 
     def _fetch(self, query: str) -> list[tuple[Any, ...]]:

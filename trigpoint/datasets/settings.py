@@ -89,8 +89,9 @@ class TableSettings(Settings):
     @property
     def cuts(self) -> list[str]:
         """The keys given that turn scores into decisions."""
-        given = {"threshold": self.threshold is not None or bool(self.thresholds)}
-        return [key for key, set_ in (given | {"top_k": self.top_k, "top_percent": self.top_percent}).items() if set_]
+        has_threshold = self.threshold is not None or bool(self.thresholds)
+        given = {"threshold": has_threshold, "top_k": self.top_k, "top_percent": self.top_percent}
+        return [key for key, value in given.items() if value]
 
     @property
     def decides(self) -> bool:
@@ -122,7 +123,7 @@ class TableSettings(Settings):
                 raise SettingError(f"bins need 1 to {MAX_BINS - 1} rising edges, such as [25, 45].", "bins", name)
         if empty := next((name for name, values in self.where.items() if values == ()), None):
             raise SettingError(f"where keeps no value of {quoted(empty)}. List at least one.", "where", empty)
-        if self.label is not None and folded(self.label) in map(folded, filter(None, [self.score])):
+        if self.label is not None and self.score and folded(self.label) == folded(self.score):
             raise SettingError("the label and the score are one column. Name the model's scores.", "score")
 
     def _check_outputs(self) -> None:

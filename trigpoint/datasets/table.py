@@ -40,20 +40,24 @@ class Entries:
 
     def take(self, index: NDArray[Any]) -> None:
         """Keep these entries, in this order. One array at a time, so that memory does not double."""
-        for each in fields(self):
-            if (array := getattr(self, each.name)) is not None:
-                setattr(self, each.name, array[index])
+        for column in fields(self):
+            if (array := getattr(self, column.name)) is not None:
+                setattr(self, column.name, array[index])
 
     def rows(self, chosen: NDArray[np.bool_]) -> int:
-        return int(chosen.sum() if self.count is None else self.count[chosen].sum())
+        """How many of the table's rows the chosen entries stand for."""
+        counts = chosen if self.count is None else self.count[chosen]
+        return int(counts.sum())
 
     def sort(self) -> None:
         """By stratum, then by id. With no id, by what the fingerprint covers and then by the outputs."""
         # numpy's stable sort is a radix sort for 16 bits, and several times slower for more.
-        narrow = self.stratum.max() < 1 << 16
-        self.take(np.argsort(self.stratum.astype(np.uint16) if narrow else self.stratum, kind="stable"))
-        keys: list[NDArray[Any] | None] = [self.output, self.decision, self.target, self.weight]
-        present = [key for key in (keys if self.id is None else [self.id]) if key is not None]
+        dtype = np.uint16 if self.stratum.max() < 1 << 16 else np.int32
+        self.take(np.argsort(self.stratum.astype(dtype, copy=False), kind="stable"))
+        keys: list[NDArray[Any] | None] = [self.id]
+        if self.id is None:
+            keys = [self.output, self.decision, self.target, self.weight]
+        present = [key for key in keys if key is not None]
         if not present:
             return
         # One stratum fits the processor's cache where the whole table does not.
@@ -83,6 +87,8 @@ class RowCounts:
 
 @dataclass(frozen=True)
 class Table:
+    """`edges` has the edges of the bins of each numeric attribute."""
+
     attributes: tuple[str, ...]
     classes: Classes
     strata: tuple[RowStratum, ...]
@@ -94,26 +100,29 @@ class Table:
     def cells(self, amounts: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         """The rows, or the sum of `amounts`, for each stratum and decision. With no decisions there is one column."""
         entries = self.entries
-        width = 1 if entries.decision is None else len(self.classes.names)
-        index = entries.stratum if entries.decision is None else entries.stratum * width + entries.decision
-        sums = np.bincount(index, entries.count if amounts is None else amounts, len(self.strata) * width)
+        width = 1
+        index: NDArray[np.integer] = entries.stratum
+        if entries.decision is not None:
+            width = len(self.classes.names)
+            index = entries.stratum * width + entries.decision
+        weights = entries.count if amounts is None else amounts
+        sums = np.bincount(index, weights, len(self.strata) * width)
         return sums.reshape(-1, width).astype(np.float64)
 
     def spans(self) -> Iterator[tuple[RowStratum, slice]]:
+        """Each stratum, with the slice of the entries that it covers."""
         bounds = np.searchsorted(self.entries.stratum, np.arange(len(self.strata) + 1)).tolist()
         for index, stratum in enumerate(self.strata):
             yield stratum, slice(bounds[index], bounds[index + 1])
 
     def digests(self) -> tuple[Fingerprint, str | None]:
         """The fingerprint covers ids, labels, weights and groups. The outputs' digest covers those and the outputs."""
-        entries, names = self.entries, self.classes.names or ("number",)
+        entries = self.entries
+        names = self.classes.names or ("number",)
+        labels = {NONE: None, **dict(enumerate(names))}
         cells = self.cells().astype(np.int64)
         strata = [
-            [
-                dict(zip(map(folded, self.attributes), stratum.groups, strict=True)),
-                None if stratum.label == NONE else names[stratum.label],
-                size,
-            ]
+            [dict(zip(map(folded, self.attributes), stratum.groups, strict=True)), labels[stratum.label], size]
             for stratum, size in zip(self.strata, cells.sum(axis=1).tolist(), strict=True)
         ]
         items = _digest(strata, id=entries.id, weight=entries.weight, target=entries.target)

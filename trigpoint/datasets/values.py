@@ -26,7 +26,8 @@ def is_whole(text: str) -> bool:
 def plain(text: str) -> str:
     """A value without its padding, and 1 for 1.0. Leading zeros stay: 007 is a code, not a number."""
     text = trimmed(text)
-    return match[1] if (match := _WHOLE.fullmatch(text)) else text
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def outcome(text: str) -> str:
@@ -50,10 +51,14 @@ def absences(missing: Iterable[str]) -> frozenset[str]:
 
 
 def quoted(text: str) -> str:
-    return '"' + (text if len(text) <= 60 else text[:57] + "...") + '"'
+    """For a message: in quotes, and cut to 60 characters."""
+    if len(text) > 60:
+        text = text[:57] + "..."
+    return f'"{text}"'
 
 
 def listed(texts: Iterable[str], limit: int = 6) -> str:
+    """For a message: the first few in quotes, and how many more there are."""
     items = list(texts)
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(map(quoted, items[:limit])) + more

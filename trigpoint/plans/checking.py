@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from jsonschema import Draft202012Validator
 from jsonschema import ValidationError as SchemaError
 from pydantic import BaseModel, ValidationError
 
 from trigpoint.core.errors import InputError, SettingError, suggest
-from trigpoint.plans.document import Document, Location
+from trigpoint.plans.document import Document, Location, types_of
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -36,15 +36,23 @@ _LIMITS = {
 _SECRET_KEYS = {"api_key", "apikey", "api-key", "key", "token", "secret", "password"}
 
 
+class _Fault(NamedTuple):
+    place: Location
+    message: str
+    missing_key: bool = False
+
+
 def check_schema(document: Document, location: Location, value: Any, schema: Mapping[str, Any]) -> None:
+    """Raise InputError for the first fault in the value, which was read at `location`."""
     faults = [_explain(_closest(error), location) for error in Draft202012Validator(schema).iter_errors(value)]
     if faults:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
-        _, place, message = min(faults, key=lambda fault: (fault[0], document.lines.get(fault[1], 0)))
-        raise document.error(place, message)
+        first = min(faults, key=lambda fault: (fault.missing_key, document.lines.get(fault.place, 0)))
+        raise document.error(first.place, first.message)
 
 
 def build(document: Document, location: Location, validate: Callable[[Any], M], value: Any) -> M:
+    """The validated model. A fault becomes an InputError that names its line."""
     try:
         return validate(value)
     except SettingError as error:
@@ -53,13 +61,14 @@ def build(document: Document, location: Location, validate: Callable[[Any], M], 
         raise document.error(location, str(error)) from None
     except ValidationError as errors:
         # Where a value may take several forms, a validator's own words beat "should be text".
-        fault = max(errors.errors(), key=lambda each: each["type"] == "value_error")
+        fault = max(errors.errors(), key=lambda error: error["type"] == "value_error")
         place = location
         for part in fault["loc"]:
-            place = (*place, part) if (*place, part) in document.lines else place
-        own = fault["type"] == "value_error"
-        message = fault["msg"].removeprefix("Value error, ") if own else f"{_name(place)}: {fault['msg']}."
-        raise document.error(place, message) from None
+            if (*place, part) in document.lines:
+                place = (*place, part)
+        if fault["type"] == "value_error":
+            raise document.error(place, fault["msg"].removeprefix("Value error, ")) from None
+        raise document.error(place, f"{_name(place)}: {fault['msg']}.") from None
 
 
 def _closest(error: SchemaError) -> SchemaError:
@@ -74,33 +83,46 @@ def _closest(error: SchemaError) -> SchemaError:
     return error
 
 
-def _explain(error: Any, location: Location) -> tuple[bool, Location, str]:
+def _explain(error: Any, location: Location) -> _Fault:
     place = (*location, *error.absolute_path)
-    name, expected = _name(place), error.validator_value
+    name = _name(place)
     if error.validator == "additionalProperties":
         known = error.schema.get("properties", {})
         key = next(key for key in error.instance if key not in known)
-        if key.lower() in _SECRET_KEYS or (key == "url" and "url_env" in known):
-            way_out = "Name its environment variable with api_key_env, or its file with api_key_file."
-            way_out = "Name its environment variable with url_env." if "url_env" in known else way_out
-            return False, (*place, key), f"a secret does not belong in a plan, which the registry keeps. {way_out}"
-        return False, (*place, key), f'{name} has no key "{key}". {suggest(key, known)}'
+        return _Fault((*place, key), _unknown_key(name, key, known))
     if error.validator == "required":
-        key = next(key for key in expected if key not in error.instance)
+        key = next(key for key in error.validator_value if key not in error.instance)
         meaning = error.schema.get("properties", {}).get(key, {}).get("description", "").partition("\n")[0]
-        return True, place, f'{name} lacks "{key}". Add it. {meaning}'.strip()
+        return _Fault(place, f'{name} lacks "{key}". Add it. {meaning}'.strip(), missing_key=True)
+    return _Fault(place, _wrong_value(name, error))
+
+
+def _unknown_key(name: str, key: str, known: Mapping[str, Any]) -> str:
+    secret = key.lower() in _SECRET_KEYS or (key == "url" and "url_env" in known)
+    if not secret:
+        return f'{name} has no key "{key}". {suggest(key, known)}'
+    way_out = "Name its environment variable with api_key_env, or its file with api_key_file."
+    if "url_env" in known:
+        way_out = "Name its environment variable with url_env."
+    return f"a secret does not belong in a plan, which the registry keeps. {way_out}"
+
+
+def _wrong_value(name: str, error: Any) -> str:
     shown = _shown(error.instance)
+    expected = error.validator_value
     if error.validator in ("enum", "const"):
-        choices = map(str, expected if error.validator == "enum" else [expected])
-        return False, place, f"{name} cannot be {shown}. {suggest(str(error.instance), choices)}"
+        choices = expected if error.validator == "enum" else [expected]
+        return f"{name} cannot be {shown}. {suggest(str(error.instance), map(str, choices))}"
     if error.validator in _LIMITS:
-        return False, place, f"{name} is {shown}; it must be {_LIMITS[error.validator].format(expected)}."
-    wanted = [fault.validator_value for fault in error.context or [error] if fault.validator == "type"]
-    kinds = dict.fromkeys(_KINDS.get(kind[0] if isinstance(kind, list) else kind) for kind in wanted)
-    if not any(kinds):
-        return False, place, f"{name} is not valid: {error.message}."
-    quotes = ' Put quotes around a placeholder, such as "{revision}".' if shown.startswith("{") else ""
-    return False, place, f"{name} is {shown}; it must be {', or '.join(filter(None, kinds))}.{quotes}"
+        return f"{name} is {shown}; it must be {_LIMITS[error.validator].format(expected)}."
+    types = [kind for fault in error.context or [error] if fault.validator == "type" for kind in types_of(fault.schema)]
+    kinds = dict.fromkeys(_KINDS[kind] for kind in types if kind in _KINDS)
+    if not kinds:
+        return f"{name} is not valid: {error.message}."
+    message = f"{name} is {shown}; it must be {', or '.join(kinds)}."
+    if shown.startswith("{"):
+        message += ' Put quotes around a placeholder, such as "{revision}".'
+    return message
 
 
 def _name(location: Location) -> str:
@@ -112,10 +134,12 @@ def _name(location: Location) -> str:
 
 def _shown(value: Any) -> str:
     """URLs and a container's values are left out: they could be secrets."""
+    if value is None or value == {}:
+        return "empty"
     if isinstance(value, dict):
-        return "{" + ", ".join(value)[:60] + "}" if value else "empty"
+        return "{" + ", ".join(value)[:60] + "}"
     if isinstance(value, list):
         return f"a list of {len(value)}"
     if isinstance(value, str) and "://" in value:
         return "a URL"
-    return "empty" if value is None else json.dumps(value, ensure_ascii=False)[:80]
+    return json.dumps(value, ensure_ascii=False)[:80]

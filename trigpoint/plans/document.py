@@ -11,6 +11,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
 from trigpoint.core.errors import InputError
 from trigpoint.system.text import text_of
@@ -28,6 +29,8 @@ _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,17}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 
 @dataclass
 class Document:
+    """`what` is the kind of file, for messages, and `lines` has the line of each location."""
+
     name: str
     root: Node
     what: str = "plan"
@@ -39,9 +42,8 @@ class Document:
         if len(content) > MAX_BYTES:
             raise InputError(f"{name} is over 1 MiB, the limit for a {what}. {start}")
         text = _tidied(text_of(content))
-        yaml = YAML(typ="safe", pure=True)
         try:
-            _check_depth(name, yaml.parse(text))
+            _check_depth(name, YAML(typ="safe", pure=True).parse(text))
             root = YAML(typ="safe", pure=True).compose(text)
         except MarkedYAMLError as error:
             raise InputError(_explain(name, text, error)) from None
@@ -54,10 +56,12 @@ class Document:
         return document
 
     def error(self, location: Location, message: str) -> InputError:
+        """An error at the location's line, or at that of its nearest parent in the file."""
         known = next(location[:end] for end in range(len(location), -1, -1) if location[:end] in self.lines)
         return InputError(f"{self.name} line {self.lines[known]}: {message}")
 
     def read(self, schema: Schema, location: Location = ()) -> Any:
+        """The value at the location, with each scalar typed as the schema asks."""
         node = self.root
         for key in location:
             node = self._entries(node)[str(key)][1]
@@ -88,7 +92,7 @@ class Document:
                     f'{place}: a key must be plain text. Put quotes around a value such as "{{revision}}".'
                 )
             if key.value == "<<":
-                for source in value.value if isinstance(value, SequenceNode) else [value]:
+                for source in _as_list(value):
                     if not isinstance(source, MappingNode) or len(merging) > MAX_DEPTH:
                         raise InputError(f"{place}: << takes up to {MAX_DEPTH} aliases of other mappings.")
                     merged = self._entries(source, merging) | merged
@@ -101,16 +105,14 @@ class Document:
 
     def _value(self, node: Node, schemas: list[Any], definitions: Schema) -> Any:
         options = [option for schema in schemas for option in _options(schema, definitions)]
-        types = {kind for option in options for kind in _types(option)}
+        types = {kind for option in options for kind in types_of(option)}
         if isinstance(node, MappingNode) and types != {"array"}:
-            return self._mapping(node, [option for option in options if "object" in _types(option)], definitions)
+            return self._mapping(node, [option for option in options if "object" in types_of(option)], definitions)
         if isinstance(node, SequenceNode) or (types - {"null"} == {"array"} and not _is_null(node)):
             # One value where a list belongs, such as `by: race`, is a list of one.
-            items = node.value if isinstance(node, SequenceNode) else [node]
-            lists = [option for option in options if "array" in _types(option)]
-            return [
-                self._value(item, [_item(each, at) for each in lists], definitions) for at, item in enumerate(items)
-            ]
+            items = enumerate(_as_list(node))
+            lists = [option for option in options if "array" in types_of(option)]
+            return [self._value(item, [_item(option, at) for option in lists], definitions) for at, item in items]
         return _scalar(node, options, types)
 
     def _mapping(self, node: Node, options: list[Schema], definitions: Schema) -> dict[str, Any]:
@@ -120,9 +122,13 @@ class Document:
             if declared and isinstance(value, ScalarNode) and value.value == "" and not value.style:
                 continue  # a key with nothing after it, as when every line under it is commented out
             others = [option.get("additionalProperties", {}) for option in options]
-            others += [each for option in options for each in option.get("patternProperties", {}).values()]
+            others += [schema for option in options for schema in option.get("patternProperties", {}).values()]
             mapping[name] = self._value(value, declared or others, definitions)
         return mapping
+
+
+def _as_list(node: Node) -> list[Node]:
+    return node.value if isinstance(node, SequenceNode) else [node]
 
 
 def _options(schema: Any, definitions: Schema) -> Iterator[Schema]:
@@ -138,7 +144,8 @@ def _options(schema: Any, definitions: Schema) -> Iterator[Schema]:
         yield schema
 
 
-def _types(schema: Schema) -> list[str]:
+def types_of(schema: Schema) -> list[str]:
+    """The JSON type that a schema asks for."""
     declared = schema.get("type", [])
     # `Text` lists number and boolean only so that an editor accepts them; it is text.
     return declared[:1] if isinstance(declared, list) else [declared]
@@ -155,17 +162,18 @@ def _is_null(node: Node) -> bool:
 
 def _scalar(node: Any, options: list[Schema], types: set[str]) -> Any:
     text: str = node.value
-    free = not options or any("type" not in option for option in options)
-    if _is_null(node) and (free or "null" in types or "string" not in types):
+    untyped = not options or any("type" not in option for option in options)
+    if _is_null(node) and (untyped or "null" in types or "string" not in types):
         return None
-    if node.style and (free or "string" in types):
+    if node.style and (untyped or "string" in types):
         return text
     word = text.strip().lower()
-    if ("boolean" in types and word in _BOOLEANS) or (free and word in ("true", "false")):
+    if ("boolean" in types and word in _BOOLEANS) or (untyped and word in ("true", "false")):
         return _BOOLEANS[word]
-    if (free or types & {"number", "integer"}) and _NUMBER.fullmatch(word):
+    if (untyped or types & {"number", "integer"}) and _NUMBER.fullmatch(word):
         digits = word.replace("_", "")
-        return int(digits) if digits.lstrip("+-").isdigit() and len(digits) < 16 else float(digits)
+        whole = digits.lstrip("+-").isdigit() and len(digits) < 16
+        return int(digits) if whole else float(digits)
     return text
 
 
@@ -178,9 +186,10 @@ def _check_depth(name: str, events: Iterator[Any]) -> None:
     """Composing recurses, so the depth is checked on the flat stream of events first."""
     depth = 0
     for event in events:
-        kind = type(event).__name__
-        depth += kind in ("MappingStartEvent", "SequenceStartEvent")
-        depth -= kind in ("MappingEndEvent", "SequenceEndEvent")
+        if isinstance(event, CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1
             raise InputError(

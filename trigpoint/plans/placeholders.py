@@ -21,21 +21,24 @@ def as_file_name(value: str) -> str:
 
 
 def expand(kind: type[Settings], given: Mapping[str, Any], values: Mapping[str, str]) -> dict[str, Any]:
+    """A check's settings, with the placeholders filled in those keys that take them."""
     escaped = {name: as_file_name(value) for name, value in values.items()}
 
-    def within(value: Any, path: bool) -> Any:
+    def filled(value: Any, path: bool) -> Any:
         if isinstance(value, dict):
-            return {key: within(item, path) for key, item in value.items()}
+            return {key: filled(item, path) for key, item in value.items()}
         if isinstance(value, list):
-            return [within(item, path) for item in value]
+            return [filled(item, path) for item in value]
         if not isinstance(value, str):
             return value
         # A model setting that is nothing but a placeholder names a hub revision or a served model, slashes and all.
-        return fill(value, values if not path and _PLACEHOLDER.fullmatch(value) else escaped)
+        if not path and _PLACEHOLDER.fullmatch(value):
+            return fill(value, values)
+        return fill(value, escaped)
 
     expanded = dict(given)
     for name, field in kind.model_fields.items():
         key = field.alias or name
         if key in given and kind.expands(name):
-            expanded[key] = within(given[key], Expands in field.metadata)
+            expanded[key] = filled(given[key], Expands in field.metadata)
     return expanded

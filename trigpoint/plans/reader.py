@@ -28,6 +28,7 @@ class PlanFile:
 
     @contextlib.contextmanager
     def blaming(self, *location: str | int) -> Iterator[None]:
+        """Turn a SettingError in the block into an InputError that names its line, under this location."""
         with _blaming(self.document, location):
             yield
 
@@ -47,13 +48,15 @@ def read_plan(path: Path, *, window: str, revision: str | None = None, needs_rev
 def parse_plan(
     name: str, content: bytes, folder: Path, *, window: str, revision: str | None, needs_revision: bool = True
 ) -> PlanFile:
+    """Check a plan and fill its placeholders. `revision` overrides the plan's own, and paths start at `folder`."""
     document = Document.parse(name, content)
     schema = Plan.model_json_schema()
     schema["properties"]["checks"]["additionalProperties"] = {"type": "object"}
     given = document.read(schema)
     check_schema(document, (), given, schema)
 
-    revision = given["model"].get("revision") if revision is None else revision
+    if revision is None:
+        revision = given["model"].get("revision")
     if revision is None and needs_revision:
         raise document.error(("model",), "the model has no revision. Give it one here, or pass --revision.")
     check_label("the window", window)
@@ -85,6 +88,7 @@ def read_recipients(path: Path) -> tuple[Recipient, ...]:
 
 
 def check_label(what: str, label: str, error: type[InputError] = InputError) -> str:
+    """The label itself, if it is fit to name a model, a revision, a window or a check."""
     if not label.strip() or len(label) > MAX_LABEL or not label.isprintable():
         raise error(f"{what} is {label[:40]!r}; it must be 1 to {MAX_LABEL} printable characters. Choose another.")
     return label

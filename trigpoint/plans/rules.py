@@ -33,10 +33,14 @@ def checked_rule(rule: Rule, vocabularies: Vocabularies) -> Rule:
     split = next((split for split in sorted(spec.splits) if sorted(split) == sorted(rule.by)), None)
     if split is None:
         asked = f"by [{', '.join(rule.by)}]" if rule.by else "overall"
-        choices = [f"by: [{', '.join(split)}]" if split else "no by" for split in sorted(spec.splits, key=_in_order)]
+        choices = [_as_setting(split) for split in sorted(spec.splits, key=_in_order)]
         raise SettingError(f"{rule.metric} is not reported {asked}. Use {' or '.join(choices[:8])}.", "by")
     group = tuple(rule.group[rule.by.index(name)] for name in split) if rule.group else ()
     return rule.model_copy(update={"by": split, "group": group})
+
+
+def _as_setting(split: tuple[str, ...]) -> str:
+    return f"by: [{', '.join(split)}]" if split else "no by"
 
 
 def _in_order(split: tuple[str, ...]) -> tuple[int, tuple[str, ...]]:

@@ -48,6 +48,7 @@ class Scaffold:
 
 
 def scaffold(file: Path, out: Path, model: str | None, given: Mapping[str, Any]) -> Scaffold:
+    """Write a plan for `file` at `out`, guessing each setting that is not given."""
     if out.exists() or out.is_symlink():
         raise InputError(f"{out} already exists, and init overwrites nothing. Move it, or name another with --out.")
     wanted = [given[key] for key in ("id", "label", "prediction", "score", "weight") if key in given]
@@ -76,33 +77,41 @@ def spelt(value: Any) -> str:
         return "{" + ", ".join(f"{spelt(key)}: {spelt(item)}" for key, item in value.items()) + "}"
     if isinstance(value, str) and _BARE.fullmatch(value):
         return value
-    return "".join(
-        each if each.isprintable() else f"\\U{ord(each):08x}" for each in json.dumps(value, ensure_ascii=False)
-    )
+    return "".join(map(_printable, json.dumps(value, ensure_ascii=False)))
+
+
+def _printable(character: str) -> str:
+    return character if character.isprintable() else f"\\U{ord(character):08x}"
+
+
+def _commented(code: str, comment: str) -> str:
+    return f"{code:<39} # {''.join(filter(str.isprintable, comment))}"
 
 
 def _line(key: str, value: Any, comment: str) -> str:
-    return f"{f'    {key}: {spelt(value)}':<39} # {''.join(filter(str.isprintable, comment))}"
+    return _commented(f"    {key}: {spelt(value)}", comment)
 
 
 def _lines(model: str, data: str, guesses: Mapping[str, Guess]) -> Iterator[str]:
     yield "# What to measure, and what to make of it. `trigpoint validate` checks this file."
-    yield f"model:\n{f'  id: {spelt(model)}':<39} # the name under which its history is kept"
-    yield f"{'  revision: v1':<39} # or pass --revision to each run"
+    yield "model:"
+    yield _commented(f"  id: {spelt(model)}", "the name under which its history is kept")
+    yield _commented("  revision: v1", "or pass --revision to each run")
     yield f"\nchecks:\n  {CHECK}:"
     yield _line("tool", "fairlearn", "or aif360")
     yield _line("data", data, "relative to this plan; {revision} and {window} expand")
     for key, meaning in _MEANINGS.items():
         if guess := guesses.get(key):
-            yield _line(key, guess.value, f"{meaning} (guessed: {guess.why})" if guess.why else meaning)
+            comment = f"{meaning} (guessed: {guess.why})" if guess.why else meaning
+            yield _line(key, guess.value, comment)
     attributes = guesses["sensitive"].value if "sensitive" in guesses else []
     if _task(guesses) == "binary" and "favourable" not in guesses:
-        yield f"{'    # favourable: 0':<39} # if the positive class is the outcome that people do not want"
+        yield _commented("    # favourable: 0", "if the positive class is the outcome that people do not want")
     if len(attributes) > 1:
-        yield f"{'    # intersections: true':<39} # also cross the attributes"
+        yield _commented("    # intersections: true", "also cross the attributes")
     if not attributes:
-        yield f"{'    # sensitive: [race, sex]':<39} # the attributes whose groups are compared; needs a rationale"
-    yield f"{'    # rolling: true':<39} # if each window brings new rows"
+        yield _commented("    # sensitive: [race, sex]", "the attributes whose groups are compared; needs a rationale")
+    yield _commented("    # rolling: true", "if each window brings new rows")
     if "rationale" in guesses:
         yield f"    rationale: {spelt(guesses['rationale'].value)}"
     elif attributes:
@@ -121,7 +130,8 @@ def _task(guesses: Mapping[str, Guess]) -> str:
 
 
 def _rules(guesses: Mapping[str, Guess], attributes: list[str]) -> Iterator[dict[str, Any]]:
-    labelled, decides = "label" in guesses, "prediction" in guesses or "threshold" in guesses
+    labelled = "label" in guesses
+    decides = "prediction" in guesses or "threshold" in guesses
     review = {"decide": "interval", "action": "open-review"}
     if _task(guesses) == "regression":
         if labelled:
@@ -131,8 +141,9 @@ def _rules(guesses: Mapping[str, Guess], attributes: list[str]) -> Iterator[dict
         return
     if labelled and decides:
         yield {"metric": "accuracy", "max_regression": 0.02, "action": "block-release"}
+    metric = "impact_ratio" if decides else "base_rate_min_ratio"
     for name in attributes:
-        yield {"metric": "impact_ratio" if decides else "base_rate_min_ratio", "by": [name], "floor": 0.8} | review
+        yield {"metric": metric, "by": [name], "floor": 0.8} | review
         if labelled and decides:
             yield {"metric": "equalized_odds_difference", "by": [name], "ceiling": 0.1} | review
             yield {"metric": "tpr", "by": [name], "max_regression": 0.03, "action": "open-review"}
