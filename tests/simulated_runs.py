@@ -9,7 +9,7 @@ from trigpoint.core import estimates
 from trigpoint.core.measurement import Basis, Formula, Subject
 from trigpoint.core.outcomes import Series, Stratum
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import Fingerprint
+from trigpoint.core.record import Fingerprint, Method, Pins
 from trigpoint.gate.rules import assess
 from trigpoint.stats.formulas import derive
 
@@ -37,6 +37,11 @@ def ones(hits, n):
 
 def rule(metric="tpr", action="block-release", **keys):
     return Rule(**{"check": "lending", "metric": metric, "action": action} | keys)
+
+
+def measured_by(version, **corrected):
+    """The `check` of a run whose adapter has this method version."""
+    return {"pins": Pins(method=Method(version=version, corrected=corrected))}
 
 
 def _digest(*parts):

@@ -15,7 +15,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 from tests import builders
 from tests.simulated_runs import change, judged, ones, run
 from trigpoint.core import estimates
-from trigpoint.core.intervals import Z95, Level, exact_bounds
+from trigpoint.core.intervals import Z95, SampleEstimate, exact_bounds
 from trigpoint.core.measurement import Basis, Subject
 from trigpoint.core.outcomes import Series, Stratum
 from trigpoint.diff.pair import RecordPair
@@ -30,7 +30,7 @@ def counts(least=1, margin=0):
 
 
 def level(hits, n):
-    return Level(hits / n, n)
+    return SampleEstimate(hits / n, n)
 
 
 @given(counts())
@@ -91,7 +91,7 @@ def test_welch_and_the_paired_t_test(size):
     old = draw.normal(5, 2, size)
     new = old + draw.normal(0.2, 1, size)
     welch, related = stats.ttest_ind(new, old, equal_var=False), stats.ttest_rel(new, old)
-    apart = unpaired(*(Level(each.mean(), size, each.var(ddof=1) / size) for each in (old, new)))
+    apart = unpaired(*(SampleEstimate(each.mean(), size, each.var(ddof=1) / size) for each in (old, new)))
     assert apart.interval() == pytest.approx(tuple(welch.confidence_interval()))
     assert 2 * min(apart.p_moved(1), apart.p_moved(-1)) == pytest.approx(welch.pvalue)
     found = change(judged(scored(new), scored(old)).diff, "score")
@@ -127,7 +127,7 @@ def test_the_paired_interval_covers_the_true_change(n, up, down):
     covered = 0.0
     for rises in range(min(n, 40) + 1):
         for falls in range(min(n - rises, 40) + 1):
-            low, high = PairedRate(Level(0.5, n), Level(0.5, n), rises, falls, n).interval()
+            low, high = PairedRate(SampleEstimate(0.5, n), SampleEstimate(0.5, n), rises, falls, n).interval()
             ways = math.comb(n, rises) * math.comb(n - rises, falls)
             covered += (
                 (low <= up - down <= high) * ways * up**rises * down**falls * (1 - up - down) ** (n - rises - falls)

@@ -12,7 +12,7 @@ Cause = Literal["model", "data", "tool", "settings", "policy"]
 
 
 class MetricChange(Subject):
-    """One measurement against its twin in the older record."""
+    """One measurement against the same one in the older record."""
 
     old: float | None = None
     """The older value."""

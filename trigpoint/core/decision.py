@@ -18,6 +18,7 @@ EXIT_CODES: dict[Decision, int] = {"block-release": 1, "incomplete": 4, "open-re
 
 
 def strongest(decisions: Iterable[Decision | None]) -> Decision:
+    """Of nothing at all, it is a pass."""
     return min((decision for decision in decisions if decision), key=STRONGEST_FIRST.index, default="pass")
 
 
@@ -58,6 +59,10 @@ class Finding(Shape):
     """For an inconclusive result, about how many samples would settle it."""
     message: str
     """The finding as one sentence, for a release manager."""
+
+
+def strongest_raised(findings: Iterable[Finding]) -> Action | None:
+    return strongest_action(*(finding.raised for finding in findings))
 
 
 class RuleResult(Shape):
@@ -128,15 +133,20 @@ class Gate(Shape):
         failed: Iterable[str] = (),
         skipped: Iterable[str] = (),
     ) -> Self:
-        rules, notices, failed = tuple(rules), tuple(notices), tuple(failed)
+        """The gate that these parts add up to. A failed check makes it incomplete, unless something blocks."""
+        rules = tuple(rules)
+        notices = tuple(notices)
+        failed = tuple(failed)
         raised: list[Decision | None] = [*(rule.raised for rule in rules), *(notice.raised for notice in notices)]
+        if failed:
+            raised.append("incomplete")
         return cls(
-            decision=strongest([*raised, "incomplete" if failed else None]),
+            decision=strongest(raised),
             rules=rules,
             notices=notices,
             failed=failed,
             skipped=tuple(skipped),
-            undecided=sum(finding.verdict == "inconclusive" for rule in rules for finding in rule.findings),
+            undecided=sum(1 for rule in rules for finding in rule.findings if finding.verdict == "inconclusive"),
         )
 
     @property

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, variance
 
-from trigpoint.core.intervals import Z95, Level, student
+from trigpoint.core.intervals import Z95, SampleEstimate, student
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
 from trigpoint.core.outcomes import PASS_FAIL
 
@@ -68,7 +68,7 @@ def estimate(
     ci = None if half is None else (value - half, value + half)
     if half is not None and half <= 1e-12 * abs(value):
         # Items that all agree do not make a figure certain. A mean of exactly 1 is taken for a score at its top.
-        low, high = Level(value, size, 0.0).bounds(Z95)
+        low, high = SampleEstimate(value, size, 0.0).bounds(Z95)
         ci = (low, 1.0 if value == 1 else high)
     return Measurement(
         **dict(subject),

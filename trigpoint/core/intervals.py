@@ -16,10 +16,12 @@ FEW_ITEMS = 10
 
 
 def tail_of(z: float) -> float:
+    """The chance that a standard normal variable exceeds `z`."""
     return 0.5 * math.erfc(z / math.sqrt(2))
 
 
 def z_of(tail: float) -> float:
+    """The inverse of `tail_of`."""
     return -NormalDist().inv_cdf(tail)
 
 
@@ -28,8 +30,24 @@ Z_ONE_SIDED = NormalDist().inv_cdf(0.95)
 
 
 def as_interval(bounds: Bounds) -> Interval:
-    low, high = (end + 0.0 for end in bounds)  # a negated zero would print as -0.000
-    return (low if math.isfinite(low) else None, high if math.isfinite(high) else None)
+    """The stored form of bounds, in which an unbounded end is None."""
+    return _stored_end(bounds[0]), _stored_end(bounds[1])
+
+
+def _stored_end(end: float) -> float | None:
+    if not math.isfinite(end):
+        return None
+    return end + 0.0  # a negated zero would print as -0.000
+
+
+def as_bounds(interval: Interval | None) -> Bounds:
+    """The inverse of `as_interval`. With no interval, both ends are infinite."""
+    low, high = interval or (None, None)
+    if low is None:
+        low = -math.inf
+    if high is None:
+        high = math.inf
+    return low, high
 
 
 def _exact_low(hits: float, size: float, z: float) -> float:
@@ -42,11 +60,13 @@ def _exact_low(hits: float, size: float, z: float) -> float:
 def exact_bounds(value: float, size: float, z: float) -> Bounds:
     """Clopper-Pearson. Wilson's bounds are too short far out in the tails, where corrected tests are decided."""
     hits = round(value * size, 6)
-    return min(value, _exact_low(hits, size, z)), max(value, 1 - _exact_low(round(size - hits, 6), size, z))
+    misses = round(size - hits, 6)
+    return min(value, _exact_low(hits, size, z)), max(value, 1 - _exact_low(misses, size, z))
 
 
 @lru_cache(maxsize=1 << 12)
 def student(freedom: float, z: float) -> float:
+    """The quantile of Student's t that has the same tail as `z`."""
     from scipy.special import stdtrit
 
     return -float(stdtrit(freedom, tail_of(z)))
@@ -57,7 +77,7 @@ def unseen(size: float, z: float) -> float:
     return -math.expm1(math.log(tail_of(z)) / size)
 
 
-class Level(NamedTuple):
+class SampleEstimate(NamedTuple):
     """A rate (which has no `variance`) or a mean, as one record has it."""
 
     value: float
@@ -66,11 +86,12 @@ class Level(NamedTuple):
 
     @classmethod
     def of(cls, measurement: Measurement, *, complement: bool = False) -> Self | None:
-        """None for a figure with no way to an interval."""
+        """None for a figure that has no confidence interval."""
         value, size = measurement.value, measurement.size
         if value is None or size <= 0:
             return None
-        value = 1 - value if complement else value
+        if complement:
+            value = 1 - value
         if measurement.kind == "rate" or (measurement.formula and measurement.effective_n):
             return cls(value, size)
         if measurement.kind == "mean" and measurement.variance is not None and size >= 2:
@@ -83,6 +104,7 @@ class Level(NamedTuple):
         return self.size < FEW_ITEMS or (self.variance or 0.0) <= (1e-12 * self.value) ** 2
 
     def bounds(self, z: float) -> Bounds:
+        """Exact for a rate. Student's for a mean, widened where its variance is doubtful."""
         if self.variance is None:
             return exact_bounds(self.value, self.size, z)
         if self.size < 2:

@@ -12,7 +12,7 @@ Better = Literal["higher", "lower"] | float | None
 
 
 class Key(NamedTuple):
-    """What identifies a measurement within a record, and matches it to its twin in another."""
+    """What identifies a measurement within a record, and finds it again in another."""
 
     check: str
     metric: str
@@ -66,6 +66,15 @@ class Formula(Shape):
     complement: bool = False
     """Whether each operand is taken as one minus its value."""
 
+    @property
+    def is_ratio(self) -> bool:
+        return self.op in ("ratio", "min_ratio", "ratio_to_highest")
+
+    @property
+    def parity(self) -> float:
+        """The value that a disparity has when the groups are equal."""
+        return 1.0 if self.is_ratio else 0.0
+
 
 class Measurement(Subject):
     """One figure, with what a later comparison needs."""
@@ -82,7 +91,7 @@ class Measurement(Subject):
     """The direction of improvement, a target number, or null when there is none."""
     kind: Literal["rate", "mean", "function", "count", "value"] = "value"
     """rate: a share of `n`. mean: an estimate with a `variance`. function: see `formula`. count: a number of items.
-    value: a figure with no way to an interval."""
+    value: a figure that has no confidence interval."""
     effective_n: float | None = None
     """With sample weights, Kish's effective sample size; for a mean of rates, the size of one rate that is no
     more precise. Otherwise null, and `n` holds."""

@@ -1,6 +1,6 @@
 """The record: all that one run of a plan measured, with the pins that make the numbers mean something."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
@@ -57,9 +57,23 @@ class Method(Shape):
         return max(self.corrected.get(metric, 1), self.corrected.get("*", 1))
 
     def differs_on(self, other: "Method", figure: Measurement) -> bool:
-        """Whether a correction between the two versions moved this figure, or one that it is made from."""
+        """Whether a correction between the two versions moved this figure, or one of its own operands."""
         operands = figure.formula.metrics if figure.formula else ()
         return any(self.version_of(metric) != other.version_of(metric) for metric in (figure.metric, *operands))
+
+    def metrics_moved(self, other: "Method", figures: Sequence[Measurement]) -> frozenset[str]:
+        """The metrics of one check's figures that a correction between the two versions moved.
+
+        A figure moves with its operands, at any depth: a gap in balanced accuracy is made from a mean of TPR and TNR.
+        """
+        if self.corrected == other.corrected:
+            return frozenset()
+        moved = {figure.metric for figure in figures if self.differs_on(other, figure)}
+        while True:
+            derived = {each.metric for each in figures if each.formula and moved.intersection(each.formula.metrics)}
+            if derived <= moved:
+                return frozenset(moved)
+            moved |= derived
 
 
 class Pins(Shape):
@@ -134,6 +148,17 @@ class CheckRecord(Shape):
     """The id of the interrupted run whose result was reused."""
     seconds: float | None = None
     """How long it took to measure."""
+
+    @property
+    def lock_digest(self) -> str | None:
+        """The SHA-256 of the lock that the tool ran under."""
+        lock = self.artifacts.get("lock")
+        return lock.sha256 if lock else None
+
+    @property
+    def fingerprint_label(self) -> str | None:
+        """The fingerprint as one string, "method:digest"."""
+        return f"{self.fingerprint.method}:{self.fingerprint.digest}" if self.fingerprint else None
 
     @property
     def conditions(self) -> str | None:
@@ -246,6 +271,7 @@ class Record(RunStart):
         return {"record": record, "diff": record["diff"], "gate": record["gate"]}
 
     def all_artifacts(self) -> Iterator[Artifact]:
+        """The run's own files, then each check's."""
         yield from self.artifacts.values()
         for check in self.checks.values():
             yield from check.artifacts.values()

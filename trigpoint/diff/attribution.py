@@ -1,156 +1,116 @@
-"""What differs between two runs, and so whether a check's numbers can be compared and the model held to account."""
+"""What changed between two runs, by cause, and what a reader should know before putting a move down to the model."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from pydantic import JsonValue
 
 from trigpoint.core.comparison import Cause, PinChange, Remark
-from trigpoint.core.outcomes import Outcomes
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import listed, plural, rule_words
+from trigpoint.diff.comparability import differing_pins
+from trigpoint.diff.pair import RecordPair
+
+_Pins = Mapping[str, JsonValue]
 
 
-@dataclass(frozen=True)
-class Comparability:
-    """How one finished check stands to its twin in the older record."""
-
-    obstacles: tuple[str, ...]
-    """Why the two cannot be compared, each as a clause."""
-    same_items: bool
-    same_outputs: bool
-    added: int
-    """How many items joined a check that grows, all the older ones being still there."""
-
-
-def comparability_of(old: CheckRecord, new: CheckRecord, before: Outcomes, after: Outcomes) -> Comparability:
-    same_items = old.fingerprint == new.fingerprint
-    added = _added(before, after) if old.grows and new.grows and not same_items else 0
-    obstacles = []
-    if old.tool != new.tool:
-        obstacles.append(f"the tool changed from {old.tool} to {new.tool}")
-    elif _lock(old) != _lock(new):
-        obstacles.append("the tool's locked environment changed")
-    for role, was, now in (
-        ("data", old.pins.data, new.pins.data),
-        ("instrument", old.pins.instrument, new.pins.instrument),
-    ):
-        if names := _differing(was, now):
-            obstacles.append(f"its {role} settings changed ({listed(names)})")
-    if not same_items and not added and not (old.rolling and new.rolling):
-        late = ", and the older record was not rolling" if new.rolling else ""
-        obstacles.append(f"its data are not the same items{late}")
-    if old.rolling and new.rolling and new.fingerprint is None:
-        same_items = False
-    same_outputs = same_items and new.outputs is not None and old.outputs == new.outputs
-    return Comparability(tuple(obstacles), same_items, same_outputs, added)
-
-
-def _added(before: Outcomes, after: Outcomes) -> int:
-    """Zero unless every older key is still there. Items that cannot be shown to be there are not."""
-    added = 0
-    for name, series in before.items():
-        keys = after[name].keys if name in after else None
-        if series.keys is None or keys is None or not set(keys).issuperset(series.keys):
-            return 0
-        added = max(added, len(keys) - len(series.keys))
-    return added
-
-
-def _lock(check: CheckRecord) -> str | None:
-    return check.artifacts["lock"].sha256 if "lock" in check.artifacts else None
-
-
-def _differing(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> list[str]:
-    return [name for name in {**old, **new} if old.get(name) != new.get(name)]
-
-
-def pin_changes(old: Record, new: Record, comparability: Mapping[str, Comparability]) -> Iterator[PinChange]:
+def pin_changes(pair: RecordPair) -> Iterator[PinChange]:
+    """Every difference between the two runs: in the model, then in each check, then in the policy."""
+    old, new = pair.old, pair.new
     yield from _changes("model", None, old.model.to_json(), new.model.to_json())
+
     for name in {**old.checks, **new.checks}:
-        was, now = old.checks.get(name), new.checks.get(name)
-        if was is None or now is None:
-            yield PinChange(cause="settings", check=name, pin="check", old=was and was.tool, new=now and now.tool)
-        elif name in comparability:
-            yield from _check_changes(name, was, now, comparability[name])
-    before, after = ({rule.id: rule for rule in record.policy} for record in (old, new))
-    for rule in (rule for rule in old.policy if rule.id not in after):
-        yield PinChange(cause="policy", check=rule.check, pin="rule", old=rule_words(rule))
-    for rule in (rule for rule in new.policy if rule.id not in before):
-        yield PinChange(cause="policy", check=rule.check, pin="rule", new=rule_words(rule))
+        if name not in old.checks:
+            yield PinChange(cause="settings", check=name, pin="check", old=None, new=new.checks[name].tool)
+        elif name not in new.checks:
+            yield PinChange(cause="settings", check=name, pin="check", old=old.checks[name].tool, new=None)
+        elif name in pair.comparability:
+            with_outputs = _model_gave_other_outputs(pair, name)
+            before = _pins_by_cause(old.checks[name], with_outputs=with_outputs)
+            after = _pins_by_cause(new.checks[name], with_outputs=with_outputs)
+            for cause in before:
+                yield from _changes(cause, name, before[cause], after[cause])
+
+    in_both = {rule.id for rule in old.policy} & {rule.id for rule in new.policy}
+    for rule in old.policy:
+        if rule.id not in in_both:
+            yield PinChange(cause="policy", check=rule.check, pin="rule", old=rule_words(rule))
+    for rule in new.policy:
+        if rule.id not in in_both:
+            yield PinChange(cause="policy", check=rule.check, pin="rule", new=rule_words(rule))
     yield from _changes("policy", None, old.statistics.to_json(), new.statistics.to_json())
 
 
-def _changes(
-    cause: Cause, check: str | None, old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]
-) -> Iterator[PinChange]:
-    for name in _differing(old, new):
+def _changes(cause: Cause, check: str | None, old: _Pins, new: _Pins) -> Iterator[PinChange]:
+    for name in differing_pins(old, new):
         yield PinChange(cause=cause, check=check, pin=name, old=old.get(name), new=new.get(name))
 
 
-def _check_changes(name: str, old: CheckRecord, new: CheckRecord, stand: Comparability) -> Iterator[PinChange]:
-    def facts(check: CheckRecord) -> dict[Cause, dict[str, JsonValue]]:
-        fingerprint = f"{check.fingerprint.method}:{check.fingerprint.digest}" if check.fingerprint else None
-        return {
-            "model": check.pins.model | ({"outputs": check.outputs} if _outputs_moved(old, new, stand) else {}),
-            "data": check.pins.data | {"fingerprint": fingerprint},
-            "tool": {
-                "tool": check.tool,
-                "version": check.version,
-                "lock": _lock(check),
-                "method": check.pins.method.version,
-            },
-            "settings": check.pins.instrument | {"rolling": check.rolling},
-        }
-
-    before, after = facts(old), facts(new)
-    for cause in before:
-        yield from _changes(cause, name, before[cause], after[cause])
+def _pins_by_cause(check: CheckRecord, *, with_outputs: bool) -> dict[Cause, _Pins]:
+    model = dict(check.pins.model)
+    if with_outputs:
+        model["outputs"] = check.outputs
+    return {
+        "model": model,
+        "data": check.pins.data | {"fingerprint": check.fingerprint_label},
+        "tool": {
+            "tool": check.tool,
+            "version": check.version,
+            "lock": check.lock_digest,
+            "method": check.pins.method.version,
+        },
+        "settings": check.pins.instrument | {"rolling": check.rolling},
+    }
 
 
-def _outputs_moved(old: CheckRecord, new: CheckRecord, stand: Comparability) -> bool:
+def _model_gave_other_outputs(pair: RecordPair, name: str) -> bool:
     """Other outputs speak of the model only when everything else held still."""
-    return stand.same_items and not stand.obstacles and bool(old.outputs and new.outputs) and not stand.same_outputs
+    comparability = pair.comparability[name]
+    held_still = comparability.same_items and not comparability.obstacles and not comparability.corrected_metrics
+    both_known = bool(pair.old.checks[name].outputs and pair.new.checks[name].outputs)
+    return held_still and both_known and not comparability.same_outputs
 
 
-def remarks_on(name: str, old: Record, new: Record, stand: Comparability) -> Iterator[Remark]:
-    was, now = old.checks[name], new.checks[name]
-    same_model = old.model == new.model and was.pins.model == now.pins.model
+def remarks_on(pair: RecordPair, name: str) -> Iterator[Remark]:
+    """What limits the comparison of one check that finished in both records."""
+    old, new = pair.old, pair.new
+    old_pins, new_pins = old.checks[name].pins, new.checks[name].pins
+    comparability = pair.comparability[name]
+    same_model = old.model == new.model and old_pins.model == new_pins.model
 
     def remark(code: str, message: str) -> Remark:
         return Remark(code=code, check=name, message=message)
 
-    figures = (each for each in new.measurements if each.check == name)
-    if corrected := sorted({each.metric for each in figures if was.pins.method.differs_on(now.pins.method, each)}):
+    if corrected := sorted(comparability.corrected_metrics):
         yield remark(
             "method-corrected",
             f'Trigpoint\'s method for {listed(corrected)} in "{name}" was corrected between versions '
-            f"{was.pins.method.version} and {now.pins.method.version}, so those figures are not compared.",
+            f"{old_pins.method.version} and {new_pins.method.version}, so those figures are not compared.",
         )
-    if stand.obstacles:
+    if comparability.obstacles:
         yield remark(
             "incomparable",
-            f'"{name}" cannot be compared, because {listed(stand.obstacles)}, '
+            f'"{name}" cannot be compared, because {listed(comparability.obstacles)}, '
             "so no move in it can be put down to the model.",
         )
-    elif same_model and _outputs_moved(was, now, stand):
+    elif same_model and _model_gave_other_outputs(pair, name):
         yield remark(
             "same-revision-other-outputs",
             f'Revision {new.model.revision} gave other outputs on the same items of "{name}": the model behind '
             "that name was swapped, or it is not deterministic.",
         )
-    elif old.model != new.model and stand.same_outputs:
+    elif old.model != new.model and comparability.same_outputs:
         yield remark(
             "new-revision-same-outputs",
             f"{new.model.id} {new.model.revision} gave exactly the outputs of {old.model.id} {old.model.revision} "
             f'in "{name}", so its file may be stale.',
         )
-    elif stand.added:
+    elif comparability.added:
         yield remark(
             "items-added",
-            f'"{name}" has {plural(stand.added, "new item")}; its changes are taken over the older items alone.',
+            f'"{name}" has {plural(comparability.added, "new item")}; '
+            "its changes are taken over the older items alone.",
         )
-    elif not stand.same_items:
+    elif not comparability.same_items:
         blame = "the model is the same, so a move comes from the data"
         if not same_model:
             blame = "a move may come from the data as well as from the model; score both on the same rows to tell"

@@ -22,37 +22,45 @@ DERIVED_SHARE = 0.1
 def diff_records(
     old: Record, new: Record, old_outcomes: Mapping[str, Outcomes], new_outcomes: Mapping[str, Outcomes]
 ) -> Diff:
+    """`diff_pair`, for a caller that has no further use for the pair. Outcomes are by check."""
     return diff_pair(RecordPair(old, new, old_outcomes, new_outcomes))
 
 
 def diff_pair(pair: RecordPair) -> Diff:
+    """Every measurement of either record, with the tests of change corrected as one family."""
     before, after = pair.before.measurements, pair.after.measurements
-    settled = {key: _without_a_test(pair, before.get(key), after.get(key)) for key in {**after, **before}}
-    contrasts = {key: found for key, change in settled.items() if change is None and (found := pair.contrast(key))}
-    p_values = _corrected(contrasts, after)
+    keys = list({**after, **before})
+    evident = {key: _evident_change(pair, before.get(key), after.get(key)) for key in keys}
+    contrasts = {key: contrast for key in keys if evident[key] is None and (contrast := pair.contrast(key))}
+    p_values = _corrected_p_values(contrasts, after)
+
     metrics = []
-    for key, change in settled.items():
-        old, new = before.get(key), after.get(key)
+    for key in keys:
         if key in contrasts:
             metrics.append(_tested(after[key], contrasts[key], p_values[key], pair.alpha))
         else:
-            metrics.append(_untested(key, old.value if old else None, new.value if new else None, change or "untested"))
-    pins = tuple(pin_changes(pair.old, pair.new, pair.comparability))
+            metrics.append(_untested(key, before.get(key), after.get(key), evident[key] or "untested"))
+
+    pins = tuple(pin_changes(pair))
+    causes = {pin.cause for pin in pins}
     return Diff(
         baseline=pair.old.id,
-        changed=tuple(cause for cause in get_args(Cause) if any(pin.cause == cause for pin in pins)),
+        changed=tuple(cause for cause in get_args(Cause) if cause in causes),
         pins=pins,
-        incomparable=tuple(name for name, stand in pair.comparability.items() if stand.obstacles),
+        incomparable=tuple(name for name, comparability in pair.comparability.items() if comparability.obstacles),
         remarks=tuple(_remarks(pair, contrasts)),
         mix=tuple(mix_splits(pair)),
         metrics=tuple(metrics),
     )
 
 
-def _without_a_test(pair: RecordPair, old: Measurement | None, new: Measurement | None) -> Change | None:
-    if old is None or new is None:
-        return "new" if old is None else "gone"
-    if pair.comparability[new.check].obstacles or pair.method_moved(new):
+def _evident_change(pair: RecordPair, old: Measurement | None, new: Measurement | None) -> Change | None:
+    """What became of a measurement, where it takes no test to tell."""
+    if old is None:
+        return "new"
+    if new is None:
+        return "gone"
+    if not pair.is_comparable(new):
         return "incomparable"
     if pair.unchanged(old, new):
         return "unchanged"
@@ -61,23 +69,31 @@ def _without_a_test(pair: RecordPair, old: Measurement | None, new: Measurement 
     return "gone" if new.value is None else None
 
 
-def _corrected(contrasts: Mapping[Key, Contrast], measurements: Mapping[Key, Measurement]) -> dict[Key, float]:
-    derived = {contrast.hypothesis for key, contrast in contrasts.items() if measurements[key].formula}
-    direct = len({contrast.hypothesis for contrast in contrasts.values()}) - len(derived)
-    weight = min(1.0, DERIVED_SHARE / (1 - DERIVED_SHARE) * direct / len(derived)) if derived and direct else 1.0
-    trials = [
-        HypothesisTest(
-            contrast.hypothesis,
-            min(1.0, 2 * contrast.p_moved(1 if contrast.delta > 0 else -1)) if abs(contrast.delta) > 1e-15 else 1.0,
-            2 * contrast.least_p,
-            weight if measurements[key].formula else 1.0,
-        )
-        for key, contrast in contrasts.items()
-    ]
-    return dict(zip(contrasts, corrected(trials), strict=True))
+def _corrected_p_values(contrasts: Mapping[Key, Contrast], measurements: Mapping[Key, Measurement]) -> dict[Key, float]:
+    derived = len({contrast.hypothesis for key, contrast in contrasts.items() if measurements[key].formula})
+    direct = len({contrast.hypothesis for contrast in contrasts.values()}) - derived
+    derived_weight = 1.0
+    if derived and direct:
+        derived_weight = min(1.0, DERIVED_SHARE / (1 - DERIVED_SHARE) * direct / derived)
+
+    tests = []
+    for key, contrast in contrasts.items():
+        weight = derived_weight if measurements[key].formula else 1.0
+        tests.append(HypothesisTest(contrast.hypothesis, _two_sided_p(contrast), 2 * contrast.least_p, weight))
+    return dict(zip(contrasts, corrected(tests), strict=True))
+
+
+def _two_sided_p(contrast: Contrast) -> float:
+    if abs(contrast.delta) > 1e-15:
+        sign = 1 if contrast.delta > 0 else -1
+        return min(1.0, 2 * contrast.p_moved(sign))
+    return 1.0
 
 
 def _tested(new: Measurement, contrast: Contrast, p: float, alpha: float) -> MetricChange:
+    change: Change = "noise"
+    if p <= alpha:
+        change = _real_change(Worsening(contrast, direction(new)))
     return MetricChange(
         check=new.check,
         metric=new.metric,
@@ -89,13 +105,13 @@ def _tested(new: Measurement, contrast: Contrast, p: float, alpha: float) -> Met
         delta=contrast.delta,
         ci=as_interval(contrast.interval()),
         paired=contrast.paired,
-        change=_named(Worsening(contrast, direction(new))) if p <= alpha else "noise",
+        change=change,
         p=p,
         method=contrast.method,
     )
 
 
-def _named(worsening: Worsening) -> Change:
+def _real_change(worsening: Worsening) -> Change:
     """What a real move amounts to. One that crosses its target may end no nearer to it and no further."""
     better, contrast = worsening.better, worsening.contrast
     if better is None:
@@ -106,8 +122,12 @@ def _named(worsening: Worsening) -> Change:
     return "worse" if worsening.amount > 0 else "better"
 
 
-def _untested(key: Key, old: float | None, new: float | None, change: Change) -> MetricChange:
-    delta = None if old is None or new is None or change == "incomparable" else new - old
+def _untested(key: Key, before: Measurement | None, after: Measurement | None, change: Change) -> MetricChange:
+    old = before.value if before else None
+    new = after.value if after else None
+    delta = None
+    if old is not None and new is not None and change != "incomparable":
+        delta = new - old
     return MetricChange(
         check=key.check,
         metric=key.metric,
@@ -122,10 +142,11 @@ def _untested(key: Key, old: float | None, new: float | None, change: Change) ->
 
 
 def _remarks(pair: RecordPair, contrasts: Mapping[Key, Contrast]) -> Iterator[Remark]:
-    tested, paired = {key.check for key in contrasts}, {key.check for key, each in contrasts.items() if each.paired}
-    for name, stand in pair.comparability.items():
-        yield from remarks_on(name, pair.old, pair.new, stand)
-        if stand.same_items and name in tested - paired:
+    tested = {key.check for key in contrasts}
+    paired = {key.check for key, contrast in contrasts.items() if contrast.paired}
+    for name, comparability in pair.comparability.items():
+        yield from remarks_on(pair, name)
+        if comparability.same_items and name in tested - paired:
             yield Remark(
                 code="unpaired",
                 check=name,

@@ -51,59 +51,63 @@ class Flips(Shape):
 
 
 def flippable(pair: RecordPair, check: str) -> dict[str, Pairing]:
-    """The series whose flips are worth telling. One that says right or wrong outright makes the per-class ones moot."""
-    named = dict.fromkeys(each.basis.series for each in _measurements(pair, check) if each.basis)
-    found = {name: each for name in named if (each := pair.pairing(check, name)) and each.binary and each.blocks}
-    return {name: each for name, each in found.items() if each.blocks[0].new.states == PASS_FAIL} or found
+    """The paired yes/no series of a check. Where one says right or wrong outright, the per-class ones are left out."""
+    names = dict.fromkeys(figure.basis.series for figure in pair.after.of_check(check) if figure.basis)
+    pairings = {name: pair.pairing(check, name) for name in names}
+    binary = {name: pairing for name, pairing in pairings.items() if pairing and pairing.binary and pairing.blocks}
+    graded = {name: pairing for name, pairing in binary.items() if pairing.blocks[0].new.states == PASS_FAIL}
+    return graded or binary
 
 
 def flips_of(pair: RecordPair, check: str, series: str, pairing: Pairing, ids: Sequence[str] | None) -> Flips:
     """`ids` names the items of the newer record's series, in its order."""
-    figures = [each for each in _measurements(pair, check) if each.basis and each.basis.series == series]
-    names = _BY_STATE | _graded(figures)
+    figures = [figure for figure in pair.after.of_check(check) if figure.basis and figure.basis.series == series]
+    by_state = _BY_STATE | _pass_and_fail(figures)
     counts = [
-        FlipCount(by=by, group=group, **_tally(pairing, by, group, names))
-        for by in dict.fromkeys([(), *(each.by for each in figures)])
+        _count(pairing, by, group, by_state)
+        for by in dict.fromkeys([(), *(figure.by for figure in figures)])
         for group in pairing.members(by)
     ]
-    items = None if ids is None else tuple(_items(pairing, names, ids))
+    items = None if ids is None else tuple(_items(pairing, by_state, ids))
     return Flips(check=check, series=series, counts=tuple(counts), items=items)
 
 
-def _measurements(pair: RecordPair, check: str) -> list[Measurement]:
-    return [each for each in pair.after.measurements.values() if each.check == check]
-
-
-def _graded(figures: Sequence[Measurement]) -> dict[str, Flip]:
+def _pass_and_fail(figures: Sequence[Measurement]) -> dict[str, Flip]:
     """A "pass" is right only if more of them is better: a benchmark may count stereotyped answers."""
     better = next((each.better for each in figures if each.basis and each.basis.hits == ("pass",)), "higher")
     if better == "higher":
         return {"pass": "to_right", "fail": "to_wrong"}
-    return {"pass": "to_wrong", "fail": "to_right"} if better == "lower" else {"pass": "to_yes", "fail": "to_no"}
+    if better == "lower":
+        return {"pass": "to_wrong", "fail": "to_right"}
+    return {"pass": "to_yes", "fail": "to_no"}
 
 
-def _flip(state: str, names: Mapping[str, Flip], *, bit: bool) -> Flip:
-    return names.get(state, "to_yes" if bit else "to_no")
+def _flip_into(state: str, by_state: Mapping[str, Flip], *, is_yes: bool) -> Flip:
+    if state in by_state:
+        return by_state[state]
+    return "to_yes" if is_yes else "to_no"
 
 
-def _tally(pairing: Pairing, by: tuple[str, ...], group: Group, names: Mapping[str, Flip]) -> dict[str, int]:
-    yes = {pairing.blocks[index].new.states[1] for index in pairing.members(by)[group]}
-    tally: Counter[str] = Counter()
+def _count(pairing: Pairing, by: tuple[str, ...], group: Group, by_state: Mapping[str, Flip]) -> FlipCount:
+    yes_states = {pairing.blocks[index].new.states[1] for index in pairing.members(by)[group]}
+    n = 0
+    flips: Counter[str] = Counter()
     for (was, now), (items, _, _) in pairing.moves(by, group).items():
-        tally["n"] += round(items)
+        n += round(items)
         if was != now:
-            tally[_flip(now, names, bit=now in yes)] += round(items)
-    return {"n": 0, **tally}
+            flips[_flip_into(now, by_state, is_yes=now in yes_states)] += round(items)
+    return FlipCount(by=by, group=group, n=n, **flips)
 
 
-def _items(pairing: Pairing, names: Mapping[str, Flip], ids: Sequence[str]) -> Iterator[FlippedItems]:
+def _items(pairing: Pairing, by_state: Mapping[str, Flip], ids: Sequence[str]) -> Iterator[FlippedItems]:
     places = np.arange(len(ids))
     for block in pairing.blocks:
         before, after = pairing.old.values[block.before], pairing.new.values[block.after]
-        for bit, moved in ((False, before & ~after), (True, after & ~before)):
+        no, yes = block.new.states
+        for state, is_yes, moved in ((no, False, before & ~after), (yes, True, after & ~before)):
             if chosen := places[block.after][moved].tolist():
                 yield FlippedItems(
                     groups=dict(block.new.groups),
-                    flip=_flip(block.new.states[bit], names, bit=bit),
+                    flip=_flip_into(state, by_state, is_yes=is_yes),
                     ids=tuple(sorted((ids[place] for place in chosen), key=lambda name: (len(name), name))),
                 )

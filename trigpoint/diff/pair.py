@@ -1,17 +1,17 @@
-"""Two records side by side: each measurement's twin, and the best contrast that the data allow between the two."""
+"""Two records side by side: for each measurement that both have, the best contrast that the data allow."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
 
-from trigpoint.core.intervals import Level
+from trigpoint.core.intervals import SampleEstimate
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
-from trigpoint.diff.attribution import comparability_of
+from trigpoint.diff.comparability import Comparability, comparability_of
 from trigpoint.stats.contrasts import Contrast, unpaired
-from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, Party
-from trigpoint.stats.formulas import Operands, count_different_items, is_share, levels_of, parties_of
+from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, OperandKey
+from trigpoint.stats.formulas import Operands, count_different_items, defined_operands, estimates_of, is_share
 from trigpoint.stats.paired import paired
 from trigpoint.stats.pairing import Pairing, match_items
 
@@ -31,6 +31,9 @@ class MeasurementIndex:
         finished = {name for name, check in record.checks.items() if check.status == "ok"}
         return cls(each for each in record.measurements if each.check in finished)
 
+    def of_check(self, check: str) -> list[Measurement]:
+        return [each for key, each in self.measurements.items() if key.check == check]
+
     def of_metric(self, check: str, metric: str) -> list[Measurement]:
         return [each for key, each in self.measurements.items() if key.metric == metric and key.check == check]
 
@@ -41,7 +44,8 @@ class MeasurementIndex:
             splits[key.check, key.by, key.of][key.metric][key.group] = measurement
         return splits
 
-    def operands(self, key: Key, without: Collection[Party] = ()) -> Operands:
+    def operands(self, key: Key, without: Collection[OperandKey] = ()) -> Operands:
+        """The measurements that share this key's check, `by` and `of`, from which its formula draws."""
         operands = self._splits[key.check, key.by, key.of]
         if not without:
             return operands
@@ -52,7 +56,10 @@ class MeasurementIndex:
 
 
 class RecordPair:
-    """Contrasts are made on demand and kept, so that the diff and the gate share them."""
+    """An older and a newer record. Contrasts are made on demand and cached, so that the diff and the gate share them.
+
+    `before` and `after` index their measurements. `comparability` has an entry for each check that finished in both.
+    """
 
     def __init__(
         self, old: Record, new: Record, old_outcomes: Mapping[str, Outcomes], new_outcomes: Mapping[str, Outcomes]
@@ -60,104 +67,128 @@ class RecordPair:
         self.old, self.new = old, new
         self.before, self.after = MeasurementIndex.of(old), MeasurementIndex.of(new)
         self._outcomes = {name: (old_outcomes.get(name, {}), new_outcomes.get(name, {})) for name in new.checks}
-        self.comparability = {
-            name: comparability_of(old.checks[name], check, *self._outcomes[name])
+        self.comparability: dict[str, Comparability] = {
+            name: comparability_of(old.checks[name], check, *self._outcomes[name], self.after.of_check(name))
             for name, check in new.checks.items()
             if check.status == "ok" and name in old.checks and old.checks[name].status == "ok"
         }
         self._pairings: dict[tuple[str, str], Pairing | None] = {}
         self._contrasts: dict[Key, Contrast | None] = {}
-        self._changes: dict[Hashable, DisparityChange | None] = {}
+        self._disparity_changes: dict[Hashable, DisparityChange | None] = {}
 
     @property
     def alpha(self) -> float:
         """One window's share of the error. The smaller it is the less is raised, so the larger of the two holds."""
         return max(record.statistics.alpha / record.statistics.windows for record in (self.old, self.new))
 
-    def method_moved(self, figure: Measurement) -> bool:
-        """Whether the two records measured this figure by different versions of Trigpoint's own method."""
-        old, new = self.old.checks.get(figure.check), self.new.checks[figure.check]
-        return old is not None and old.pins.method.differs_on(new.pins.method, figure)
+    def is_comparable(self, figure: Measurement) -> bool:
+        """Whether a figure that both records have was measured in the same way in both."""
+        comparability = self.comparability[figure.check]
+        return not comparability.obstacles and figure.metric not in comparability.corrected_metrics
 
     def unchanged(self, old: Measurement, new: Measurement) -> bool:
         """A judge can score the same outputs differently, so the values have to agree as well."""
-        stand = self.comparability[new.check]
-        if not stand.same_outputs or old.value is None or new.value is None:
-            return stand.same_outputs and old.value == new.value
+        if not self.comparability[new.check].same_outputs:
+            return False
+        if old.value is None or new.value is None:
+            return old.value == new.value
         return abs(new.value - old.value) <= 1e-12 * max(1.0, abs(old.value))
 
     def outcomes(self, check: str) -> tuple[Outcomes, Outcomes]:
+        """The check's older and newer outcomes; empty where a record keeps none."""
         return self._outcomes[check]
 
     def pairing(self, check: str, series: str) -> Pairing | None:
+        """One series of outcomes, matched item by item. None if the items cannot be matched."""
         if (check, series) not in self._pairings:
-            before, after = self._outcomes[check]
-            stand, found = self.comparability[check], None
-            if series in before and series in after and not stand.obstacles and (stand.same_items or stand.added):
-                known = self.new.checks[check].fingerprint is not None or before[series].keys is not None
-                found = match_items(before[series], after[series], grown=stand.added > 0) if known else None
-            self._pairings[check, series] = found
+            self._pairings[check, series] = self._match(check, series)
         return self._pairings[check, series]
 
+    def _match(self, check: str, series: str) -> Pairing | None:
+        before, after = self._outcomes[check]
+        comparability = self.comparability[check]
+        if series not in before or series not in after or not comparability.can_pair:
+            return None
+        if self.new.checks[check].fingerprint is None and before[series].keys is None:
+            return None  # nothing shows that an item is the same in both
+        return match_items(before[series], after[series], grown=comparability.added > 0)
+
     def contrast(self, key: Key) -> Contrast | None:
-        """Of a comparable measurement that both records have. None if there is no way to an interval."""
+        """The change in a comparable measurement that both records have. None if it has no confidence interval."""
         if key not in self._contrasts:
             old, new = self.before.measurements[key], self.after.measurements[key]
-            self._contrasts[key] = self.derived(key, old, new) if new.formula else self._direct(key, old, new)
+            if new.formula:
+                self._contrasts[key] = self.derived_contrast(old, new)
+            else:
+                self._contrasts[key] = self._direct_contrast(key, old, new)
         return self._contrasts[key]
 
-    def _direct(self, key: Key, old: Measurement, new: Measurement) -> Contrast | None:
-        before, after, grown = Level.of(old), Level.of(new), self.comparability[key.check].added > 0
-        pairing = new.basis and self.pairing(key.check, new.basis.series)
-        contrast = paired(old, new, pairing, grown=grown) if pairing else None
-        if contrast is None and not grown and before and after:
-            # Unpaired, easy items added to a check that grows would pass for a better model.
-            contrast = unpaired(before, after)
+    def _direct_contrast(self, key: Key, old: Measurement, new: Measurement) -> Contrast | None:
+        grown = self.comparability[key.check].added > 0
+        contrast = None
+        if new.basis and (pairing := self.pairing(key.check, new.basis.series)):
+            contrast = paired(old, new, pairing, grown=grown)
+        # Unpaired, easy items added to a check that grows would pass for a better model.
+        if contrast is None and not grown:
+            before, after = SampleEstimate.of(old), SampleEstimate.of(new)
+            if before and after:
+                contrast = unpaired(before, after)
         if contrast is not None:
             contrast.hypothesis = (key.check, key.by, key.group, key.of, _claim(new))
         return contrast
 
-    def derived(
-        self, key: Key, old: Measurement, new: Measurement, without: frozenset[Party] = frozenset()
+    def derived_contrast(
+        self, old: Measurement, new: Measurement, without: frozenset[OperandKey] = frozenset()
     ) -> Contrast | None:
-        """Of a figure with a formula, taken `without` some of its operands."""
-        formula = new.formula
+        """The change in a figure that has a formula, taken `without` some of its operands."""
+        key, formula = new.key, new.formula
         if formula is None or formula != old.formula or old.value is None or new.value is None:
             return None
-        name = key.check, key.by, key.of, formula, without
-        if name not in self._changes:
-            self._changes[name] = None if self.comparability[key.check].added else self._change(key, formula, without)
-        change = self._changes[name]
+        if self.comparability[key.check].added:
+            return None
+
+        # One formula gives a figure for each group, and they all share the work.
+        shared = key.check, key.by, key.of, formula, without
+        if shared not in self._disparity_changes:
+            self._disparity_changes[shared] = self._disparity_change(key, formula, without)
+        change = self._disparity_changes[shared]
         if change is None or not change.has(key.group):
             return None
+
         contrast = DisparityContrast(change, key.group, old.value, new.value)
         operands = self.after.operands(key)
         claims = tuple(_claim(next(iter(operands[metric].values()))) for metric in formula.metrics)
         contrast.hypothesis = (key.check, key.by, key.group, key.of, formula.op, formula.reference, claims, without)
         return contrast
 
-    def _change(self, key: Key, formula: Formula, without: frozenset[Party]) -> DisparityChange | None:
-        operands = self.after.operands(key, without)
-        old, new = parties_of(formula, self.before.operands(key, without)), parties_of(formula, operands)
-        steps = {
-            party: step
-            for party in new
-            if party in old and (step := self.contrast(Key(key.check, party[0], key.by, party[1], key.of))) is not None
-        }
+    def _disparity_change(self, key: Key, formula: Formula, without: frozenset[OperandKey]) -> DisparityChange | None:
+        new_operands = self.after.operands(key, without)
+        old = defined_operands(formula, self.before.operands(key, without))
+        new = defined_operands(formula, new_operands)
+
+        steps: dict[OperandKey, Contrast] = {}
+        for metric, group in new:
+            if (metric, group) in old and (step := self.contrast(key._replace(metric=metric, group=group))):
+                steps[metric, group] = step
+
         if formula.op not in EXTREMES:
-            old, new = ({party: side[party] for party in steps} for side in (old, new))
+            # Each group's figure needs only that group and the reference, so the others can be left out.
+            old = {operand: old[operand] for operand in steps}
+            new = {operand: new[operand] for operand in steps}
             if formula.op != "mean" and any((metric, formula.reference) not in steps for metric in formula.metrics):
                 return None
         elif old.keys() == new.keys():
-            old = {party: old[party] for party in new}
-        before, after = levels_of(formula, old), levels_of(formula, new)
+            old = {operand: old[operand] for operand in new}  # in the same order, so that the terms line up
+
+        before, after = estimates_of(formula, old), estimates_of(formula, new)
         if not before or not after:
             return None
         if any(map(is_share, new.values())):
-            steps = {party: step for party in steps if (step := unpaired(before[party], after[party]))}
-        independent = count_different_items(formula, operands)
-        was, now = (Disparity(formula, each, independent=independent) for each in (before, after))
-        return DisparityChange(was, now, steps)
+            steps = {operand: step for operand in steps if (step := unpaired(before[operand], after[operand]))}
+        independent = count_different_items(formula, new_operands)
+        old_disparity = Disparity(formula, before, independent=independent)
+        new_disparity = Disparity(formula, after, independent=independent)
+        return DisparityChange(old_disparity, new_disparity, steps)
 
 
 def _claim(measurement: Measurement) -> Hashable:

@@ -1,10 +1,7 @@
 """What waivers and reviews make of a judgement. The judgement itself is never changed."""
 
-from collections.abc import Iterable
-
 from trigpoint.core.approvals import Approvals, Review, Waiver
-from trigpoint.core.decision import Finding, Gate, Notice, RuleResult, strongest_action
-from trigpoint.core.policy import Action
+from trigpoint.core.decision import Gate, Notice, RuleResult, strongest_raised
 
 
 def apply_approvals(judgement: Gate, approvals: Approvals, record: str, now: str) -> Gate:
@@ -19,18 +16,15 @@ def apply_approvals(judgement: Gate, approvals: Approvals, record: str, now: str
     return judgement.model_copy(update={"rules": rules, "notices": notices, "decision": decision})
 
 
-def _raised(findings: Iterable[Finding]) -> Action | None:
-    return strongest_action(*(finding.raised for finding in findings))
-
-
 def _approved(rule: RuleResult, waiver: Waiver | None, review: Review | None) -> RuleResult:
+    """A review closes only an open review. A waiver lifts only what was measured."""
     if review is not None and rule.raised == "open-review":
-        milder = _raised(finding for finding in rule.findings if finding.raised == "investigate")
+        milder = strongest_raised(finding for finding in rule.findings if finding.raised == "investigate")
         raised = milder if review.outcome == "accepted" else "block-release"
         return rule.model_copy(update={"raised": raised, "approval": _in_words(review)})
     if waiver is None or rule.raised is None or rule.verdict == "no-evidence":
         return rule
-    unmeasured = _raised(finding for finding in rule.findings if finding.verdict == "no-evidence")
+    unmeasured = strongest_raised(finding for finding in rule.findings if finding.verdict == "no-evidence")
     words = f"Waived by {waiver.author} until {waiver.expires}: {waiver.reason}"
     verdict = "no-evidence" if unmeasured else "waived"
     return rule.model_copy(update={"verdict": verdict, "raised": unmeasured, "approval": words})

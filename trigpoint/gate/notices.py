@@ -11,18 +11,28 @@ from trigpoint.diff.pair import RecordPair
 
 
 def notice(code: str, check: str | None, raised: Action, message: str) -> Notice:
+    """Its id follows from the code and the check alone, so that a review can name it."""
     return Notice(id=digest_of([code, check])[:12], code=code, check=check, raised=raised, message=message)
 
 
+def nothing_measured(record: Record, empty_checks: Sequence[str]) -> Iterator[Notice]:
+    """For each check that finished without a figure, and for a run that has no check."""
+    for name in empty_checks:
+        yield notice("nothing-measured", name, "open-review", f'"{name}" finished without one defined figure.')
+    if not record.checks:
+        yield notice("nothing-measured", None, "block-release", "The run has no check.")
+
+
 def against_baseline(pair: RecordPair) -> Iterator[Notice]:
-    for name, stand in pair.comparability.items():
-        if stand.obstacles:
+    """For each of the baseline's checks that cannot be compared, or that the plan has dropped."""
+    for name, comparability in pair.comparability.items():
+        if comparability.obstacles:
             yield notice(
                 "incomparable",
                 name,
                 "open-review",
-                f'"{name}" cannot be compared with the baseline, because {listed(stand.obstacles)}; put that back, '
-                "or accept a new baseline.",
+                f'"{name}" cannot be compared with the baseline, because {listed(comparability.obstacles)}; '
+                "put that back, or accept a new baseline.",
             )
     for name in pair.old.checks:
         if name not in pair.new.checks:
@@ -36,35 +46,52 @@ def against_baseline(pair: RecordPair) -> Iterator[Notice]:
 
 
 def against_history(record: Record, baseline: Record | None, earlier: Sequence[EarlierCheck]) -> Iterator[Notice]:
-    """Candidates are left out of the history: a release is expected to repeat the run that tried it out."""
-    history = [each for each in earlier if not each.candidate and each.record != record.id]
-    if baseline is not None and all(each.record != baseline.id for each in history):
+    """For each check that repeats the rows of another window, or the outputs of another revision."""
+    # Candidates are left out: a release is expected to repeat the run that tried it out.
+    history = [past for past in earlier if not past.candidate and past.record != record.id]
+    if baseline is not None and all(past.record != baseline.id for past in history):
         history += _checks_of(baseline)
     for name, check in record.checks.items():
-        if check.status != "ok":
-            continue
-        same_items = [each for each in history if each.check == name and each.fingerprint == check.fingerprint]
-        rolling = check.rolling or (baseline is not None and name in baseline.checks and baseline.checks[name].rolling)
-        # A window may be run again on its own rows, but running it twice does not make another window's rows its own.
-        owner = same_items[0].window if same_items and check.fingerprint else record.window
-        if rolling and owner != record.window and not (record.candidate or record.as_baseline):
-            yield notice(
-                "repeated-rows",
-                name,
-                "open-review",
-                f'"{name}" expects new rows each window, but these are the rows of window {owner}; export the new '
-                "ones, or run a challenger with --candidate.",
-            )
-        first = next((each for each in same_items if check.outputs and each.outputs == check.outputs), None)
-        accepted = baseline is not None and _is_rerun(record, baseline, name)
-        if first is not None and first.revision != record.model.revision and not accepted:
-            yield notice(
-                "stale-outputs",
-                name,
-                "investigate",
-                f'Revision {record.model.revision} gives exactly the outputs of revision {first.revision} in "{name}"; '
-                "make sure that they came from the new model.",
-            )
+        if check.status == "ok":
+            on_same_items = [past for past in history if past.check == name and past.fingerprint == check.fingerprint]
+            yield from _repeated_rows(record, baseline, name, on_same_items)
+            yield from _stale_outputs(record, baseline, name, on_same_items)
+
+
+def _repeated_rows(
+    record: Record, baseline: Record | None, name: str, on_same_items: Sequence[EarlierCheck]
+) -> Iterator[Notice]:
+    check = record.checks[name]
+    if record.candidate or record.as_baseline or not check.fingerprint or not on_same_items:
+        return
+    rolled_at_baseline = baseline is not None and name in baseline.checks and baseline.checks[name].rolling
+    # A window may be run again on its own rows, but running it twice does not make another window's rows its own.
+    first_window = on_same_items[0].window
+    if (check.rolling or rolled_at_baseline) and first_window != record.window:
+        yield notice(
+            "repeated-rows",
+            name,
+            "open-review",
+            f'"{name}" expects new rows each window, but these are the rows of window {first_window}; export the new '
+            "ones, or run a challenger with --candidate.",
+        )
+
+
+def _stale_outputs(
+    record: Record, baseline: Record | None, name: str, on_same_items: Sequence[EarlierCheck]
+) -> Iterator[Notice]:
+    outputs = record.checks[name].outputs
+    if not outputs or (baseline is not None and _is_rerun(record, baseline, name)):
+        return
+    first = next((past for past in on_same_items if past.outputs == outputs), None)
+    if first is not None and first.revision != record.model.revision:
+        yield notice(
+            "stale-outputs",
+            name,
+            "investigate",
+            f'Revision {record.model.revision} gives exactly the outputs of revision {first.revision} in "{name}"; '
+            "make sure that they came from the new model.",
+        )
 
 
 def _is_rerun(record: Record, baseline: Record, name: str) -> bool:

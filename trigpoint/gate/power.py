@@ -8,18 +8,18 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pydantic import Field
 
-from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Level, tail_of, z_of
-from trigpoint.core.measurement import Group, Measurement
+from trigpoint.core.intervals import Z95, Z_ONE_SIDED, SampleEstimate, as_bounds, tail_of, z_of
+from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import Record
 from trigpoint.core.shape import Shape
 from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import MeasurementIndex
-from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds
-from trigpoint.gate.selection import Selected, select
+from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds, worse_sign
+from trigpoint.gate.selection import Selected, is_too_small, select
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
-from trigpoint.stats.formulas import count_different_items, levels_of, parties_of
+from trigpoint.stats.formulas import count_different_items, defined_operands, estimates_of
 from trigpoint.stats.paired import PairedRate
 from trigpoint.stats.worsening import Worsening, direction
 
@@ -63,35 +63,37 @@ def plan_rules(
     rules: Sequence[Rule], statistics: Statistics, measurements: Iterable[Measurement], *, paired: Collection[str]
 ) -> list[RulePlan]:
     """Rules on a check that has no measurement here are left out, since nothing can be told of them yet."""
-    sheet = MeasurementIndex(measurements)
-    measured = {key.check for key in sheet.measurements}
+    index = MeasurementIndex(measurements)
+    measured = {key.check for key in index.measurements}
+    by_id = {rule.id: rule for rule in rules if rule.check in measured}
     judged = {
-        rule.id: (rule, [each for each in select(rule, sheet) if _is_judged(rule, each.measurement)])
-        for rule in rules
-        if rule.check in measured
+        rule_id: [selected for selected in select(rule, index) if _is_judged(rule, selected.measurement)]
+        for rule_id, rule in by_id.items()
     }
-    family = {
-        each.measurement.key for rule, found in judged.values() if rule.max_regression is not None for each in found
-    }
-    level = statistics.alpha / statistics.windows / max(1, len(family))
-    return [
-        RulePlan(
-            id=rule.id,
-            check=rule.check,
-            subject=subject_words(rule.metric, rule.by, rule.group, rule.of),
-            bound=bound,
-            limit=getattr(rule, bound),
-            paired=rule.check in paired,
-            prospects=tuple(
-                _of_regression(rule, each, sheet, level, rule.check in paired)
-                if bound == "max_regression"
-                else _of_level(rule, bound, each.measurement, rule.check in paired)
-                for each in found
-            ),
-        )
-        for rule, found in judged.values()
-        for bound in bounds_of(rule)
-    ]
+    regression_rules = [rule_id for rule_id, rule in by_id.items() if rule.max_regression is not None]
+    family = {selected.measurement.key for rule_id in regression_rules for selected in judged[rule_id]}
+    alpha_per_test = statistics.alpha / statistics.windows / max(1, len(family))
+
+    plans = []
+    for rule_id, rule in by_id.items():
+        same_items = rule.check in paired
+        for bound in bounds_of(rule):
+            if bound == "max_regression":
+                prospects = [_of_regression(rule, each, index, alpha_per_test, same_items) for each in judged[rule_id]]
+            else:
+                prospects = [_of_limit(rule, bound, each.measurement, same_items) for each in judged[rule_id]]
+            plans.append(
+                RulePlan(
+                    id=rule_id,
+                    check=rule.check,
+                    subject=subject_words(rule.metric, rule.by, rule.group, rule.of),
+                    bound=bound,
+                    limit=getattr(rule, bound),
+                    paired=same_items,
+                    prospects=tuple(prospects),
+                )
+            )
+    return plans
 
 
 def paired_checks(record: Record) -> set[str]:
@@ -100,21 +102,18 @@ def paired_checks(record: Record) -> set[str]:
 
 
 def plan_baseline(record: Record) -> list[RulePlan]:
+    """What the record's own rules will be able to tell, once it is the baseline."""
     return plan_rules(record.policy, record.statistics, record.measurements, paired=paired_checks(record))
 
 
 def _is_judged(rule: Rule, measurement: Measurement) -> bool:
-    is_reference = (
-        measurement.formula is not None and measurement.group and measurement.group == measurement.formula.reference
-    )
-    large = measurement.n is None or measurement.n >= (rule.min_n or 0)
-    return measurement.value is not None and large and not is_reference
+    formula = measurement.formula
+    is_reference = formula is not None and measurement.group and measurement.group == formula.reference
+    return measurement.value is not None and not is_too_small(rule, measurement) and not is_reference
 
 
 def _prospect(measurement: Measurement, detectable: float, undecided: float, *, decidable: bool) -> Prospect:
-    value, better = measurement.value or 0.0, direction(measurement)
-    room = {"higher": value, "lower": 1 - value}.get(str(better), max(value, 1 - value))
-    possible = math.isfinite(detectable) and (measurement.kind != "rate" or detectable <= room)
+    possible = math.isfinite(detectable) and detectable <= _room_to_worsen(measurement)
     return Prospect(
         group=measurement.group,
         of=measurement.of,
@@ -125,55 +124,90 @@ def _prospect(measurement: Measurement, detectable: float, undecided: float, *, 
     )
 
 
-def _of_level(rule: Rule, bound: Bound, measurement: Measurement, same_items: bool) -> Prospect:
-    value, limit, sign = measurement.value or 0.0, getattr(rule, bound), 1 if bound == "ceiling" else -1
+def _room_to_worsen(measurement: Measurement) -> float:
+    if measurement.kind != "rate":
+        return math.inf
+    value = measurement.value or 0.0
+    room_below_and_above = (value, 1 - value)
+    return max(room_below_and_above[end] for end in _worse_ends(direction(measurement)))
+
+
+def _worse_ends(better: Better) -> tuple[int, ...]:
+    """Towards which ends of an interval a figure gets worse: 0 is the lower end, and 1 the upper."""
+    if better == "higher":
+        return (0,)
+    if better == "lower":
+        return (1,)
+    return (0, 1)
+
+
+def _of_limit(rule: Rule, bound: Bound, measurement: Measurement, same_items: bool) -> Prospect:
+    """For a floor or a ceiling. `outward` is how far the interval reaches towards a breach, and `inward` away."""
+    value = measurement.value or 0.0
+    limit = getattr(rule, bound)
+    sign = worse_sign(bound)
     margin = sign * (limit - value)
-    low, high = (math.inf if end is None else abs(end - value) for end in measurement.ci or (None, None))
-    outward, inward = (high, low) if sign > 0 else (low, high)
-    error = 0.0 if same_items or measurement.ci is None else (low + high) / (2 * Z95)
+    below, above = (abs(end - value) for end in as_bounds(measurement.ci))
+    outward, inward = (below, above) if bound == "floor" else (above, below)
+
+    error = 0.0
+    if not same_items and measurement.ci is not None:
+        error = (below + above) / (2 * Z95)
     detectable = 0.0 if margin < 0 else margin + _Z_POWER * error
     if rule.decide == "value" or measurement.kind == "count":
         return _prospect(measurement, detectable, 0.0, decidable=True)
+
     if error and math.isfinite(error):
         undecided = tail_of((margin - outward) / error) - tail_of((margin + inward) / error)
+    elif -inward <= margin < outward:
+        undecided = 1.0
     else:
-        undecided = float(-inward <= margin < outward)
-    return _prospect(
-        measurement, detectable, undecided, decidable=undecided < 0.5 or _could_clear(measurement, sign, limit, outward)
-    )
+        undecided = 0.0
+    decidable = undecided < 0.5 or _could_clear(measurement, sign, limit, outward)
+    return _prospect(measurement, detectable, undecided, decidable=decidable)
 
 
-def _could_clear(measurement: Measurement, sign: int, limit: float, reach: float) -> bool:
+def _could_clear(measurement: Measurement, sign: int, limit: float, outward: float) -> bool:
     """Whether the best that the figure can be would clear the bound with its whole interval."""
     if measurement.kind == "rate":
-        return (limit if sign > 0 else 1 - limit) >= Z95**2 / (measurement.size + Z95**2)
+        room = limit if sign > 0 else 1 - limit
+        return room >= Z95**2 / (measurement.size + Z95**2)  # the width of Wilson's interval at 0 or 1
     if measurement.formula is not None and measurement.formula.op != "mean":
-        parity = 0.0 if measurement.formula.op in ("gap", "difference") else 1.0
-        return reach <= sign * (limit - parity)
-    return math.isfinite(reach)
+        return outward <= sign * (limit - measurement.formula.parity)
+    return math.isfinite(outward)
 
 
-def _of_regression(rule: Rule, selected: Selected, sheet: MeasurementIndex, level: float, same_items: bool) -> Prospect:
-    measurement, tolerance = selected.measurement, rule.max_regression or 0.0
-    usual, best = (_no_change(selected, sheet, same_items, churn) for churn in (CHURN, 0.0))
-    if usual is None or best is None:
+def _of_regression(rule: Rule, selected: Selected, index: MeasurementIndex, alpha: float, same_items: bool) -> Prospect:
+    measurement = selected.measurement
+    tolerance = rule.max_regression or 0.0
+    usual = _harmless_release(selected, index, same_items, CHURN)
+    quietest = _harmless_release(selected, index, same_items, churn=0.0)
+    if usual is None or quietest is None:
         return _prospect(measurement, tolerance, 1.0, decidable=False)
+
     better = direction(measurement)
-    ends = {"higher": (0,), "lower": (1,)}.get(str(better), (0, 1))
-
-    def reach(z: float) -> float:
-        return max(abs(usual.bounds(z)[end]) for end in ends)
-
-    z = z_of(level / len(ends))
-    error = reach(Z_ONE_SIDED) / Z_ONE_SIDED
-    if not math.isfinite(reach(z)):
+    ends = _worse_ends(better)
+    z_to_raise = z_of(alpha / len(ends))
+    width_to_pass = max(abs(usual.bounds(Z_ONE_SIDED)[end]) for end in ends)
+    width_to_raise = max(abs(usual.bounds(z_to_raise)[end]) for end in ends)
+    if not math.isfinite(width_to_raise):
         return _prospect(measurement, math.inf, 1.0, decidable=False)
-    detectable = max(tolerance, reach(z)) + _Z_POWER * error
+
     if isinstance(usual, PairedRate):
-        detectable, error = _paired_detectable(usual, tolerance, z), math.sqrt(usual.rises + usual.falls) / usual.size
-    slack = tolerance - reach(Z_ONE_SIDED)
-    undecided = min(1.0, len(ends) * tail_of(slack / error)) if error else float(slack < 0)
-    decidable = exceeds(PASS_LEVEL, Worsening(best, better).p_within(tolerance))
+        error = math.sqrt(usual.rises + usual.falls) / usual.size
+        detectable = _paired_detectable(usual, tolerance, z_to_raise)
+    else:
+        error = width_to_pass / Z_ONE_SIDED
+        detectable = max(tolerance, width_to_raise) + _Z_POWER * error
+
+    slack = tolerance - width_to_pass
+    if error:
+        undecided = min(1.0, len(ends) * tail_of(slack / error))
+    elif slack < 0:
+        undecided = 1.0
+    else:
+        undecided = 0.0
+    decidable = exceeds(PASS_LEVEL, Worsening(quietest, better).p_within(tolerance))
     return _prospect(measurement, detectable, undecided, decidable=decidable)
 
 
@@ -186,30 +220,36 @@ def _paired_detectable(usual: PairedRate, tolerance: float, z: float) -> float:
     return falls / usual.size
 
 
-def _no_change(selected: Selected, sheet: MeasurementIndex, same_items: bool, churn: float) -> Contrast | None:
-    measurement, formula = selected.measurement, selected.measurement.formula
+def _harmless_release(selected: Selected, index: MeasurementIndex, same_items: bool, churn: float) -> Contrast | None:
+    """The contrast that a release would give if it left the figure where it is."""
+    measurement = selected.measurement
+    formula = measurement.formula
     if formula is None:
-        level = Level.of(measurement)
-        return level and _step(level, same_items and measurement.basis is not None, churn)
-    operands = sheet.operands(measurement.key, selected.without)
-    parties = parties_of(formula, operands, measurement.group)
-    if not (levels := levels_of(formula, parties)) or measurement.value is None:
+        estimate = SampleEstimate.of(measurement)
+        if estimate is None:
+            return None
+        return _no_move(estimate, churn, paired=same_items and measurement.basis is not None)
+
+    candidates = index.operands(measurement.key, selected.without)
+    operands = defined_operands(formula, candidates, measurement.group)
+    estimates = estimates_of(formula, operands)
+    if not estimates or measurement.value is None:
         return None
-    steps = {
-        party: step
-        for party, level in levels.items()
-        if (step := _step(level, same_items and bool(parties[party].basis or parties[party].formula), churn))
-    }
-    side = Disparity(formula, levels, independent=count_different_items(formula, operands), only=measurement.group)
-    return DisparityContrast(
-        DisparityChange(side, side, steps), measurement.group, measurement.value, measurement.value
-    )
+    steps = {}
+    for key, estimate in estimates.items():
+        has_outcomes = bool(operands[key].basis or operands[key].formula)
+        if step := _no_move(estimate, churn, paired=same_items and has_outcomes):
+            steps[key] = step
+    independent = count_different_items(formula, candidates)
+    disparity = Disparity(formula, estimates, independent=independent, only=measurement.group)
+    change = DisparityChange(disparity, disparity, steps)
+    return DisparityContrast(change, measurement.group, measurement.value, measurement.value)
 
 
-def _step(level: Level, same_items: bool, churn: float) -> Contrast | None:
-    if same_items and level.variance is None:
-        flips = min(churn / 2, level.value, 1 - level.value) * level.size
-        return PairedRate(level, level, flips, flips, level.size)
-    if same_items and level.variance is not None:
-        level = level._replace(variance=level.variance * (1 - CORRELATION) * churn / CHURN)
-    return unpaired(level, level)
+def _no_move(estimate: SampleEstimate, churn: float, *, paired: bool) -> Contrast | None:
+    if paired:
+        if estimate.variance is None:
+            flips = min(churn / 2, estimate.value, 1 - estimate.value) * estimate.size
+            return PairedRate(estimate, estimate, flips, flips, estimate.size)
+        estimate = estimate._replace(variance=estimate.variance * (1 - CORRELATION) * churn / CHURN)
+    return unpaired(estimate, estimate)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.measurement import Key, Measurement
+from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.diff.pair import MeasurementIndex
-from trigpoint.stats.disparities import EXTREMES, Party
-from trigpoint.stats.formulas import derive, parties_of
+from trigpoint.stats.disparities import EXTREMES, OperandKey
+from trigpoint.stats.formulas import defined_operands, derive
 
 
 @dataclass(frozen=True)
@@ -15,47 +15,61 @@ class Selected:
     """A measurement that a rule judges. Under `min_n`, a figure across groups is taken `without` the small ones."""
 
     measurement: Measurement
-    without: frozenset[Party] = frozenset()
+    without: frozenset[OperandKey] = frozenset()
 
 
-def select(rule: Rule, sheet: MeasurementIndex) -> Iterator[Selected]:
-    for measurement in named_by(rule, sheet):
-        without: frozenset[Party] = frozenset()
-        if rule.min_n and measurement.formula and measurement.formula.op in EXTREMES:
-            parties = parties_of(measurement.formula, sheet.operands(measurement.key))
-            without = frozenset(party for party, each in parties.items() if (each.n or 0) < rule.min_n)
-        if any(group == measurement.group for _, group in without):
-            without = frozenset()
-        yield Selected(taken_without(measurement, sheet, without), without)
+def select(rule: Rule, index: MeasurementIndex) -> Iterator[Selected]:
+    """The measurements that a rule names, each as the rule takes it."""
+    for measurement in named_by(rule, index):
+        without = _small_operands(rule, measurement, index)
+        yield Selected(taken_without(measurement, index, without), without)
 
 
-def named_by(rule: Rule, sheet: MeasurementIndex) -> list[Measurement]:
+def is_too_small(rule: Rule, measurement: Measurement) -> bool:
+    """Whether the rule's `min_n` keeps it from judging this measurement."""
+    return rule.min_n is not None and measurement.n is not None and measurement.n < rule.min_n
+
+
+def _small_operands(rule: Rule, measurement: Measurement, index: MeasurementIndex) -> frozenset[OperandKey]:
+    formula = measurement.formula
+    if not rule.min_n or formula is None or formula.op not in EXTREMES:
+        return frozenset()
+    operands = defined_operands(formula, index.operands(measurement.key))
+    small = frozenset(key for key, operand in operands.items() if (operand.n or 0) < rule.min_n)
+    if any(group == measurement.group for _, group in small):
+        return frozenset()  # a small group's own figure cannot be taken without that group
+    return small
+
+
+def named_by(rule: Rule, index: MeasurementIndex) -> list[Measurement]:
     """The overall value; or with `by` the across-group figure, or else every group."""
     found = [
         measurement
-        for measurement in sheet.of_metric(rule.check, rule.metric)
+        for measurement in index.of_metric(rule.check, rule.metric)
         if sorted(measurement.by) == sorted(rule.by) and rule.of.items() <= measurement.of.items()
     ]
     if rule.group:
         wanted = dict(zip(rule.by, rule.group, strict=True))
         return [each for each in found if each.group and dict(zip(each.by, each.group, strict=True)) == wanted]
-    return [each for each in found if not each.group] or [each for each in found if not _outside(each)]
+    ungrouped = [each for each in found if not each.group]
+    return ungrouped or [each for each in found if not _compares_no_group(each)]
 
 
-def _outside(measurement: Measurement) -> bool:
-    """Rows without a group are no party to a comparison between groups."""
+def _compares_no_group(measurement: Measurement) -> bool:
+    """Rows without a group take no part in a comparison between groups."""
     return None in measurement.group and measurement.formula is not None and measurement.formula.op != "mean"
 
 
-def taken_without(measurement: Measurement, sheet: MeasurementIndex, without: frozenset[Party]) -> Measurement:
+def taken_without(measurement: Measurement, index: MeasurementIndex, without: frozenset[OperandKey]) -> Measurement:
+    """The figure worked out again, with some of its operands left out."""
     if not without or measurement.formula is None:
         return measurement
-    operands = sheet.operands(measurement.key, without)
+    operands = index.operands(measurement.key, without)
     return derive(measurement, measurement.formula, operands, better=measurement.better)
 
 
-def operands_across(measurement: Measurement, sheet: MeasurementIndex) -> dict[Key, Measurement]:
+def operands_across(measurement: Measurement, index: MeasurementIndex) -> list[Measurement]:
     """The per-group measurements behind a figure across groups; none for any other."""
     if measurement.formula is None or measurement.group:
-        return {}
-    return {each.key: each for each in parties_of(measurement.formula, sheet.operands(measurement.key)).values()}
+        return []
+    return list(defined_operands(measurement.formula, index.operands(measurement.key)).values())

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.core.intervals import Z95, Bounds, Level, student, tail_of, z_of
+from trigpoint.core.intervals import Z95, Bounds, SampleEstimate, student, tail_of, z_of
 
 Vector = NDArray[np.float64]
 
@@ -28,23 +28,23 @@ def bounds_of_change(old: float, before: Bounds, new: float, after: Bounds) -> B
     )
 
 
-def difference_interval(first: Level, second: Level) -> Bounds:
+def difference_interval(first: SampleEstimate, second: SampleEstimate) -> Bounds:
     """The 95% interval of `first - second`: Agresti and Caffo's for rates, Welch's for means."""
     if first.variance is None and second.variance is None and min(first.size, second.size) >= 5:
-        one, two = ((level.value * level.size + 1) / (level.size + 2) for level in (first, second))
+        one, two = ((estimate.value * estimate.size + 1) / (estimate.size + 2) for estimate in (first, second))
         half = Z95 * math.sqrt(one * (1 - one) / (first.size + 2) + two * (1 - two) / (second.size + 2))
         return max(-1.0, one - two - half), min(1.0, one - two + half)
     return difference_bounds(first, second, Z95)
 
 
-def difference_bounds(first: Level, second: Level, z: float) -> Bounds:
+def difference_bounds(first: SampleEstimate, second: SampleEstimate, z: float) -> Bounds:
     if (spread := welch(first, second)) is None:
         return bounds_of_change(second.value, second.bounds(z), first.value, first.bounds(z))
     half = student(spread[1], z) * spread[0]
     return first.value - second.value - half, first.value - second.value + half
 
 
-def welch(first: Level, second: Level) -> tuple[float, float] | None:
+def welch(first: SampleEstimate, second: SampleEstimate) -> tuple[float, float] | None:
     """The standard error of a difference of means and its degrees of freedom, where both variances can be trusted."""
     if first.variance is None or second.variance is None or first.doubtful or second.doubtful:
         return None
@@ -53,56 +53,58 @@ def welch(first: Level, second: Level) -> tuple[float, float] | None:
     return math.sqrt(total), 1 / shares
 
 
-def ratio_interval(top: Level, bottom: Level) -> Bounds:
+def ratio_interval(top: SampleEstimate, bottom: SampleEstimate) -> Bounds:
     """The 95% interval of `top / bottom`: Katz's for rates, unless a count is too small for its logarithm."""
     if all(
-        level.variance is None and level.value * level.size > 2.5 and (1 - level.value) * level.size > 4.5
-        for level in (top, bottom)
+        estimate.variance is None
+        and estimate.value * estimate.size > 2.5
+        and (1 - estimate.value) * estimate.size > 4.5
+        for estimate in (top, bottom)
     ):
-        spread = math.sqrt(sum((1 - level.value) / (level.value * level.size) for level in (top, bottom)))
+        spread = math.sqrt(sum((1 - estimate.value) / (estimate.value * estimate.size) for estimate in (top, bottom)))
         ratio = top.value / bottom.value
         return ratio * math.exp(-Z95 * spread), ratio * math.exp(Z95 * spread)
-    spans = over(*(Spans(*np.array([level.value, *level.bounds(Z95)])) for level in (top, bottom)))
+    spans = over(*(IntervalArray(*np.array([estimate.value, *estimate.bounds(Z95)])) for estimate in (top, bottom)))
     return float(spans.low), float(spans.high)
 
 
-class Spans(NamedTuple):
+class IntervalArray(NamedTuple):
     """Many figures with their bounds."""
 
     value: Vector
     low: Vector
     high: Vector
 
-    def take(self, index: NDArray[np.intp]) -> "Spans":
-        return Spans(self.value[index], self.low[index], self.high[index])
+    def take(self, index: NDArray[np.intp]) -> "IntervalArray":
+        return IntervalArray(self.value[index], self.low[index], self.high[index])
 
-    def negated(self) -> "Spans":
-        return Spans(-self.value, -self.high, -self.low)
+    def negated(self) -> "IntervalArray":
+        return IntervalArray(-self.value, -self.high, -self.low)
 
-    def times(self, factor: Vector) -> "Spans":
+    def times(self, factor: Vector) -> "IntervalArray":
         ends = self.low * factor, self.high * factor
-        return Spans(self.value * factor, np.minimum(*ends), np.maximum(*ends))
+        return IntervalArray(self.value * factor, np.minimum(*ends), np.maximum(*ends))
 
 
-def minus(first: Spans, second: Spans) -> Spans:
+def minus(first: IntervalArray, second: IntervalArray) -> IntervalArray:
     value = first.value - second.value
-    return Spans(
+    return IntervalArray(
         value,
         value - np.hypot(first.value - first.low, second.high - second.value),
         value + np.hypot(first.high - first.value, second.value - second.low),
     )
 
 
-def over(top: Spans, bottom: Spans) -> Spans:
+def over(top: IntervalArray, bottom: IntervalArray) -> IntervalArray:
     """The ratios `r` for which the bounds of `top - r * bottom` hold zero, as in Fieller's method."""
     if (bottom.value < 0).any():
         sign = np.where(bottom.value < 0, -1.0, 1.0)
         top, bottom = top.times(sign), bottom.times(sign)
     with np.errstate(all="ignore"):
-        return Spans(top.value / bottom.value, _least_ratio(top, bottom), -_least_ratio(top.negated(), bottom))
+        return IntervalArray(top.value / bottom.value, _least_ratio(top, bottom), -_least_ratio(top.negated(), bottom))
 
 
-def _least_ratio(top: Spans, bottom: Spans) -> Vector:
+def _least_ratio(top: IntervalArray, bottom: IntervalArray) -> Vector:
     a, b = top.value, bottom.value
     end = np.where(top.low >= 0, bottom.high, bottom.low)
     square, constant = end * (2 * b - end), top.low * (2 * a - top.low)

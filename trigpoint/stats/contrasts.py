@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Protocol
 
-from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Bounds, Level, tail_of
+from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Bounds, SampleEstimate, tail_of
 from trigpoint.stats import bounds as limits
 from trigpoint.stats.significance import fisher_test, table_chance
 
@@ -82,10 +82,10 @@ class Contrast(ABC):
 
 class UnpairedRate(Contrast):
     method = "Fisher's exact test, Agresti-Caffo interval"
-    old: Level
-    new: Level
+    old: SampleEstimate
+    new: SampleEstimate
 
-    def __init__(self, old: Level, new: Level) -> None:
+    def __init__(self, old: SampleEstimate, new: SampleEstimate) -> None:
         super().__init__(old, new)
         self._old, self._new = ((round(each.value * round(each.size)), round(each.size)) for each in (old, new))
         hits, n, other = self._old[0] + self._new[0], self._new[1], self._old[1]
@@ -95,7 +95,7 @@ class UnpairedRate(Contrast):
         return limits.difference_bounds(self.new, self.old, z)
 
     def bounds_with(self, times: float, z: float) -> Bounds:
-        new, old = (Level(each.value, each.size * times) for each in (self.new, self.old))
+        new, old = (SampleEstimate(each.value, each.size * times) for each in (self.new, self.old))
         return limits.difference_bounds(new, old, z)
 
     def interval(self) -> Bounds:
@@ -107,8 +107,8 @@ class UnpairedRate(Contrast):
 
 class UnpairedMean(Contrast):
     method = "Welch's t test and interval"
-    old: Level
-    new: Level
+    old: SampleEstimate
+    new: SampleEstimate
 
     def bounds(self, z: float) -> Bounds:
         return limits.difference_bounds(self.new, self.old, z)
@@ -123,7 +123,7 @@ class UnpairedMean(Contrast):
         return max(super().p_moved(sign), table_chance(new, new, 0, old))
 
 
-def unpaired(old: Level, new: Level) -> Contrast | None:
+def unpaired(old: SampleEstimate, new: SampleEstimate) -> Contrast | None:
     if (old.variance is None) != (new.variance is None):
         return None
     return UnpairedRate(old, new) if old.variance is None else UnpairedMean(old, new)

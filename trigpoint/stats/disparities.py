@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.core.intervals import Bounds, Level
+from trigpoint.core.intervals import Bounds, SampleEstimate
 from trigpoint.core.measurement import Formula, Group
-from trigpoint.stats.bounds import Spans, Vector, minus, over, shared_among
+from trigpoint.stats.bounds import IntervalArray, Vector, minus, over, shared_among
 from trigpoint.stats.contrasts import Contrast
 
-Party = tuple[str, Group]
+OperandKey = tuple[str, Group]
 """An operand's metric, and a group."""
 
 EXTREMES = ("gap", "min_ratio", "ratio_to_highest")
@@ -34,7 +34,7 @@ class TermLayout(NamedTuple):
     right: NDArray[np.intp]
 
 
-def _lay_out(formula: Formula, parties: Sequence[Party], only: Group | None) -> TermLayout:
+def _lay_out(formula: Formula, parties: Sequence[OperandKey], only: Group | None) -> TermLayout:
     place = {party: index for index, party in enumerate(parties)}
     if formula.op in ("gap", "min_ratio"):
         metric = np.array([formula.metrics.index(name) for name, _ in parties])
@@ -51,23 +51,23 @@ def _lay_out(formula: Formula, parties: Sequence[Party], only: Group | None) -> 
     return TermLayout(rows, *np.broadcast_arrays(own, [place[name, formula.reference] for name in formula.metrics]))
 
 
-def _spans(values: Sequence[float], bounds: Sequence[Bounds]) -> Spans:
-    return Spans(np.array(values), *np.array(bounds).T)
+def _spans(values: Sequence[float], bounds: Sequence[Bounds]) -> IntervalArray:
+    return IntervalArray(np.array(values), *np.array(bounds).T)
 
 
-def _listed(rows: Sequence[Group], spans: Spans) -> dict[Group, Bounds]:
+def _listed(rows: Sequence[Group], spans: IntervalArray) -> dict[Group, Bounds]:
     low, high = np.where(np.isnan(spans.low), -np.inf, spans.low), np.where(np.isnan(spans.high), np.inf, spans.high)
     return dict(zip(rows, zip(low.tolist(), high.tolist(), strict=True), strict=True))
 
 
-def _averaged(terms: Spans, *, independent: bool) -> Spans:
+def _averaged(terms: IntervalArray, *, independent: bool) -> IntervalArray:
     if terms.value.shape[1] == 1:
-        return Spans(terms.value[:, 0], terms.low[:, 0], terms.high[:, 0])
+        return IntervalArray(terms.value[:, 0], terms.low[:, 0], terms.high[:, 0])
     value, order = terms.value.mean(axis=1), 2 if independent else 1
     below, above = (
         np.linalg.norm(end - terms.value, order, axis=1) / terms.value.shape[1] for end in (terms.low, terms.high)
     )
-    return Spans(value, value - below, value + above)
+    return IntervalArray(value, value - below, value + above)
 
 
 class Disparity:
@@ -77,39 +77,50 @@ class Disparity:
     """
 
     def __init__(
-        self, formula: Formula, levels: Mapping[Party, Level], *, independent: bool, only: Group | None = None
+        self,
+        formula: Formula,
+        estimates: Mapping[OperandKey, SampleEstimate],
+        *,
+        independent: bool,
+        only: Group | None = None,
     ) -> None:
-        self.formula, self.levels, self.independent = formula, levels, independent
+        self.formula, self.estimates, self.independent = formula, estimates, independent
         self.ratio = formula.op in ("ratio", "min_ratio", "ratio_to_highest")
-        self.crowded = formula.op in ("gap", "min_ratio") and len(levels) > _ALL_PAIRS_UP_TO
+        self.crowded = formula.op in ("gap", "min_ratio") and len(estimates) > _ALL_PAIRS_UP_TO
         nothing = np.zeros((1, 0), dtype=np.intp)
-        self.layout = TermLayout([()], nothing, nothing) if self.crowded else _lay_out(formula, list(levels), only)
-        self.operands: Callable[[float], Spans] = cache(self._operands)
-        self.terms: Callable[[float], Spans] = cache(self._terms)
-        self.spans: Callable[[float], Spans] = cache(self._spans)
+        self.layout = TermLayout([()], nothing, nothing) if self.crowded else _lay_out(formula, list(estimates), only)
+        self.operands: Callable[[float], IntervalArray] = cache(self._operands)
+        self.terms: Callable[[float], IntervalArray] = cache(self._terms)
+        self.spans: Callable[[float], IntervalArray] = cache(self._spans)
         self.bounds: Callable[[float], dict[Group, Bounds]] = cache(lambda z: _listed(self.layout.rows, self.spans(z)))
 
-    def _operands(self, z: float) -> Spans:
-        levels = self.levels.values()
-        return _spans([level.value for level in levels], [level.bounds(z) for level in levels])
+    def _operands(self, z: float) -> IntervalArray:
+        estimates = self.estimates.values()
+        return _spans([estimate.value for estimate in estimates], [estimate.bounds(z) for estimate in estimates])
 
-    def _terms(self, z: float) -> Spans:
+    def _terms(self, z: float) -> IntervalArray:
         left, right = self.operands(z).take(self.layout.left), self.operands(z).take(self.layout.right)
         if self.formula.op == "mean":
             return left
         terms = over(left, right) if self.ratio else minus(left, right)
         return self.settle(terms, float(self.ratio))
 
-    def settle(self, terms: Spans, value: float) -> Spans:
+    def settle(self, terms: IntervalArray, value: float) -> IntervalArray:
         """A group against itself is at parity beyond doubt."""
         same = self.layout.left == self.layout.right
-        return Spans(*(np.where(same, value, part) for part in terms)) if same.any() else terms
+        return IntervalArray(*(np.where(same, value, part) for part in terms)) if same.any() else terms
 
-    def upright(self, spans: Spans) -> Spans:
+    def upright(self, spans: IntervalArray) -> IntervalArray:
         """Turned so that the figure is the largest of its terms."""
         return spans.negated() if self.ratio else spans
 
-    def _spans(self, z: float) -> Spans:
+    def could_be_largest(self, z: float) -> NDArray[np.bool_]:
+        """For each term, whether its upper bound reaches the lower bound of its figure."""
+        terms, figures = self.upright(self.terms(z)), self.upright(self.spans(z))
+        surely_smaller: NDArray[np.bool_] = terms.high < figures.low[:, None]
+        return ~surely_smaller
+
+    def _spans(self, z: float) -> IntervalArray:
         if self.formula.op not in EXTREMES:
             return _averaged(self.terms(z), independent=self.independent)
         if self.crowded:
@@ -121,27 +132,27 @@ class Disparity:
         value, low, high = (
             np.fmax.reduce(part, axis=1, initial=parity) for part in (plain.value, strict.low, plain.high)
         )
-        return self.upright(Spans(value, low, high))
+        return self.upright(IntervalArray(value, low, high))
 
-    def _envelope(self, z: float) -> Spans:
-        plain, strict = self.operands(shared_among(z, 2)), self.operands(shared_among(z, len(self.levels)))
+    def _envelope(self, z: float) -> IntervalArray:
+        plain, strict = self.operands(shared_among(z, 2)), self.operands(shared_among(z, len(self.estimates)))
         figures = []
         for name in self.formula.metrics:
-            own = np.flatnonzero([metric == name for metric, _ in self.levels])
+            own = np.flatnonzero([metric == name for metric, _ in self.estimates])
             loose, sure = plain.take(own), strict.take(own)
             top = np.array([loose.value.max(), sure.low.max(), loose.high.max()])
             bottom = np.array([loose.value.min(), sure.high.min(), loose.low.min()])
             with np.errstate(all="ignore"):
                 figures.append(-np.where(top > 0, bottom / top, np.inf) if self.ratio else top - bottom)
-        return self.upright(Spans(*np.max(figures, axis=0, initial=-float(self.ratio))[:, None]))
+        return self.upright(IntervalArray(*np.max(figures, axis=0, initial=-float(self.ratio))[:, None]))
 
 
 class DisparityChange:
     """One formula in two records. `steps` holds each operand's own contrast, where both records have it."""
 
-    def __init__(self, old: Disparity, new: Disparity, steps: Mapping[Party, Contrast]) -> None:
+    def __init__(self, old: Disparity, new: Disparity, steps: Mapping[OperandKey, Contrast]) -> None:
         self.old, self.new, self._steps = old, new, steps
-        self.aligned = list(old.levels) == list(new.levels) == list(steps) and not new.crowded
+        self.aligned = list(old.estimates) == list(new.estimates) == list(steps) and not new.crowded
         self.any_paired = any(step.paired for step in steps.values())
         self.paired = self.aligned and all(step.paired for step in steps.values())
         self._rows = set(old.layout.rows).intersection(new.layout.rows)
@@ -164,12 +175,12 @@ class DisparityChange:
                 return _listed(rows, self._extreme(shared_among(z, 2)))
             return _listed(rows, _averaged(self._terms(z), independent=self.new.independent))
 
-    def _between(self, old: Spans, new: Spans) -> Spans:
+    def _between(self, old: IntervalArray, new: IntervalArray) -> IntervalArray:
         if self.any_paired:
-            return Spans(new.value - old.value, new.low - old.high, new.high - old.low)
+            return IntervalArray(new.value - old.value, new.low - old.high, new.high - old.low)
         return minus(new, old)
 
-    def _terms(self, z: float) -> Spans:
+    def _terms(self, z: float) -> IntervalArray:
         steps, layout = self._steps.values(), self.new.layout
         moves = _spans([step.delta for step in steps], [step.bounds(z) for step in steps])
         moves = moves.negated() if self.new.formula.complement else moves
@@ -187,23 +198,23 @@ class DisparityChange:
         ends = np.array([end / part for end in (top.low - doubt, top.high + doubt) for part in (base.low, base.high)])
         known = (base.low * base.high > 0) & ~np.isnan(ends).any(axis=0)
         low, high = np.where(known, ends.min(axis=0), -np.inf), np.where(known, ends.max(axis=0), np.inf)
-        return self.new.settle(Spans(top.value / base.value, low, high), 0.0)
+        return self.new.settle(IntervalArray(top.value / base.value, low, high), 0.0)
 
-    def _extreme(self, z: float) -> Spans:
-        """The tighter of two bounds, each at half the error: from the figure's two levels, and from its terms' moves.
+    def _extreme(self, z: float) -> IntervalArray:
+        """The tighter of two bounds, each at half the error: from the figure's two estimates, and from its terms' moves.
 
         The largest term rose by at least as much as the term that was largest, and by at most as much as the one that
         is now. Which those are is unknown, so every term that could be either is allowed for.
         """
         upright = self.new.upright
-        old, new, moves = upright(self.old.spans(z)), upright(self.new.spans(z)), upright(self._terms(z))
-        could_be: list[NDArray[np.bool_]] = [
-            ~(upright(side.terms(z)).high < figure.low[:, None]) for side, figure in ((self.old, old), (self.new, new))
-        ]
-        low: Vector = np.where(could_be[0], moves.low, np.inf).min(axis=1)
-        high: Vector = np.where(could_be[1], moves.high, -np.inf).max(axis=1)
-        value, least, most = self._between(old, new)
-        return upright(Spans(value, np.minimum(value, np.fmax(low, least)), np.maximum(value, np.fmin(high, most))))
+        old, new = upright(self.old.spans(z)), upright(self.new.spans(z))
+        moves = upright(self._terms(z))
+        low: Vector = np.where(self.old.could_be_largest(z), moves.low, np.inf).min(axis=1)
+        high: Vector = np.where(self.new.could_be_largest(z), moves.high, -np.inf).max(axis=1)
+        change = self._between(old, new)
+        low = np.minimum(change.value, np.fmax(low, change.low))
+        high = np.maximum(change.value, np.fmin(high, change.high))
+        return upright(IntervalArray(change.value, low, high))
 
 
 class _Figure(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from trigpoint.core.estimates import SHARE_OF_ALL
-from trigpoint.core.intervals import Z95, Bounds, Level, as_interval
+from trigpoint.core.intervals import Z95, Bounds, SampleEstimate, as_interval
 from trigpoint.core.measurement import Better, Formula, Group, Measurement, Subject
 from trigpoint.stats.bounds import difference_interval, ratio_interval
-from trigpoint.stats.disparities import EXTREMES, Disparity, Party
+from trigpoint.stats.disparities import EXTREMES, Disparity, OperandKey
 
 Operands = Mapping[str, Mapping[Group, Measurement]]
 """The per-group measurements of one check, `by` and `of`: by metric, then by group."""
@@ -18,7 +18,7 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
 
     `n` is the denominator of the figure's own group, or across groups that of all the groups which take part.
     """
-    parties = parties_of(formula, operands, subject.group)
+    parties = defined_operands(formula, operands, subject.group)
     values: dict[str, dict[Group, float]] = {metric: {} for metric in formula.metrics}
     for (metric, group), party in parties.items():
         if party.value is not None:
@@ -58,7 +58,7 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
     )
 
 
-def parties_of(formula: Formula, operands: Operands, only: Group | None = None) -> dict[Party, Measurement]:
+def defined_operands(formula: Formula, operands: Operands, only: Group | None = None) -> dict[OperandKey, Measurement]:
     """The defined operands of a formula's figures, or of the figure of the group `only`.
 
     Rows without a group are no party to a comparison between groups.
@@ -74,19 +74,21 @@ def parties_of(formula: Formula, operands: Operands, only: Group | None = None) 
     }
 
 
-def levels_of(formula: Formula, parties: Mapping[Party, Measurement]) -> dict[Party, Level] | None:
+def estimates_of(
+    formula: Formula, parties: Mapping[OperandKey, Measurement]
+) -> dict[OperandKey, SampleEstimate] | None:
     """None if an operand has no way to an interval."""
-    levels = {}
+    estimates = {}
     for name, party in parties.items():
-        level = Level.of(party, complement=formula.complement)
-        if level is None and party.value is not None and party.size < 2 and (party.basis or party.kind == "mean"):
+        estimate = SampleEstimate.of(party, complement=formula.complement)
+        if estimate is None and party.value is not None and party.size < 2 and (party.basis or party.kind == "mean"):
             # The mean of one item could be anything, which must not keep the other groups from showing a gap.
-            level = Level(1 - party.value if formula.complement else party.value, 1.0, 0.0)
-        if level is None:
+            estimate = SampleEstimate(1 - party.value if formula.complement else party.value, 1.0, 0.0)
+        if estimate is None:
             return None
         # Twice the sum of two shares' variances is the most that their difference can have.
-        levels[name] = level._replace(size=level.size / 2) if is_share(party) else level
-    return levels
+        estimates[name] = estimate._replace(size=estimate.size / 2) if is_share(party) else estimate
+    return estimates
 
 
 def is_share(measurement: Measurement) -> bool:
@@ -106,16 +108,16 @@ def count_different_items(formula: Formula, operands: Operands) -> bool:
 
 
 def _bounds(
-    formula: Formula, parties: Mapping[Party, Measurement], group: Group, *, independent: bool
+    formula: Formula, parties: Mapping[OperandKey, Measurement], group: Group, *, independent: bool
 ) -> Bounds | None:
-    if (levels := levels_of(formula, parties)) is None:
+    if (estimates := estimates_of(formula, parties)) is None:
         return None
     if formula.op in ("difference", "ratio") and group == formula.reference:
         return (float(formula.op == "ratio"),) * 2
     if formula.op in ("difference", "ratio") and len(formula.metrics) == 1:
-        own, reference = (levels[formula.metrics[0], each] for each in (group, formula.reference))
+        own, reference = (estimates[formula.metrics[0], each] for each in (group, formula.reference))
         return (ratio_interval if formula.op == "ratio" else difference_interval)(own, reference)
-    return Disparity(formula, levels, independent=independent, only=group).bounds(Z95)[group]
+    return Disparity(formula, estimates, independent=independent, only=group).bounds(Z95)[group]
 
 
 def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group, float]) -> float | str:

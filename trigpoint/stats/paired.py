@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trigpoint.core.intervals import FEW_ITEMS, Bounds, Level, exact_bounds, student, unseen
+from trigpoint.core.intervals import FEW_ITEMS, Bounds, SampleEstimate, exact_bounds, student, unseen
 from trigpoint.core.measurement import Basis, Measurement
 from trigpoint.stats import resampling
 from trigpoint.stats.contrasts import Contrast, same_value
@@ -18,7 +18,7 @@ class PairedRate(Contrast):
     method = "McNemar's exact test, paired MOVER interval"
     paired = True
 
-    def __init__(self, old: Level, new: Level, rises: float, falls: float, size: float) -> None:
+    def __init__(self, old: SampleEstimate, new: SampleEstimate, rises: float, falls: float, size: float) -> None:
         super().__init__(old, new)
         self.rises, self.falls, self.size = rises, falls, size
         self.delta = (rises - falls) / size
@@ -51,7 +51,7 @@ class MovingRate(Contrast):
     method = "paired delta method for a moving denominator"
     paired = True
 
-    def __init__(self, old: Level, new: Level, variance: float, moved: float) -> None:
+    def __init__(self, old: SampleEstimate, new: SampleEstimate, variance: float, moved: float) -> None:
         super().__init__(old, new)
         self._error, self._size = math.sqrt(variance), min(old.size, new.size)
         self.least_p = 0.5**moved
@@ -69,7 +69,7 @@ class PairedMean(Contrast):
     method = "paired t test and interval"
     paired = True
 
-    def __init__(self, old: Level, new: Level, pairs: Pairs) -> None:
+    def __init__(self, old: SampleEstimate, new: SampleEstimate, pairs: Pairs) -> None:
         super().__init__(old, new)
         steps, weights = pairs.new - pairs.old, pairs.weights
         self._size = len(steps) if weights is None else float(weights.sum() ** 2 / (weights @ weights))
@@ -103,7 +103,7 @@ def paired(old: Measurement, new: Measurement, pairing: Pairing, *, grown: bool 
 
     If `grown`, the newer value is taken over the older items alone.
     """
-    before, after, basis = Level.of(old), Level.of(new), old.basis
+    before, after, basis = SampleEstimate.of(old), SampleEstimate.of(new), old.basis
     if old.value is None or new.value is None or basis is None or basis != new.basis:
         return None
     contrast = None
@@ -135,15 +135,15 @@ def _of_rates(moves: Moves, basis: Basis) -> Contrast | None:
             moved, moved_square = moved + items, moved_square + square
     if not old_total or not new_total:
         return None
-    old = Level(min(1.0, old_hits / old_total), old_total**2 / old_square)
-    new = Level(min(1.0, new_hits / new_total), new_total**2 / new_square)
+    old = SampleEstimate(min(1.0, old_hits / old_total), old_total**2 / old_square)
+    new = SampleEstimate(min(1.0, new_hits / new_total), new_total**2 / new_square)
     if not crossed:
         # If the items that moved are the heavy ones, they stand for fewer independent items than Kish's size says.
         unit = max(old_square / old_total, moved_square / (rises + falls) if rises + falls else 0.0)
         return PairedRate(old, new, rises / unit, falls / unit, old_total / unit)
 
-    def pull(state: str, level: Level, total: float) -> float:
-        return ((state in hits) - level.value) / total if state in among else 0.0
+    def pull(state: str, estimate: SampleEstimate, total: float) -> float:
+        return ((state in hits) - estimate.value) / total if state in among else 0.0
 
     variance = sum(
         square * (pull(now, new, new_total) - pull(was, old, old_total)) ** 2
@@ -152,7 +152,7 @@ def _of_rates(moves: Moves, basis: Basis) -> Contrast | None:
     return MovingRate(old, new, variance, moved + crossed)
 
 
-def _of_means(pairs: Pairs | None, old: Level, new: Level) -> Contrast | None:
+def _of_means(pairs: Pairs | None, old: SampleEstimate, new: SampleEstimate) -> Contrast | None:
     if pairs is None or len(pairs.old) < 2:
         return None
     if (weights := pairs.weights) is not None and weights.sum() ** 2 <= 1.5 * (weights @ weights):

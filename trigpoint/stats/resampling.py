@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trigpoint.core.intervals import Bounds, Level, student, unseen
+from trigpoint.core.intervals import Bounds, SampleEstimate, student, unseen
 from trigpoint.core.measurement import Basis
 from trigpoint.stats.bounds import Vector
 from trigpoint.stats.contrasts import Contrast
@@ -39,7 +39,9 @@ class Resampled(Contrast):
     method = "paired bootstrap"
     paired = True
 
-    def __init__(self, old: Level, new: Level, error: float, units: _Units, unseen_step: float) -> None:
+    def __init__(
+        self, old: SampleEstimate, new: SampleEstimate, error: float, units: _Units, unseen_step: float
+    ) -> None:
         super().__init__(old, new)
         self._error, self._size, self._unseen_step = error, units.size, unseen_step
         self._freedom = 1 / (1 / (min(units.size, float(units.copies.sum())) - 1) + 1 / (RESAMPLES - 1))
@@ -96,5 +98,8 @@ def _resampled(units: _Units, basis: Basis, unseen_step: Callable[[float], float
         variances = [float(part[known].var()) * draws / (draws - 1) for part in (old, new, new - old)]
     if not math.isfinite(sum(variances)):
         return None
-    before, after = Level(float(old[0]), units.size, variances[0]), Level(float(new[0]), units.size, variances[1])
+    before, after = (
+        SampleEstimate(float(old[0]), units.size, variances[0]),
+        SampleEstimate(float(new[0]), units.size, variances[1]),
+    )
     return Resampled(before, after, math.sqrt(variances[2]), units, unseen_step(before.value))

@@ -1,0 +1,148 @@
+"""One rule held against a record: a finding for each of its bounds, on each measurement that it covers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from trigpoint.core.decision import Finding
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.policy import Rule
+from trigpoint.core.record import Record
+from trigpoint.core.wording import plural
+from trigpoint.diff.pair import MeasurementIndex, RecordPair
+from trigpoint.gate import findings
+from trigpoint.gate.findings import Bound, Regression
+from trigpoint.gate.selection import Selected, is_too_small, named_by, operands_across, select, taken_without
+from trigpoint.stats.worsening import Worsening, direction
+
+
+@dataclass
+class RuleJudge:
+    """`index` holds the record's measurements. `pair` is None when there is no baseline to judge it by."""
+
+    rule: Rule
+    record: Record
+    index: MeasurementIndex
+    pair: RecordPair | None
+
+    def __post_init__(self) -> None:
+        self._selected = list(select(self.rule, self.index))
+
+    def judge(self) -> Iterator[Finding | Regression]:
+        """A regression that can be tested is not a finding yet: its p-values depend on the other rules' tests."""
+        rule = self.rule
+        check = self.record.checks.get(rule.check)
+        for bound in findings.bounds_of(rule):
+            if bound == "max_regression" and self.record.as_baseline:
+                continue
+            if check is not None and check.status == "failed":
+                yield findings.no_evidence(rule, bound, "the check failed", raised=None)
+            elif why := self._why_nothing_to_judge(bound):
+                yield findings.no_evidence(rule, bound, why, raised=rule.action)
+                yield from (findings.not_judged(rule, small, bound) for small in self._too_small())
+            else:
+                yield from self._judge_bound(bound)
+
+    def _why_nothing_to_judge(self, bound: Bound) -> str | None:
+        rule = self.rule
+        if rule.check not in self.record.checks:
+            return "the plan no longer has that check"
+        if not self._selected:
+            return "the check has no such measurement"
+
+        defined = [each for each in self._selected if each.measurement.value is not None]
+        if not defined:
+            first = self._selected[0]
+            why = f"it is undefined, because {findings.reason_of(first.measurement)}"
+            if first.without:
+                why += f" of at least {rule.min_n:,}"
+            return why
+
+        large_enough = [each for each in defined if not is_too_small(rule, each.measurement)]
+        if not large_enough:
+            return f"everything that it covers has fewer samples than its min_n of {rule.min_n:,}"
+        if bound != "max_regression":
+            return None
+
+        if self.pair is None:
+            return "there is no baseline yet, so run with --as-baseline first"
+        comparability = self.pair.comparability.get(rule.check)
+        if comparability and comparability.obstacles:
+            return "the check cannot be compared with the baseline"
+        if comparability and rule.metric in comparability.corrected_metrics:
+            return "Trigpoint's method for it was corrected, so run the baseline's revision again with --as-baseline"
+        if all(self._in_baseline(each) is None for each in large_enough):
+            return "the baseline has no value to compare with, so accept a new baseline that has one"
+        return None
+
+    def _judge_bound(self, bound: Bound) -> Iterator[Finding | Regression]:
+        rule = self.rule
+        lost = list(self._lost_since_baseline())
+        lost_keys = {old.key for old in lost}
+        for selected in self._selected:
+            measurement = selected.measurement
+            if measurement.key in lost_keys or is_too_small(rule, measurement):
+                continue
+            if measurement.value is None:
+                yield findings.undefined(rule, measurement, bound)
+            elif bound == "max_regression":
+                yield self._regression(selected, measurement.value)
+            else:
+                yield findings.judge_limit(rule, measurement, bound, measurement.value, _left_out_note(selected))
+        for old in lost:
+            yield findings.lost(rule, old, self.index.measurements.get(old.key), bound)
+        for small in self._too_small():
+            if small.key not in lost_keys:
+                yield findings.not_judged(rule, small, bound)
+
+    def _regression(self, selected: Selected, value: float) -> Finding | Regression:
+        new = selected.measurement
+        old = self._in_baseline(selected)
+        if self.pair is None or old is None or old.value is None:
+            return findings.undecided(self.rule, new, "max_regression", "has no value in the baseline to compare with")
+        if self.pair.unchanged(old, new):
+            return findings.judge_unchanged(new)
+        if selected.without:
+            contrast = self.pair.derived_contrast(old, new, selected.without)
+        else:
+            contrast = self.pair.contrast(new.key)
+        if contrast is None:
+            return findings.judge_untested(self.rule, new, old.value, value)
+        return Regression(self.rule, new, Worsening(contrast, direction(new)), _left_out_note(selected))
+
+    def _in_baseline(self, selected: Selected) -> Measurement | None:
+        """The same measurement in the baseline, without the same groups, if it is defined there."""
+        if self.pair is None:
+            return None
+        old = self.pair.before.measurements.get(selected.measurement.key)
+        if old is None:
+            return None
+        old = taken_without(old, self.pair.before, selected.without)
+        return None if old.value is None else old
+
+    def _lost_since_baseline(self) -> Iterator[Measurement]:
+        """The baseline's groups that are gone or undefined. Losing its worst group would flatter a gap, too."""
+        if self.pair is None:
+            return
+        before = self.pair.before
+        for named in named_by(self.rule, before):
+            for old in (named, *operands_across(named, before)):
+                if old.value is None or is_too_small(self.rule, old):
+                    continue
+                new = self.index.measurements.get(old.key)
+                if new is None or new.value is None:
+                    yield old
+
+    def _too_small(self) -> Iterator[Measurement]:
+        """What `min_n` keeps from being judged. For a figure across groups, that is the groups left out of it."""
+        for selected in self._selected:
+            parts = [selected.measurement]
+            if selected.without:
+                parts = operands_across(selected.measurement, self.index) or parts
+            yield from (part for part in parts if is_too_small(self.rule, part))
+
+
+def _left_out_note(selected: Selected) -> str:
+    groups = {group for _, group in selected.without}
+    if not groups:
+        return ""
+    return f" (without {plural(len(groups), 'group')} under min_n)"
