@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean, variance
+from typing import Literal
 
 from trigpoint.core.intervals import Z95, SampleEstimate, student
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
@@ -13,9 +14,12 @@ SHARE_OF_ALL = Basis(series="positive decisions", hits=("in the group",), among=
 
 
 def wilson(value: float, size: float, z: float = Z95) -> tuple[float, float]:
+    """Wilson's score interval of a rate."""
     centre = (value + z * z / (2 * size)) / (1 + z * z / size)
     half = z * math.sqrt(value * (1 - value) / size + z * z / (4 * size * size)) / (1 + z * z / size)
-    return (0.0 if value == 0 else max(0.0, centre - half), 1.0 if value == 1 else min(1.0, centre + half))
+    low = 0.0 if value == 0 else max(0.0, centre - half)
+    high = 1.0 if value == 1 else min(1.0, centre + half)
+    return low, high
 
 
 def passes(series: str) -> Basis:
@@ -36,13 +40,18 @@ def rate(
 ) -> Measurement:
     """`hits` of `n` items, with Wilson's interval. With sample weights, `hits` is out of `weight`."""
     total = n if weight is None else weight
-    value = min(1.0, hits / total) if total else None
+    value = ci = reason = None
+    if total:
+        value = min(1.0, hits / total)
+        ci = wilson(value, effective_n or n)
+    else:
+        reason = empty
     return Measurement(
         **dict(subject),
         value=value,
-        reason=empty if value is None else None,
+        reason=reason,
         n=n,
-        ci=None if value is None else wilson(value, effective_n or n),
+        ci=ci,
         better=better,
         kind="rate",
         basis=basis,
@@ -64,27 +73,39 @@ def estimate(
 ) -> Measurement:
     """A figure whose sampling variance is `spread`, with Student's interval; with no variance, a plain value."""
     size = effective_n or n
-    half = None if spread is None or size < 2 else student(size - 1, Z95) * math.sqrt(spread)
-    ci = None if half is None else (value - half, value + half)
-    if half is not None and half <= 1e-12 * abs(value):
-        # Items that all agree do not make a figure certain. A mean of exactly 1 is taken for a score at its top.
-        low, high = SampleEstimate(value, size, 0.0).bounds(Z95)
-        ci = (low, 1.0 if value == 1 else high)
+    kind: Literal["value", "mean"] = "value"
+    ci = sampling_variance = None
+    if spread is not None and size >= 2:
+        kind = "mean"
+        ci = _student_interval(value, spread, size)
+        sampling_variance = spread
     return Measurement(
         **dict(subject),
         value=value,
         n=n,
         ci=ci,
         better=better,
-        kind="value" if half is None else "mean",
-        variance=None if half is None else spread,
+        kind=kind,
+        variance=sampling_variance,
         basis=basis,
         weight=weight,
         effective_n=effective_n,
     )
 
 
+def _student_interval(value: float, spread: float, size: float) -> tuple[float, float]:
+    half = student(size - 1, Z95) * math.sqrt(spread)
+    if half <= 1e-12 * abs(value):
+        # Items that all agree do not make a figure certain. A mean of exactly 1 is taken for a score at its top.
+        low, high = SampleEstimate(value, size, 0.0).bounds(Z95)
+        if value == 1:
+            high = 1.0
+        return low, high
+    return value - half, value + half
+
+
 def mean(subject: Subject, values: Sequence[float], *, better: Better, basis: Basis | None = None) -> Measurement:
+    """The mean of the items' scores, with Student's interval."""
     if not values:
         return undefined(subject, "there are no items to average", better=better)
     spread = variance(values) / len(values) if len(values) > 1 else None
@@ -92,8 +113,10 @@ def mean(subject: Subject, values: Sequence[float], *, better: Better, basis: Ba
 
 
 def count(subject: Subject, n: int) -> Measurement:
+    """A number of items, which is exact and has no interval."""
     return Measurement(**dict(subject), value=n, n=n, kind="count")
 
 
 def undefined(subject: Subject, reason: str, *, better: Better = None, n: int = 0) -> Measurement:
+    """A figure with no value. `reason` follows "it is undefined, because"."""
     return Measurement(**dict(subject), value=None, reason=reason, n=n, better=better)

@@ -57,8 +57,9 @@ class BiasAudit(Shape):
 
     @classmethod
     def of(cls, check: CheckRecord) -> Self | None:
-        kept = check.details.get("ll144")
-        return None if kept is None else cls.model_validate(kept)
+        """The tables in a check's details, if it has them."""
+        stored = check.details.get("ll144")
+        return None if stored is None else cls.model_validate(stored)
 
 
 def categories(counts: Mapping[tuple[str, ...], tuple[int, int]], *, exclude_small: bool) -> tuple[Category, ...]:

@@ -9,6 +9,7 @@ header's order: values (bits packed most significant first, or little-endian flo
 """
 
 import json
+import math
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -46,6 +47,7 @@ class Series:
             raise ValueError("the keys of a series must be unique")
 
     def spans(self) -> Iterator[tuple[Stratum, slice]]:
+        """Each stratum, and where its items are."""
         start = 0
         for stratum in self.strata:
             yield stratum, slice(start, start + stratum.size)
@@ -57,19 +59,25 @@ Outcomes = Mapping[str, Series]
 
 
 def encode_outcomes(outcomes: Outcomes) -> bytes:
-    header, arrays = [], []
+    """The stored form that this module's docstring describes."""
+    header = []
+    arrays: list[NDArray[Any]] = []
     for name, series in sorted(outcomes.items()):
-        bits = series.values.dtype == np.bool_
+        if series.values.dtype == np.bool_:
+            value_type = "bit"
+            arrays.append(np.packbits(series.values))
+        else:
+            value_type = "float64"
+            arrays.append(series.values.astype("<f8"))
         header.append(
             {
                 "name": name,
-                "type": "bit" if bits else "float64",
+                "type": value_type,
                 "strata": [asdict(stratum) for stratum in series.strata],
                 "keys": series.keys,
                 "weighted": series.weights is not None,
             }
         )
-        arrays.append(np.packbits(series.values) if bits else series.values.astype("<f8"))
         if series.weights is not None:
             arrays.append(series.weights.astype("<f8"))
     text = json.dumps({"format": 1, "series": header}, separators=(",", ":"), sort_keys=True).encode()
@@ -92,9 +100,10 @@ def decode_outcomes(stored: bytes) -> dict[str, Series]:
         strata = tuple(Stratum(s["size"], s["groups"], tuple(s["states"])) for s in entry["strata"])
         size = sum(stratum.size for stratum in strata)
         if entry["type"] == "bit":
-            values = np.unpackbits(take("u1", (size + 7) // 8), count=size).view(np.bool_)
+            values = np.unpackbits(take("u1", math.ceil(size / 8)), count=size).view(np.bool_)
         else:
             values = take("<f8", size)
         keys = None if entry["keys"] is None else tuple(entry["keys"])
-        outcomes[entry["name"]] = Series(values, strata, keys, take("<f8", size) if entry["weighted"] else None)
+        weights = take("<f8", size) if entry["weighted"] else None
+        outcomes[entry["name"]] = Series(values, strata, keys, weights)
     return outcomes

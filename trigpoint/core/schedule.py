@@ -1,5 +1,6 @@
 """When a plan is due, and which period a window covers."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
@@ -31,12 +32,14 @@ def _first_day(unit: Unit, day: date, shift: int = 0) -> date:
     if unit == "week":
         return day + timedelta(days=-day.weekday(), weeks=shift)
     length = _MONTHS[unit]
-    year, month = divmod(((day.year * 12 + day.month - 1) // length + shift) * length, 12)
+    months_since_year_0 = day.year * 12 + day.month - 1
+    period = months_since_year_0 // length + shift
+    year, month = divmod(period * length, 12)
     return date(year, month + 1, 1)
 
 
 def _label(unit: Unit, first: date) -> str:
-    quarter = f"%Y-Q{(first.month + 2) // 3}"
+    quarter = f"%Y-Q{math.ceil(first.month / 3)}"
     return first.strftime({"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": quarter}[unit])
 
 
@@ -99,6 +102,7 @@ class Schedule(Planned):
         return next(CronSim(self.cron, self._local(moment) + timedelta(seconds=1), reverse=True))
 
     def next_due(self, moment: datetime) -> datetime:
+        """The first time after this moment at which the cron fires."""
         return next(CronSim(self.cron, self._local(moment)))
 
     def windows(self, after: datetime, until: datetime) -> Iterator[str]:

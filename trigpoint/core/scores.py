@@ -31,6 +31,7 @@ class ScoreCounts(Shape):
 
     @property
     def amounts(self) -> tuple[float, ...]:
+        """The weights if there are any, and otherwise the counts."""
         return self.counts if self.weights is None else self.weights
 
 
@@ -61,8 +62,9 @@ class ScoreHistogram(Shape):
 
     @classmethod
     def of(cls, check: CheckRecord | None) -> Self | None:
-        kept = None if check is None else check.details.get("scores")
-        return None if kept is None else cls.model_validate(kept)
+        """The histogram in a check's details, if it has one."""
+        stored = None if check is None else check.details.get("scores")
+        return None if stored is None else cls.model_validate(stored)
 
     def confusion(self, threshold: float, by: tuple[str, ...] = (), group: Group = ()) -> Confusion:
         """A group's rows when those with score >= threshold are selected. The threshold must be an edge."""
@@ -89,7 +91,8 @@ def round_edges(
     span = Decimal(repr(high)) - Decimal(repr(low)) or abs(Decimal(repr(high))) or Decimal(1)
     power = Decimal(1).scaleb((span / _FEWEST_STEPS).adjusted())
     step = max(power * digit for digit in (1, 2, 5) if power * digit <= span / _FEWEST_STEPS)
-    step = max(step, Decimal(1)) if whole else step
+    if whole:
+        step = max(step, Decimal(1))
     first, start, last = (math.floor(Decimal(repr(value)) / step) for value in (lowest, low, high))
     edges = {float(step * index) for index in (first, *range(start, last + 2))}
     return tuple(sorted(edges.union(also)))

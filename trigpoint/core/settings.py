@@ -46,12 +46,14 @@ class Settings(Planned):
 
     @classmethod
     def role(cls, name: str) -> Role:
+        """The role that a setting is annotated with. Those that every check has are operational."""
         if name in Settings.model_fields:
             return Role.OPERATIONAL
         return next((mark for mark in cls.model_fields[name].metadata if isinstance(mark, Role)), Role.INSTRUMENT)
 
     @classmethod
     def expands(cls, name: str) -> bool:
+        """Whether `{revision}` and `{window}` are filled in within this setting."""
         return cls.role(name) is Role.MODEL or Expands in cls.model_fields[name].metadata
 
     def data_path(self) -> str | None:

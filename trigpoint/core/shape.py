@@ -38,8 +38,10 @@ def canonical(document: Any) -> bytes:
 
 
 def digest(content: bytes) -> str:
+    """SHA-256, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()
 
 
 def digest_of(document: Any) -> str:
+    """The digest of a JSON document's canonical form."""
     return digest(canonical(document))

@@ -27,6 +27,7 @@ _SUFFIXES = {"_min_ratio": "lowest-to-highest ratio", "_difference": "difference
 
 
 def metric_words(metric: str) -> str:
+    """Such as "true positive rate gap" for tpr_gap."""
     for suffix, words in _SUFFIXES.items():
         if metric.endswith(suffix):
             return f"{metric_words(metric.removesuffix(suffix))} {words}"
@@ -48,15 +49,20 @@ def subject_words(metric: str, by: Sequence[str], group: Sequence[str | None], o
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
+    """Three decimals; none for a large or whole number, and more for one that would round to zero."""
     if value is None:
         return "undefined"
     sign = "+" if signed else ""
     if abs(value) >= 1000 or (value == int(value) and abs(value) > 1):
         return f"{value:{sign},.0f}"
-    return f"{value:{sign}.1e}" if 0 < abs(value) < 0.00005 else f"{value:{sign}.{4 if 0 < abs(value) < 0.001 else 3}f}"
+    if 0 < abs(value) < 0.00005:
+        return f"{value:{sign}.1e}"
+    decimals = 4 if 0 < abs(value) < 0.001 else 3
+    return f"{value:{sign}.{decimals}f}"
 
 
 def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
+    """Such as "0.712 to 0.804"."""
     if ci is None:
         return "no interval"
     low, high = ("unbounded" if end is None else number(end, signed=signed) for end in ci)
@@ -64,12 +70,16 @@ def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    """Such as "1 row" or "1,200 rows"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def listed(parts: Sequence[str], most: int = 5) -> str:
     """Such as "a, b and c", or "a, b and 7 more"."""
-    shown = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most else list(parts)
+    shown = list(parts[:most])
+    if len(parts) > most:
+        shown.append(f"{len(parts) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

@@ -38,10 +38,18 @@ def difference_interval(first: SampleEstimate, second: SampleEstimate) -> Bounds
 
 
 def difference_bounds(first: SampleEstimate, second: SampleEstimate, z: float) -> Bounds:
+    """Of `first - second`: Welch's where both variances can be trusted, and otherwise from the two figures' bounds."""
     if (spread := welch(first, second)) is None:
         return bounds_of_change(second.value, second.bounds(z), first.value, first.bounds(z))
-    half = student(spread[1], z) * spread[0]
+    error, freedom = spread
+    half = student(freedom, z) * error
     return first.value - second.value - half, first.value - second.value + half
+
+
+def cautious_end(sign: int, bounds: Bounds) -> float:
+    """The bound that limits a claim of a rise (`sign` 1) or of a fall (-1): the lower one, or the upper one."""
+    low, high = bounds
+    return high if sign < 0 else low
 
 
 def welch(first: SampleEstimate, second: SampleEstimate) -> tuple[float, float] | None:
@@ -55,17 +63,18 @@ def welch(first: SampleEstimate, second: SampleEstimate) -> tuple[float, float] 
 
 def ratio_interval(top: SampleEstimate, bottom: SampleEstimate) -> Bounds:
     """The 95% interval of `top / bottom`: Katz's for rates, unless a count is too small for its logarithm."""
-    if all(
-        estimate.variance is None
-        and estimate.value * estimate.size > 2.5
-        and (1 - estimate.value) * estimate.size > 4.5
-        for estimate in (top, bottom)
-    ):
-        spread = math.sqrt(sum((1 - estimate.value) / (estimate.value * estimate.size) for estimate in (top, bottom)))
+    if _has_enough_for_katz(top) and _has_enough_for_katz(bottom):
+        spread = math.sqrt(sum((1 - rate.value) / (rate.value * rate.size) for rate in (top, bottom)))
         ratio = top.value / bottom.value
         return ratio * math.exp(-Z95 * spread), ratio * math.exp(Z95 * spread)
-    spans = over(*(IntervalArray(*np.array([estimate.value, *estimate.bounds(Z95)])) for estimate in (top, bottom)))
-    return float(spans.low), float(spans.high)
+    numerator, denominator = (IntervalArray(*np.array([part.value, *part.bounds(Z95)])) for part in (top, bottom))
+    quotient = over(numerator, denominator)
+    return float(quotient.low), float(quotient.high)
+
+
+def _has_enough_for_katz(rate: SampleEstimate) -> bool:
+    hits, misses = rate.value * rate.size, (1 - rate.value) * rate.size
+    return rate.variance is None and hits > 2.5 and misses > 4.5
 
 
 class IntervalArray(NamedTuple):
@@ -87,6 +96,7 @@ class IntervalArray(NamedTuple):
 
 
 def minus(first: IntervalArray, second: IntervalArray) -> IntervalArray:
+    """The differences of independent figures."""
     value = first.value - second.value
     return IntervalArray(
         value,
@@ -107,8 +117,11 @@ def over(top: IntervalArray, bottom: IntervalArray) -> IntervalArray:
 def _least_ratio(top: IntervalArray, bottom: IntervalArray) -> Vector:
     a, b = top.value, bottom.value
     end = np.where(top.low >= 0, bottom.high, bottom.low)
-    square, constant = end * (2 * b - end), top.low * (2 * a - top.low)
+    square = end * (2 * b - end)
+    constant = top.low * (2 * a - top.low)
     root = np.sqrt(np.maximum(0.0, (a * b) ** 2 - square * constant))
     # Two forms of one root of a quadratic; each divides by zero where the other is needed.
     least = np.where(top.low > 0, constant / (a * b + root), (a * b - root) / square)
-    return np.where(top.low == 0, 0.0, np.where(((top.low < 0) & (end <= 0)) | np.isnan(least), -np.inf, least))
+    unbounded = ((top.low < 0) & (end <= 0)) | np.isnan(least)
+    least = np.where(unbounded, -np.inf, least)
+    return np.where(top.low == 0, 0.0, least)

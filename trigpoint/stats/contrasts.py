@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable
 from typing import Protocol
 
 from trigpoint.core.intervals import Z95, Z_ONE_SIDED, Bounds, SampleEstimate, tail_of
-from trigpoint.stats import bounds as limits
+from trigpoint.stats.bounds import cautious_end, difference_bounds, difference_interval, welch
 from trigpoint.stats.significance import fisher_test, table_chance
 
-_RUNGS = (Z_ONE_SIDED, Z95, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 8.0)
+_Z_GRID = (Z_ONE_SIDED, Z95, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 6.0, 8.0)
 
 
 class Bounded(Protocol):
@@ -24,18 +24,19 @@ class Bounded(Protocol):
 def p_from_bounds(excess: float, excess_at: Callable[[float], float]) -> float:
     """The p-value that a figure is above a margin, given by how much it is and by how much its lower bound is.
 
-    Bounds are taken at fixed rungs, so that figures which share operands share the work.
+    Bounds are taken at fixed values of z and interpolated, so that figures which share operands share the work.
     """
     if excess <= 0:
         return 1.0
     if (guess := Z95 * excess / max(excess - excess_at(Z95), 1e-300)) < 1:
         return tail_of(guess)
     reached = 0.0
-    for z in _RUNGS:
+    for z in _Z_GRID:
         left = excess_at(z)
         if left < 0:
             return tail_of(reached + (z - reached) * excess / (excess - left))
-        reached, excess = z, left
+        reached = z
+        excess = left
     return tail_of(reached)
 
 
@@ -58,6 +59,7 @@ class Contrast(ABC):
         """Of the delta."""
 
     def interval(self) -> Bounds:
+        """The 95% interval of the delta, as it is reported."""
         return self.bounds(Z95)
 
     def bounds_with(self, times: float, z: float) -> Bounds:
@@ -77,7 +79,10 @@ class Contrast(ABC):
         return max(p, self.p_moved(sign)) if margin > 0 else p
 
     def _p_by_bounds(self, sign: int, margin: float) -> float:
-        return p_from_bounds(sign * self.delta - margin, lambda z: sign * self.bounds(z)[sign < 0] - margin)
+        def excess_at(z: float) -> float:
+            return sign * cautious_end(sign, self.bounds(z)) - margin
+
+        return p_from_bounds(sign * self.delta - margin, excess_at)
 
 
 class UnpairedRate(Contrast):
@@ -87,22 +92,30 @@ class UnpairedRate(Contrast):
 
     def __init__(self, old: SampleEstimate, new: SampleEstimate) -> None:
         super().__init__(old, new)
-        self._old, self._new = ((round(each.value * round(each.size)), round(each.size)) for each in (old, new))
-        hits, n, other = self._old[0] + self._new[0], self._new[1], self._old[1]
-        self.least_p = min(table_chance(own, n, hits - own, other) for own in (min(hits, n), max(0, hits - other)))
+        self._old, self._new = _hits_and_size(old), _hits_and_size(new)
+        old_hits, old_n = self._old
+        new_hits, new_n = self._new
+        hits = old_hits + new_hits
+        most_extreme = (min(hits, new_n), max(0, hits - old_n))  # of the newer hits, given the table's margins
+        self.least_p = min(table_chance(extreme, new_n, hits - extreme, old_n) for extreme in most_extreme)
 
     def bounds(self, z: float) -> Bounds:
-        return limits.difference_bounds(self.new, self.old, z)
+        return difference_bounds(self.new, self.old, z)
 
     def bounds_with(self, times: float, z: float) -> Bounds:
         new, old = (SampleEstimate(each.value, each.size * times) for each in (self.new, self.old))
-        return limits.difference_bounds(new, old, z)
+        return difference_bounds(new, old, z)
 
     def interval(self) -> Bounds:
-        return limits.difference_interval(self.new, self.old)
+        return difference_interval(self.new, self.old)
 
     def p_moved(self, sign: int) -> float:
         return fisher_test(*self._new, *self._old) if sign > 0 else fisher_test(*self._old, *self._new)
+
+
+def _hits_and_size(rate: SampleEstimate) -> tuple[int, int]:
+    size = round(rate.size)
+    return round(rate.value * size), size
 
 
 class UnpairedMean(Contrast):
@@ -111,22 +124,26 @@ class UnpairedMean(Contrast):
     new: SampleEstimate
 
     def bounds(self, z: float) -> Bounds:
-        return limits.difference_bounds(self.new, self.old, z)
+        return difference_bounds(self.new, self.old, z)
 
     def p_moved(self, sign: int) -> float:
         from scipy.special import stdtr
 
-        if (spread := limits.welch(self.new, self.old)) is not None:
-            return float(stdtr(spread[1], -sign * self.delta / spread[0]))
+        if (spread := welch(self.new, self.old)) is not None:
+            error, freedom = spread
+            return float(stdtr(freedom, -sign * self.delta / error))
         # However far apart the samples are, chance sorts their items that way this often.
         old, new = round(self.old.size), round(self.new.size)
         return max(super().p_moved(sign), table_chance(new, new, 0, old))
 
 
 def unpaired(old: SampleEstimate, new: SampleEstimate) -> Contrast | None:
-    if (old.variance is None) != (new.variance is None):
-        return None
-    return UnpairedRate(old, new) if old.variance is None else UnpairedMean(old, new)
+    """The contrast of two independent samples. None if one figure is a rate and the other a mean."""
+    if old.variance is None and new.variance is None:
+        return UnpairedRate(old, new)
+    if old.variance is not None and new.variance is not None:
+        return UnpairedMean(old, new)
+    return None
 
 
 def same_value(first: float, second: float) -> bool:

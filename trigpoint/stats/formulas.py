@@ -18,28 +18,32 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
 
     `n` is the denominator of the figure's own group, or across groups that of all the groups which take part.
     """
-    parties = defined_operands(formula, operands, subject.group)
+    defined = defined_operands(formula, operands, subject.group)
     values: dict[str, dict[Group, float]] = {metric: {} for metric in formula.metrics}
-    for (metric, group), party in parties.items():
-        if party.value is not None:
-            values[metric][group] = 1 - party.value if formula.complement else party.value
+    for (metric, group), operand in defined.items():
+        if operand.value is not None:
+            values[metric][group] = _as_operand(formula, operand.value)
+
     results = [_evaluate(formula, metric, subject.group, values[metric]) for metric in formula.metrics]
     reason = next((result for result in results if isinstance(result, str)), None)
-    numbers = [result for result in results if not isinstance(result, str)]
-    value = None if reason else {"gap": max, "min_ratio": min}.get(formula.op, fmean)(numbers)
     independent = count_different_items(formula, operands)
-    sizes = [
-        sum(
-            operands[metric][group].n or 0
-            for group in ([subject.group] if subject.group else values[metric])
-            if group in operands[metric]
-        )
-        for metric in formula.metrics
-    ]
-    bounds = None if value is None else _bounds(formula, parties, subject.group, independent=independent)
-    parity = 0.0 if formula.op in ("difference", "gap") else 1.0
-    own = [party for (_, group), party in parties.items() if group == subject.group]
-    pooled = formula.op == "mean" and value is not None and independent and all(each.kind == "rate" for each in own)
+    value = ci = certain = effective_n = None
+    if reason is None:
+        combine = {"gap": max, "min_ratio": min}.get(formula.op, fmean)
+        value = combine([result for result in results if not isinstance(result, str)])
+        if bounds := _bounds(formula, defined, subject.group, independent=independent):
+            ci = as_interval(bounds)
+            if formula.op != "mean":
+                certain = not bounds[0] <= formula.parity <= bounds[1]
+        own = [operand for (_, group), operand in defined.items() if group == subject.group]
+        if formula.op == "mean" and independent and all(operand.kind == "rate" for operand in own):
+            effective_n = len(own) * min(operand.size for operand in own)
+
+    sizes = []
+    for metric in formula.metrics:
+        groups = [subject.group] if subject.group else list(values[metric])
+        sizes.append(sum(operands[metric][group].n or 0 for group in groups if group in operands[metric]))
+    n = sum(sizes) if independent else max(sizes)
     return Measurement(
         check=subject.check,
         metric=subject.metric,
@@ -48,50 +52,64 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
         of=subject.of,
         value=value,
         reason=reason,
-        n=sum(sizes) if independent else max(sizes),
-        effective_n=len(own) * min(each.size for each in own) if pooled else None,
-        ci=None if bounds is None else as_interval(bounds),
-        certain=None if bounds is None or formula.op == "mean" else not bounds[0] <= parity <= bounds[1],
+        n=n,
+        effective_n=effective_n,
+        ci=ci,
+        certain=certain,
         better=better,
         kind="function",
         formula=formula,
     )
 
 
+def _as_operand(formula: Formula, value: float) -> float:
+    return 1 - value if formula.complement else value
+
+
 def defined_operands(formula: Formula, operands: Operands, only: Group | None = None) -> dict[OperandKey, Measurement]:
     """The defined operands of a formula's figures, or of the figure of the group `only`.
 
-    Rows without a group are no party to a comparison between groups.
+    Rows without a group take no part in a comparison between groups.
     """
-    narrow = only is not None and formula.op not in EXTREMES
-    return {
-        (metric, group): party
-        for metric in formula.metrics
-        for group in ((only or (), formula.reference) if narrow else operands.get(metric, ()))
-        if (party := operands.get(metric, {}).get(group)) is not None
-        and party.value is not None
-        and (formula.op == "mean" or (group and None not in group))
-    }
+    defined = {}
+    for metric in formula.metrics:
+        by_group = operands.get(metric, {})
+        groups = list(by_group)
+        if only is not None and formula.op not in EXTREMES:
+            groups = [only, formula.reference]
+        for group in groups:
+            takes_part = formula.op == "mean" or (group and None not in group)
+            if takes_part and group in by_group and by_group[group].value is not None:
+                defined[metric, group] = by_group[group]
+    return defined
 
 
 def estimates_of(
-    formula: Formula, parties: Mapping[OperandKey, Measurement]
+    formula: Formula, operands: Mapping[OperandKey, Measurement]
 ) -> dict[OperandKey, SampleEstimate] | None:
-    """None if an operand has no way to an interval."""
+    """None if an operand has no confidence interval."""
     estimates = {}
-    for name, party in parties.items():
-        estimate = SampleEstimate.of(party, complement=formula.complement)
-        if estimate is None and party.value is not None and party.size < 2 and (party.basis or party.kind == "mean"):
+    for name, operand in operands.items():
+        estimate = SampleEstimate.of(operand, complement=formula.complement)
+        if (
+            estimate is None
+            and operand.value is not None
+            and operand.size < 2
+            and (operand.basis or operand.kind == "mean")
+        ):
             # The mean of one item could be anything, which must not keep the other groups from showing a gap.
-            estimate = SampleEstimate(1 - party.value if formula.complement else party.value, 1.0, 0.0)
+            estimate = SampleEstimate(_as_operand(formula, operand.value), 1.0, 0.0)
         if estimate is None:
             return None
-        # Twice the sum of two shares' variances is the most that their difference can have.
-        estimates[name] = estimate._replace(size=estimate.size / 2) if is_share(party) else estimate
+        if is_share(operand):
+            # Twice the sum of two shares' variances is the most that their difference can have.
+            estimate = estimate._replace(size=estimate.size / 2)
+        estimates[name] = estimate
     return estimates
 
 
 def is_share(measurement: Measurement) -> bool:
+    """Whether it is one group's share of a total, and so not independent of the other groups' shares."""
     return measurement.basis is not None and measurement.basis.series == SHARE_OF_ALL.series
 
 
@@ -108,21 +126,22 @@ def count_different_items(formula: Formula, operands: Operands) -> bool:
 
 
 def _bounds(
-    formula: Formula, parties: Mapping[OperandKey, Measurement], group: Group, *, independent: bool
+    formula: Formula, operands: Mapping[OperandKey, Measurement], group: Group, *, independent: bool
 ) -> Bounds | None:
-    if (estimates := estimates_of(formula, parties)) is None:
+    if (estimates := estimates_of(formula, operands)) is None:
         return None
     if formula.op in ("difference", "ratio") and group == formula.reference:
-        return (float(formula.op == "ratio"),) * 2
+        return formula.parity, formula.parity
     if formula.op in ("difference", "ratio") and len(formula.metrics) == 1:
         own, reference = (estimates[formula.metrics[0], each] for each in (group, formula.reference))
-        return (ratio_interval if formula.op == "ratio" else difference_interval)(own, reference)
+        interval = ratio_interval if formula.is_ratio else difference_interval
+        return interval(own, reference)
     return Disparity(formula, estimates, independent=independent, only=group).bounds(Z95)[group]
 
 
 def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group, float]) -> float | str:
     """The formula's value for one operand, or why it has none."""
-    if formula.op in ("gap", "min_ratio", "ratio_to_highest") and len(values) < 2:
+    if formula.op in EXTREMES and len(values) < 2:
         return f"{metric} is defined in fewer than two groups"
     if formula.op == "gap":
         return max(values.values()) - min(values.values())
@@ -133,10 +152,14 @@ def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group
     if formula.op in ("min_ratio", "ratio_to_highest"):
         highest = max(values.values())
         own = min(values.values()) if formula.op == "min_ratio" else values[group]
-        return own / highest if highest > 0 else f"{metric} is {int(formula.complement)} in every group"
+        if highest > 0:
+            return own / highest
+        return f"{metric} is {_as_operand(formula, 0)} in every group"
     if formula.reference not in values:
         return f"{metric} is undefined in the reference group"
     reference = values[formula.reference]
     if formula.op == "difference":
         return values[group] - reference
-    return values[group] / reference if reference else f"{metric} is 0 in the reference group"
+    if reference == 0:
+        return f"{metric} is 0 in the reference group"
+    return values[group] / reference

@@ -1,6 +1,7 @@
 """The change of a rate or mean, item by item. Items that did not move add no noise, which is where the power is."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from trigpoint.stats.pairing import Moves, Pairing, Pairs
 from trigpoint.stats.significance import sign_test
 
 
+def _sign_test_towards(sign: int, rises: float, falls: float) -> float:
+    return sign_test(rises, falls) if sign > 0 else sign_test(falls, rises)
+
+
 class PairedRate(Contrast):
     """A rate over the same items in both runs. With sample weights, the counts are effective ones."""
 
@@ -20,7 +25,8 @@ class PairedRate(Contrast):
 
     def __init__(self, old: SampleEstimate, new: SampleEstimate, rises: float, falls: float, size: float) -> None:
         super().__init__(old, new)
-        self.rises, self.falls, self.size = rises, falls, size
+        self.rises, self.falls = rises, falls
+        self.size = size
         self.delta = (rises - falls) / size
         self.least_p = 0.5 ** (rises + falls)
 
@@ -28,21 +34,24 @@ class PairedRate(Contrast):
         return self.bounds_with(1.0, z)
 
     def bounds_with(self, times: float, z: float) -> Bounds:
-        up, down, size = min(1.0, self.rises / self.size), min(1.0, self.falls / self.size), self.size * times
-        (up_low, up_high), (down_low, down_high) = exact_bounds(up, size, z), exact_bounds(down, size, z)
+        up, down = min(1.0, self.rises / self.size), min(1.0, self.falls / self.size)
+        up_low, up_high = exact_bounds(up, self.size * times, z)
+        down_low, down_high = exact_bounds(down, self.size * times, z)
         # An item that rose cannot also have fallen, so the two shares are correlated.
-        tie = 2 * min(1.0, math.sqrt(up * down / ((1 - up) * (1 - down)))) if 0 < up < 1 and 0 < down < 1 else 0.0
+        correlation = 0.0
+        if 0 < up < 1 and 0 < down < 1:
+            correlation = min(1.0, math.sqrt(up * down / ((1 - up) * (1 - down))))
 
-        def reach(one: float, two: float) -> float:
-            return math.sqrt(one * one + two * two + tie * one * two)
+        def combined(one: float, two: float) -> float:
+            return math.sqrt(one * one + two * two + 2 * correlation * one * two)
 
         return (
-            max(-1.0, self.delta - reach(up - up_low, down_high - down)),
-            min(1.0, self.delta + reach(up_high - up, down - down_low)),
+            max(-1.0, self.delta - combined(up - up_low, down_high - down)),
+            min(1.0, self.delta + combined(up_high - up, down - down_low)),
         )
 
     def p_moved(self, sign: int) -> float:
-        return sign_test(self.rises, self.falls) if sign > 0 else sign_test(self.falls, self.rises)
+        return _sign_test_towards(sign, self.rises, self.falls)
 
 
 class MovingRate(Contrast):
@@ -53,7 +62,8 @@ class MovingRate(Contrast):
 
     def __init__(self, old: SampleEstimate, new: SampleEstimate, variance: float, moved: float) -> None:
         super().__init__(old, new)
-        self._error, self._size = math.sqrt(variance), min(old.size, new.size)
+        self._error = math.sqrt(variance)
+        self._size = min(old.size, new.size)
         self.least_p = 0.5**moved
 
     def bounds(self, z: float) -> Bounds:
@@ -71,19 +81,28 @@ class PairedMean(Contrast):
 
     def __init__(self, old: SampleEstimate, new: SampleEstimate, pairs: Pairs) -> None:
         super().__init__(old, new)
-        steps, weights = pairs.new - pairs.old, pairs.weights
-        self._size = len(steps) if weights is None else float(weights.sum() ** 2 / (weights @ weights))
+        steps = pairs.new - pairs.old
+        weights = pairs.weights
+        self._size = pairs.effective_size
         self._rises, self._falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
-        moved, largest = self._rises + self._falls, float(max(steps.max(), -steps.min()))
+        moved = self._rises + self._falls
+        largest = float(max(steps.max(), -steps.min()))
+        # If every item that moved did so by the same amount, only the signs carry information.
         self._one_step = int(np.count_nonzero(np.abs(steps) >= largest * (1 - 1e-9))) == moved
         self.least_p = 0.5**moved
+
         steps -= np.average(steps, weights=weights)
         steps *= 1 / len(steps) if weights is None else weights / weights.sum()
         self.error = math.sqrt(float(steps @ steps) * self._size / (self._size - 1))
+
         # Scores that are mostly tied, or few, understate what an item outside the sample could do.
-        doubt = 1.0 if self._size < FEW_ITEMS or self.error <= 1e-12 * largest else 1 - moved / len(steps)
-        low, high = min(pairs.old.min(), pairs.new.min()), max(pairs.old.max(), pairs.new.max())
-        scale = 1.0 if low >= 0 and high <= 1 else max(largest, float(pairs.old.std())) or abs(old.value)
+        doubt = 1 - moved / len(steps)
+        if self._size < FEW_ITEMS or self.error <= 1e-12 * largest:
+            doubt = 1.0
+        if min(pairs.old.min(), pairs.new.min()) >= 0 and max(pairs.old.max(), pairs.new.max()) <= 1:
+            scale = 1.0
+        else:
+            scale = max(largest, float(pairs.old.std())) or abs(old.value)
         self._unseen_step = doubt * scale
 
     def bounds(self, z: float) -> Bounds:
@@ -94,8 +113,10 @@ class PairedMean(Contrast):
         from scipy.special import stdtr
 
         if self._one_step:
-            return sign_test(self._rises, self._falls) if sign > 0 else sign_test(self._falls, self._rises)
-        return max(float(stdtr(self._size - 1, -sign * self.delta / self.error)) if self.error else 1.0, self.least_p)
+            return _sign_test_towards(sign, self._rises, self._falls)
+        if not self.error:
+            return 1.0
+        return max(float(stdtr(self._size - 1, -sign * self.delta / self.error)), self.least_p)
 
 
 def paired(old: Measurement, new: Measurement, pairing: Pairing, *, grown: bool = False) -> Contrast | None:
@@ -103,7 +124,8 @@ def paired(old: Measurement, new: Measurement, pairing: Pairing, *, grown: bool 
 
     If `grown`, the newer value is taken over the older items alone.
     """
-    before, after, basis = SampleEstimate.of(old), SampleEstimate.of(new), old.basis
+    before, after = SampleEstimate.of(old), SampleEstimate.of(new)
+    basis = old.basis
     if old.value is None or new.value is None or basis is None or basis != new.basis:
         return None
     contrast = None
@@ -119,37 +141,64 @@ def paired(old: Measurement, new: Measurement, pairing: Pairing, *, grown: bool 
     return contrast if grown or same_value(contrast.new.value, new.value) else None
 
 
-def _of_rates(moves: Moves, basis: Basis) -> Contrast | None:
-    hits, among = basis.hits, basis.among
-    old_hits = old_total = old_square = new_hits = new_total = new_square = 0.0
-    rises = falls = moved_square = moved = crossed = 0.0
-    for (was, now), (items, weight, square) in moves.items():
-        if was in among:
-            old_hits, old_total, old_square = old_hits + weight * (was in hits), old_total + weight, old_square + square
-        if now in among:
-            new_hits, new_total, new_square = new_hits + weight * (now in hits), new_total + weight, new_square + square
-        if (was in among) != (now in among):
-            crossed += items
-        elif was in among and (was in hits) != (now in hits):
-            rises, falls = rises + weight * (now in hits), falls + weight * (was in hits)
-            moved, moved_square = moved + items, moved_square + square
-    if not old_total or not new_total:
-        return None
-    old = SampleEstimate(min(1.0, old_hits / old_total), old_total**2 / old_square)
-    new = SampleEstimate(min(1.0, new_hits / new_total), new_total**2 / new_square)
-    if not crossed:
-        # If the items that moved are the heavy ones, they stand for fewer independent items than Kish's size says.
-        unit = max(old_square / old_total, moved_square / (rises + falls) if rises + falls else 0.0)
-        return PairedRate(old, new, rises / unit, falls / unit, old_total / unit)
+@dataclass
+class _RateSums:
+    """One record's weights: in a rate's numerator, in its denominator, and squared in its denominator."""
 
-    def pull(state: str, estimate: SampleEstimate, total: float) -> float:
-        return ((state in hits) - estimate.value) / total if state in among else 0.0
+    basis: Basis
+    hits: float = 0.0
+    total: float = 0.0
+    square: float = 0.0
+
+    def add(self, state: str, weight: float, square: float) -> None:
+        if state in self.basis.among:
+            self.total += weight
+            self.square += square
+            if state in self.basis.hits:
+                self.hits += weight
+
+    @property
+    def rate(self) -> SampleEstimate:
+        return SampleEstimate(min(1.0, self.hits / self.total), self.total**2 / self.square)
+
+    def influence(self, state: str) -> float:
+        """How much a unit of weight in this state moves the rate."""
+        if state not in self.basis.among:
+            return 0.0
+        outcome = 1.0 if state in self.basis.hits else 0.0
+        return (outcome - self.rate.value) / self.total
+
+
+def _of_rates(moves: Moves, basis: Basis) -> Contrast | None:
+    old, new = _RateSums(basis), _RateSums(basis)
+    rises = falls = moved_square = moved = 0.0
+    crossed = 0.0  # the items that entered or left the denominator
+    for (was, now), (items, weight, square) in moves.items():
+        old.add(was, weight, square)
+        new.add(now, weight, square)
+        if (was in basis.among) != (now in basis.among):
+            crossed += items
+        elif was in basis.among and (was in basis.hits) != (now in basis.hits):
+            moved += items
+            moved_square += square
+            if now in basis.hits:
+                rises += weight
+            else:
+                falls += weight
+    if not old.total or not new.total:
+        return None
+
+    if not crossed:
+        unit = old.square / old.total  # the weight of one effective item
+        if rises + falls:
+            # If the items that moved are the heavy ones, they stand for fewer independent items than Kish's size says.
+            unit = max(unit, moved_square / (rises + falls))
+        return PairedRate(old.rate, new.rate, rises / unit, falls / unit, old.total / unit)
 
     variance = sum(
-        square * (pull(now, new, new_total) - pull(was, old, old_total)) ** 2
-        for (was, now), (_, _, square) in moves.items()
+        square * (new.influence(now) - old.influence(was)) ** 2 for (was, now), (_, _, square) in moves.items()
     )
-    return MovingRate(old, new, variance, moved + crossed)
+    return MovingRate(old.rate, new.rate, variance, moved + crossed)
 
 
 def _of_means(pairs: Pairs | None, old: SampleEstimate, new: SampleEstimate) -> Contrast | None:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,13 @@ class Pairs(NamedTuple):
     new: Vector
     weights: Vector | None
 
+    @property
+    def effective_size(self) -> float:
+        """Kish's effective sample size; without weights, the number of pairs."""
+        if self.weights is None:
+            return len(self.old)
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
 
 @dataclass(eq=False)
 class Pairing:
@@ -64,6 +72,7 @@ class Pairing:
         return self._members[by]
 
     def moves(self, by: tuple[str, ...], group: Group) -> Moves:
+        """How one group's yes/no outcomes moved."""
         if (by, group) not in self._moves:
             total: dict[tuple[str, str], list[float]] = {}
             for index in self.members(by).get(group, ()):
@@ -76,33 +85,38 @@ class Pairing:
         return self._moves[by, group]
 
     def pairs(self, by: tuple[str, ...], group: Group) -> Pairs | None:
+        """One group's values in both runs. None if it has no items."""
         blocks = [self.blocks[index] for index in self.members(by).get(group, ())]
         if not blocks:
             return None
-
-        def gather(values: NDArray[Any], *, after: bool = False) -> Vector:
-            parts = [values[block.after if after else block.before] for block in blocks]
-            return (parts[0] if len(parts) == 1 else np.concatenate(parts)).astype(np.float64, copy=False)
-
-        weights = None if self.old.weights is None else gather(self.old.weights)
-        return Pairs(gather(self.old.values), gather(self.new.values, after=True), weights)
+        old = _joined([self.old.values[block.before] for block in blocks])
+        new = _joined([self.new.values[block.after] for block in blocks])
+        if self.old.weights is None:
+            return Pairs(old, new, None)
+        return Pairs(old, new, _joined([self.old.weights[block.before] for block in blocks]))
 
     @cached_property
     def _tables(self) -> list[list[tuple[tuple[str, str], tuple[float, float, float]]]]:
         return [list(self._table(block)) for block in self.blocks]
 
     def _table(self, block: Block) -> Iterator[tuple[tuple[str, str], tuple[float, float, float]]]:
+        """One block's 2 x 2 table, whose cells are no to no, no to yes, yes to no and yes to yes."""
         before, after = self.old.values[block.before], self.new.values[block.after]
         both, was, now = (int(np.count_nonzero(bits)) for bits in (before & after, before, after))
         items: list[float] = [len(before) - was - now + both, now - both, was - both, both]
         weight = square = items
         if self.old.weights is not None:
-            cell, weights = 2 * before.view(np.uint8) + after.view(np.uint8), self.old.weights[block.before]
+            cell = 2 * before.view(np.uint8) + after.view(np.uint8)
+            weights = self.old.weights[block.before]
             weight, square = (np.bincount(cell, each, 4).tolist() for each in (weights, weights * weights))
-        for index in range(4):
+        for index, move in enumerate(product(block.old.states, block.new.states)):
             if items[index]:
-                move = block.old.states[index >> 1], block.new.states[index & 1]
                 yield move, (items[index], weight[index], square[index])
+
+
+def _joined(parts: Sequence[NDArray[Any]]) -> Vector:
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)  # one part need not be copied
+    return whole.astype(np.float64, copy=False)
 
 
 def match_items(old: Series, new: Series, *, grown: bool = False) -> Pairing | None:
@@ -112,10 +126,12 @@ def match_items(old: Series, new: Series, *, grown: bool = False) -> Pairing | N
     """
     if (old.values.dtype == np.bool_) != (new.values.dtype == np.bool_):
         return None
+    blocks = None
     if old.keys is not None and new.keys is not None:
-        blocks = _by_key(old, new) if grown or len(old.keys) == len(new.keys) else None
-    else:
-        blocks = None if grown else _by_position(old, new)
+        if grown or len(old.keys) == len(new.keys):
+            blocks = _by_key(old, new)
+    elif not grown:
+        blocks = _by_position(old, new)
     return None if blocks is None else Pairing(old, new, blocks)
 
 
@@ -129,13 +145,13 @@ def _by_key(old: Series, new: Series) -> tuple[Block, ...] | None:
     place = {key: index for index, key in enumerate(new.keys or ())}
     if any(key not in place for key in old.keys or ()):
         return None
-    twin = np.array([place[key] for key in old.keys or ()], dtype=np.intp)
-    home = np.repeat(np.arange(len(new.strata)), [stratum.size for stratum in new.strata])[twin]
+    new_place = np.array([place[key] for key in old.keys or ()], dtype=np.intp)
+    new_stratum = np.repeat(np.arange(len(new.strata)), [stratum.size for stratum in new.strata])[new_place]
     blocks = []
     for stratum, span in old.spans():
-        for index in np.unique(home[span]).tolist():
+        for index in np.unique(new_stratum[span]).tolist():
             if new.strata[index].groups != stratum.groups:
                 return None
-            before = span.start + np.flatnonzero(home[span] == index)
-            blocks.append(Block(stratum, new.strata[index], before, twin[before]))
+            before = span.start + np.flatnonzero(new_stratum[span] == index)
+            blocks.append(Block(stratum, new.strata[index], before, new_place[before]))
     return tuple(blocks)

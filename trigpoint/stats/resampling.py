@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trigpoint.core.intervals import Bounds, SampleEstimate, student, unseen
+from trigpoint.core.intervals import FEW_ITEMS, Bounds, SampleEstimate, student, unseen
 from trigpoint.core.measurement import Basis
 from trigpoint.stats.bounds import Vector
 from trigpoint.stats.contrasts import Contrast
@@ -43,7 +43,9 @@ class Resampled(Contrast):
         self, old: SampleEstimate, new: SampleEstimate, error: float, units: _Units, unseen_step: float
     ) -> None:
         super().__init__(old, new)
-        self._error, self._size, self._unseen_step = error, units.size, unseen_step
+        self._error = error
+        self._size = units.size
+        self._unseen_step = unseen_step
         self._freedom = 1 / (1 / (min(units.size, float(units.copies.sum())) - 1) + 1 / (RESAMPLES - 1))
         self.least_p = 0.5**units.moved
 
@@ -57,17 +59,19 @@ class Resampled(Contrast):
 
 def of_moves(moves: Moves, basis: Basis) -> Contrast | None:
     """Items that made the same move are drawn together, so the cost does not grow with the table."""
-    kept = {move: sums for move, sums in moves.items() if sums[1] and set(move) & set(basis.among)}
-    if not kept:
+    counted = {move: sums for move, sums in moves.items() if sums[1] and set(move) & set(basis.among)}
+    if not counted:
         return None
-    flags = np.array([[state in part for state in move for part in (basis.hits, basis.among)] for move in kept])
-    items, weight, square = np.array(list(kept.values())).T
+    # A row for each move: whether it was in the numerator and the denominator, then whether it is now.
+    flags = np.array([[state in part for state in move for part in (basis.hits, basis.among)] for move in counted])
+    items, weight, square = np.array(list(counted.values())).T
     moved = float(items[(flags[:, :2] != flags[:, 2:]).any(axis=1)].sum())
     units = _Units(flags * (square / weight)[:, None], weight**2 / square, weight.sum() ** 2 / square.sum(), moved)
     return _resampled(units, basis, lambda value: 1.0)
 
 
 def of_pairs(pairs: Pairs | None, basis: Basis) -> Contrast | None:
+    """For a curve of a mean. None if there are too few items, or too many resamples are undefined."""
     if pairs is None:
         return None
     count = len(pairs.old)
@@ -75,12 +79,14 @@ def of_pairs(pairs: Pairs | None, basis: Basis) -> Contrast | None:
     if not weights.any():
         return None
     power = 2 if basis.statistic == "root_mean_square" else 1
-    bucket = np.arange(count) if count <= _BUCKETS else np.random.default_rng(0).integers(_BUCKETS, size=count)
+    bucket = np.arange(count)
+    if count > _BUCKETS:
+        bucket = np.random.default_rng(0).integers(_BUCKETS, size=count)
     old, total, new = (np.bincount(bucket, part * weights) for part in (pairs.old**power, 1.0, pairs.new**power))
     moved = int(np.count_nonzero(pairs.old != pairs.new))
-    size = float(weights.sum() ** 2 / (weights @ weights))
+    size = float(pairs.effective_size)
     units = _Units(np.column_stack([old, total, new, total]), np.ones(len(total)), size, moved)
-    doubt = 1.0 if size < 10 else 1 - moved / count
+    doubt = 1.0 if size < FEW_ITEMS else 1 - moved / count
     return _resampled(units, basis, lambda value: doubt * (value or 1.0))
 
 
@@ -89,7 +95,8 @@ def _resampled(units: _Units, basis: Basis, unseen_step: Callable[[float], float
     if min(units.size, draws) < 2:
         return None
     counts = np.random.default_rng(0).multinomial(draws, units.copies / units.copies.sum(), RESAMPLES)
-    totals, curve = np.vstack([units.copies, counts]) @ units.sums, _CURVES[basis.statistic]
+    totals = np.vstack([units.copies, counts]) @ units.sums  # the sample itself, then each resample
+    curve = _CURVES[basis.statistic]
     with np.errstate(all="ignore"):
         old, new = curve(totals[:, 0] / totals[:, 1]), curve(totals[:, 2] / totals[:, 3])
         known = np.isfinite(new - old)
@@ -98,8 +105,6 @@ def _resampled(units: _Units, basis: Basis, unseen_step: Callable[[float], float
         variances = [float(part[known].var()) * draws / (draws - 1) for part in (old, new, new - old)]
     if not math.isfinite(sum(variances)):
         return None
-    before, after = (
-        SampleEstimate(float(old[0]), units.size, variances[0]),
-        SampleEstimate(float(new[0]), units.size, variances[1]),
-    )
+    before = SampleEstimate(float(old[0]), units.size, variances[0])
+    after = SampleEstimate(float(new[0]), units.size, variances[1])
     return Resampled(before, after, math.sqrt(variances[2]), units, unseen_step(before.value))

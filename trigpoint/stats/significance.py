@@ -37,7 +37,9 @@ def fisher_test(hits: int, n: int, other_hits: int, other_n: int) -> float:
     total = term = table_chance(hits, n, other_hits, other_n)
     while term > total * 1e-13:
         term *= (n - hits) * other_hits / ((hits + 1) * (other_n - other_hits + 1))
-        hits, other_hits, total = hits + 1, other_hits - 1, total + term
+        total += term
+        hits += 1
+        other_hits -= 1
     return min(1.0, total)
 
 
@@ -60,11 +62,13 @@ def corrected(tests: Sequence[HypothesisTest]) -> list[float]:
     distinct = dict(zip(names, tests, strict=True))
     ranked = sorted(distinct, key=lambda name: distinct[name].p / distinct[name].weight)
     weights = np.array([distinct[name].weight for name in ranked])
-    reach = np.array([min(distinct[name].least, distinct[name].p) for name in ranked]) / weights
-    adjusted, highest = {}, 0.0
+    least_levels = np.array([min(distinct[name].least, distinct[name].p) for name in ranked]) / weights
+    adjusted = {}
+    highest = 0.0
     for rank, name in enumerate(ranked):
         level = distinct[name].p / distinct[name].weight
-        highest = max(highest, level * float(weights[rank:][reach[rank:] <= level * (1 + 1e-9)].sum()))
+        could_reach = least_levels[rank:] <= level * (1 + 1e-9)
+        highest = max(highest, level * float(weights[rank:][could_reach].sum()))
         if highest >= 1:
             break
         adjusted[name] = highest

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Better, Measurement
-from trigpoint.stats.bounds import bounds_of_change
+from trigpoint.stats.bounds import bounds_of_change, cautious_end
 from trigpoint.stats.contrasts import Contrast, p_from_bounds
+
+_WORSE_SIGN = {"higher": -1, "lower": 1}
+"""By the better direction, the sign of a move for the worse."""
 
 
 def direction(measurement: Measurement) -> Better:
@@ -23,8 +26,10 @@ def worsened_by(old: float, new: float, better: Better) -> float:
     """With no better direction, a move either way counts."""
     if better is None:
         return abs(new - old)
-    if isinstance(better, str):
-        return old - new if better == "higher" else new - old
+    if better == "higher":
+        return old - new
+    if better == "lower":
+        return new - old
     return abs(new - better) - abs(old - better)
 
 
@@ -47,7 +52,7 @@ class Worsening:
         """For the claim that it worsened by more than `margin`."""
         beyond = self.contrast.p_beyond
         if isinstance(self.better, str):
-            return beyond(-1 if self.better == "higher" else 1, margin)
+            return beyond(_WORSE_SIGN[self.better], margin)
         if self.better is None:
             return min(1.0, 2 * min(beyond(sign, margin) for sign in (1, -1)))
         p = min(max(beyond(sign, margin), self._p_offsets(sign, margin, self.better)) for sign in (1, -1))
@@ -57,7 +62,7 @@ class Worsening:
         """For the claim that it worsened by less than `margin`."""
         beyond = self.contrast.p_beyond
         if isinstance(self.better, str):
-            return beyond(1 if self.better == "higher" else -1, -margin)
+            return beyond(-_WORSE_SIGN[self.better], -margin)
         if self.better is None:
             return max(beyond(sign, -margin) for sign in (1, -1))
         p = max(min(beyond(sign, -margin), self._p_offsets(sign, -margin, self.better)) for sign in (1, -1))
@@ -65,18 +70,22 @@ class Worsening:
         return min(p * self._sides(self.better), max(beyond(sign, -margin) for sign in (1, -1)))
 
     def _sides(self, target: float) -> int:
+        """On how many sides of the target the older figure may truly have been."""
         low, high = self.contrast.old.bounds(Z95)
         return 2 if low <= target <= high else 1
 
     def _p_offsets(self, sign: int, margin: float, target: float) -> float:
+        """For the claim that the two offsets from the target, summed and times `sign`, exceed `margin`."""
         old, new = self.contrast.old, self.contrast.new
 
         def excess_at(z: float) -> float:
-            (old_low, old_high), after = old.bounds(z), new.bounds(z)
-            total = (old_low + after[0], old_high + after[1])
-            if not self.contrast.paired:
-                total = bounds_of_change(-old.value, (-old_high, -old_low), new.value, after)
-            excess = sign * (total[sign < 0] - 2 * target) - margin
+            old_low, old_high = old.bounds(z)
+            new_low, new_high = new.bounds(z)
+            if self.contrast.paired:
+                total = (old_low + new_low, old_high + new_high)
+            else:
+                total = bounds_of_change(-old.value, (-old_high, -old_low), new.value, (new_low, new_high))
+            excess = sign * (cautious_end(sign, total) - 2 * target) - margin
             return -math.inf if math.isnan(excess) else excess
 
         return p_from_bounds(sign * (old.value + new.value - 2 * target) - margin, excess_at)
