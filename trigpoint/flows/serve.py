@@ -24,7 +24,7 @@ from trigpoint.core.errors import InputError, describe
 from trigpoint.core.plan import Watch
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
-from trigpoint.flows.inputs import resolve_claims
+from trigpoint.flows.steps.pins import resolve_claims
 from trigpoint.flows.notify import announce_failure, unset_recipients
 from trigpoint.flows.prefect_flow import label
 from trigpoint.flows.served import served_window

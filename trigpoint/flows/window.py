@@ -17,8 +17,8 @@ from trigpoint.core.shape import canonical
 from trigpoint.diff.changes import diff_records
 from trigpoint.flows import resume
 from trigpoint.flows.checks import CheckResult, Job, outcomes_in
-from trigpoint.flows.inputs import Claims, pin_checks, resolve_claims
-from trigpoint.flows.preparation import make_data, period_of, prepare_commands
+from trigpoint.flows.steps.pins import Claims, pin_checks, resolve_claims
+from trigpoint.flows.prepare_commands import make_data, period_of, prepare_commands
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.gate.rules import assess
 from trigpoint.plans.reader import PlanFile, read_plan

@@ -18,7 +18,7 @@ from trigpoint.core.replay import CheckReplay, Replay
 from trigpoint.core.settings import Settings
 from trigpoint.core.wording import listed, plural, subject_words
 from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
-from trigpoint.flows.inputs import reusable_artifacts
+from trigpoint.flows.steps.pins import reusable_artifacts
 from trigpoint.plans.reader import parse_plan
 from trigpoint.registry.interface import Reader
 

@@ -7,9 +7,9 @@ from trigpoint.adapters.catalog import adapter_for
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.plan import Plan
 from trigpoint.core.wording import listed
-from trigpoint.flows.inputs import pin_checks, resolve_claims
+from trigpoint.flows.steps.pins import pin_checks, resolve_claims
 from trigpoint.flows.notify import unset_recipients
-from trigpoint.flows.preparation import Made, awaiting_data, period_of, prepare_commands
+from trigpoint.flows.prepare_commands import Made, awaiting_data, period_of, prepare_commands
 from trigpoint.gate.power import RulePlan, paired_checks, plan_rules
 from trigpoint.plans.reader import read_plan
 from trigpoint.registry.store import Registry

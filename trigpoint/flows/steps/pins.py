@@ -8,7 +8,7 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.record import CheckRecord, EvidenceRef, Record
 from trigpoint.evidence.packs import declarations, resolve_claim
 from trigpoint.flows.checks import Job, pin_check
-from trigpoint.flows.preparation import Made
+from trigpoint.flows.prepare_commands import Made
 from trigpoint.plans.reader import PlanFile
 from trigpoint.registry.interface import Reader
 
