@@ -36,7 +36,7 @@ FRAMES = {
 def _quick(tmp_path, monkeypatch):
     """tests/cli/test_audit.py starts the real worker."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("trigpoint.adapters.workers.standby.stand_by", lambda *arguments: None)
+    monkeypatch.setattr("trigpoint.adapters.workers.standby.Standby.start", lambda *arguments: None)
     monkeypatch.setattr(Runner, "run", lambda self, script, request: InProcess(tmp_path).run(script, request))
 
 

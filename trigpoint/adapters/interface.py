@@ -4,6 +4,16 @@ A check goes through three calls. `metrics` lets the plan's rules be checked. `p
 before the run is logged, and is the only place for bad input: it raises InputError, and nothing is recorded.
 `measure` runs the worker half and raises CheckFailed, which is recorded. The two may run on different machines, so
 what `prepare` returns must pickle, and must hold no secret.
+
+An adapter also needs these, each documented where it is defined:
+
+- `Settings`, `Role` and `Expands` from `trigpoint.core.settings`, to declare the check's keys.
+- `Lock` from `trigpoint.adapters.locks`: the environment that the worker runs in.
+- `Subject` from `trigpoint.core.measurement`, which says what a figure is about, and `rate`, `mean`, `count` and
+  `undefined` from `trigpoint.core.estimates`, which make the measurement with its interval.
+- `Series` and `Stratum` from `trigpoint.core.outcomes`: each item's outcome, so that two runs are compared in pairs.
+- `Fingerprint` and `Pins` from `trigpoint.core.record`, and `digest` from `trigpoint.core.shape`.
+- `SettingError` and `CheckFailed` from `trigpoint.core.errors`.
 """
 
 from abc import ABC, abstractmethod
@@ -143,18 +153,28 @@ class Adapter(ABC, Generic[S, P]):
         """Every environment that the tool can run in."""
 
     def lock_for(self, settings: S) -> Lock:
+        """The one of `locks` that a check with these settings runs in."""
         return self.locks()[0]
+
+    def early_script(self, settings: S) -> Path | None:
+        """A worker script to start while `prepare` still reads, so that the tool's import costs no time.
+
+        It must need no `variables` or `secrets`, and its request must hold only absolute paths.
+        """
+        return None
 
     @abstractmethod
     def metrics(self, settings: S, context: Context) -> Mapping[str, MetricSpec] | None:
         """What a check with these settings reports, or None when only the run can tell."""
 
     @abstractmethod
-    def prepare(self, settings: S, context: Context) -> Prepared[P]: ...
+    def prepare(self, settings: S, context: Context) -> Prepared[P]:
+        """Read, check and pin the inputs, and compute no figure. Paths in the settings start from `context.folder`."""
 
     def preview(self, settings: S, payload: P, context: Context) -> Measured | None:
         """What can be told without the tool, so that `validate` can say what each rule is able to detect."""
         return None
 
     @abstractmethod
-    def measure(self, settings: S, payload: P, context: Context, worker: Worker) -> Measured: ...
+    def measure(self, settings: S, payload: P, context: Context, worker: Worker) -> Measured:
+        """Run the tool and give its figures, each under the check's name, `context.check`."""

@@ -2,6 +2,7 @@
 
 A lock says all that building needs, so that the copy kept with a baseline is enough years later. Its first line reads
 `# trigpoint: name=NAME package=DISTRIBUTION python=SPECIFIER imports=MODULE,MODULE`, as does that of its `.in` file.
+The rest is what `uv pip compile --universal --generate-hashes` writes, or nothing for a worker that needs no package.
 """
 
 import re
@@ -23,7 +24,7 @@ _PIN = re.compile(r"^([A-Za-z0-9][\w.-]*)==([^\s;\\]+)", re.MULTILINE)
 class Lock:
     text: str = field(repr=False)
 
-    def _says(self, key: str) -> str:
+    def _header_field(self, key: str) -> str:
         header = self.text.partition("\n")[0]
         pairs = dict(pair.partition("=")[::2] for pair in header.removeprefix(_HEADER).split())
         if not header.startswith(_HEADER) or key not in pairs:
@@ -32,17 +33,17 @@ class Lock:
 
     @property
     def name(self) -> str:
-        return self._says("name")
+        return self._header_field("name")
 
     @property
     def python(self) -> str:
         """The versions of Python that the tool works on, as a specifier."""
-        return self._says("python")
+        return self._header_field("python")
 
     @property
     def imports(self) -> tuple[str, ...]:
         """The modules that must import before a new environment counts as built."""
-        return tuple(self._says("imports").split(","))
+        return tuple(self._header_field("imports").split(","))
 
     @property
     def digest(self) -> str:
@@ -56,9 +57,10 @@ class Lock:
     @property
     def version(self) -> str:
         """The tool's own version."""
-        return dict(self.pins).get(canonicalize_name(self._says("package")), "unpinned")
+        return dict(self.pins).get(canonicalize_name(self._header_field("package")), "unpinned")
 
 
 @cache
 def bundled(name: str) -> Lock:
+    """A lock that ships in `trigpoint/lockfiles`."""
     return Lock((LOCKFILES / f"{name}.txt").read_text(encoding="utf-8"))

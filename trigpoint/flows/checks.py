@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
+
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Attachment, Context, Measured, Prepared
 from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers.overlay import added_pins, resolve_overlay, with_overlay
 from trigpoint.adapters.workers.runner import open_runner
+from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.errors import CheckFailed, describe
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes, decode_outcomes, encode_outcomes
@@ -18,6 +21,7 @@ from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import canonical
 from trigpoint.core.wording import plural
+from trigpoint.flows.prepare_commands import MadeData
 
 RETRY_PAUSES = (2, 10)
 
@@ -42,6 +46,8 @@ class Job:
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A measured or failed check. `contents` holds its artifacts, by SHA-256."""
+
     name: str
     check: CheckRecord
     measurements: tuple[Measurement, ...] = ()
@@ -49,45 +55,61 @@ class CheckResult:
 
 
 def pin_check(
-    settings: Settings, context: Context, prepared_by: tuple[str, ...] = (), failure: str | None = None
+    settings: Settings, context: Context, made: MadeData | None = None, standby: Standby | None = None
 ) -> Job:
-    """Read a check's inputs and choose its lock: the baseline's if there is one, so that an upgrade moves no number."""
+    """Read a check's inputs and choose its lock. Bad input raises InputError."""
     adapter = adapter_for(settings.tool)
-    prepared = Prepared(None, resumable=False) if failure else adapter.prepare(settings, context)
-    lock, overlay = adapter.lock_for(settings), None
-    baseline, kept = context.baseline, context.baseline_artifacts
-    if baseline and baseline.lock == lock.name and "lock" in kept:
-        lock = Lock(kept["lock"].decode())
-        if "overlay" in kept and baseline.settings.get("requirements") == list(settings.requirements):
-            overlay = kept["overlay"].decode()
+    made = made or MadeData()
+    lock, overlay = _lock_to_run_in(adapter.lock_for(settings), settings, context)
+    prepared: Prepared[Any] = Prepared(None, resumable=False)
+    if not made.failure:
+        if standby and not settings.requirements:
+            standby.start(lock, adapter.early_script(settings))
+        prepared = adapter.prepare(settings, context)
     if settings.requirements and overlay is None:
         overlay = resolve_overlay(lock, settings.requirements)
-    return Job(settings, context, prepared, lock, overlay, prepared_by, failure)
+    return Job(settings, context, prepared, lock, overlay, made.command, made.failure)
 
 
-def measure_check(job: Job, progress: Progress) -> CheckResult:
+def _lock_to_run_in(current: Lock, settings: Settings, context: Context) -> tuple[Lock, str | None]:
+    """The baseline's lock and overlay where they still apply, so that upgrading Trigpoint moves no figure."""
+    baseline, artifacts = context.baseline, context.baseline_artifacts
+    if not (baseline and baseline.lock == current.name and "lock" in artifacts):
+        return current, None
+    lock = Lock(artifacts["lock"].decode())
+    if "overlay" in artifacts and baseline.settings.get("requirements") == list(settings.requirements):
+        return lock, artifacts["overlay"].decode()
+    return lock, None
+
+
+def measure_check(job: Job, progress: Progress, standby: Standby | None = None) -> CheckResult:
     """Whatever goes wrong becomes a failed check, so that the other checks' results are still recorded."""
 
     def say(message: str) -> None:
         progress(f"{job.name}: {message}")
 
+    def announce_retry(state: RetryCallState) -> None:
+        cause = state.outcome and state.outcome.exception()
+        say(f"{cause} Trying again in {state.upcoming_sleep:g} seconds.")
+
     if job.failure:
         return failed_check(job, job.failure)
     say(f"measuring with {job.settings.tool} {job.lock.version}")
-    began, pauses = time.monotonic(), list(RETRY_PAUSES)
-    while True:
-        try:
-            result = _attempt(job, say, began)
-        except Exception as error:
-            cause = describe(error)
-            if isinstance(error, CheckFailed) and error.transient and pauses:
-                say(f"{cause} Trying again in {pauses[0]} seconds.")
-                time.sleep(pauses.pop(0))
-                continue
-            say("failed")
-            return failed_check(job, cause, seconds=_since(began))
-        say(f"{plural(len(result.measurements), 'measurement')} in {result.check.seconds:.1f} s")
-        return result
+    began = time.monotonic()
+    patiently = Retrying(
+        retry=retry_if_exception(lambda error: isinstance(error, CheckFailed) and error.transient),
+        wait=wait_chain(*map(wait_fixed, RETRY_PAUSES)),
+        stop=stop_after_attempt(len(RETRY_PAUSES) + 1),
+        before_sleep=announce_retry,
+        reraise=True,
+    )
+    try:
+        result = patiently(_attempt, job, say, began, standby)
+    except Exception as error:
+        say("failed")
+        return failed_check(job, describe(error), seconds=_since(began))
+    say(f"{plural(len(result.measurements), 'measurement')} in {result.check.seconds:.1f} s")
+    return result
 
 
 def failed_check(job: Job, cause: str, seconds: float | None = None) -> CheckResult:
@@ -96,17 +118,18 @@ def failed_check(job: Job, cause: str, seconds: float | None = None) -> CheckRes
 
 
 def outcomes_in(checks: Mapping[str, CheckRecord], contents: Mapping[str, bytes]) -> dict[str, Outcomes]:
+    """The per-item outcomes of checks whose artifacts are still in memory."""
     kept = {name: check.artifacts.get("outcomes") for name, check in checks.items()}
     return {name: decode_outcomes(contents[artifact.sha256]) for name, artifact in kept.items() if artifact}
 
 
-def _attempt(job: Job, say: Progress, began: float) -> CheckResult:
-    with open_runner(with_overlay(job.lock, job.overlay), job.settings.timeout, say) as runner:
+def _attempt(job: Job, say: Progress, began: float, standby: Standby | None) -> CheckResult:
+    with open_runner(with_overlay(job.lock, job.overlay), job.settings.timeout, say, standby) as runner:
         measured = adapter_for(job.settings.tool).measure(job.settings, job.prepared.payload, job.context, runner)
         python = runner.environment.python_version
-    if not any(each.value is not None and each.kind != "count" for each in measured.measurements):
+    if not any(figure.value is not None and figure.kind != "count" for figure in measured.measurements):
         raise CheckFailed("the tool measured nothing. Check that its data holds items that it can score.")
-    keys = {each.key for each in measured.measurements if each.check == job.name}
+    keys = {figure.key for figure in measured.measurements if figure.check == job.name}
     if len(keys) != len(measured.measurements):
         raise CheckFailed("the adapter reported a measurement twice, or under another check's name.")
     result = _result(job, measured, status="ok", python=python, seconds=_since(began))

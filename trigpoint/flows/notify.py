@@ -3,9 +3,10 @@
 import contextlib
 import logging
 import os
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+from tenacity import RetryError, Retrying, retry_if_result, stop_after_attempt, wait_chain, wait_fixed
 
 from trigpoint.core.decision import Decision
 from trigpoint.core.errors import describe
@@ -31,17 +32,20 @@ def announce(plan: Plan, result: RunResult) -> RunResult:
 def announce_failure(
     recipients: Iterable[Recipient], subject: str, cause: str, progress: Progress, *, candidate: bool = False
 ) -> None:
+    """Tell of a run that left no record. What could not be delivered goes to `progress`."""
     for fault in _notify(recipients, "incomplete", f"Trigpoint: no result for {subject}", cause, candidate=candidate):
         progress(fault)
 
 
 def unset_recipients(recipients: Iterable[Recipient]) -> list[str]:
+    """A warning for each recipient whose variable is not set."""
     unset = [each.url_env for each in recipients if not os.environ.get(each.url_env)]
     return [f"{name} is not set here, so a notification to it would not be delivered." for name in unset]
 
 
 @contextlib.contextmanager
 def reporting_failure(plan: Plan, candidate: bool, progress: Progress) -> Iterator[None]:
+    """Announce an error that ends the block, and let it go on."""
     try:
         yield
     except Exception as error:
@@ -66,16 +70,25 @@ def _deliver(variable: str, decision: Decision, title: str, body: str) -> str | 
     # apprise, and the libraries under it, log the URLs that they fail on.
     for name in ("apprise", "urllib3"):
         logging.getLogger(name).propagate = False
-    kinds = {"investigate": apprise.NotifyType.INFO, "open-review": apprise.NotifyType.WARNING}
-    kind = apprise.NotifyType.SUCCESS if decision == "pass" else kinds.get(decision, apprise.NotifyType.FAILURE)
+    kinds = {
+        "pass": apprise.NotifyType.SUCCESS,
+        "investigate": apprise.NotifyType.INFO,
+        "open-review": apprise.NotifyType.WARNING,
+    }
+    kind = kinds.get(decision, apprise.NotifyType.FAILURE)
+    attempts = len(RETRY_PAUSES) + 1
+    patiently = Retrying(
+        retry=retry_if_result(lambda delivered: not delivered),
+        wait=wait_chain(*map(wait_fixed, RETRY_PAUSES)),
+        stop=stop_after_attempt(attempts),
+    )
     try:
         sender = apprise.Apprise()
         if not sender.add(url):
             return "it holds no URL that apprise knows, such as json://, slack:// or mailto://"
-        for pause in (*RETRY_PAUSES, 0):
-            if sender.notify(title=title, body=body, notify_type=kind, body_format=apprise.NotifyFormat.TEXT):
-                return None
-            time.sleep(pause)
+        patiently(sender.notify, title=title, body=body, notify_type=kind, body_format=apprise.NotifyFormat.TEXT)
+    except RetryError:
+        return f"{attempts} attempts failed. Check the URL and the service"
     except Exception as error:
         return f"apprise raised {type(error).__name__}"
-    return f"{len(RETRY_PAUSES) + 1} attempts failed. Check the URL and the service"
+    return None

@@ -4,7 +4,7 @@ Prefect stores a flow's parameters in clear text, caches by a task's inputs and 
 nothing but labels, and no task is cached or persisted.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,11 +18,11 @@ from prefect.utilities.annotations import quote
 from trigpoint.core.errors import describe
 from trigpoint.core.progress import Progress
 from trigpoint.evidence.exports.markdown import summary_of
-from trigpoint.flows import resume
 from trigpoint.flows.checks import CheckResult, Job, failed_check, measure_check
 from trigpoint.flows.engines import task_runner
 from trigpoint.flows.request import RunResult
-from trigpoint.flows.window import Window, begin, finish
+from trigpoint.flows.steps.measure import Finished
+from trigpoint.flows.window import Window, run_window
 from trigpoint.system.processes import interruptible
 
 
@@ -59,34 +59,33 @@ def run_name(model: str, revision: str, window: str) -> str:
 
 
 def run_as_flow(window: Window, progress: Progress) -> RunResult:
-    start = window.start
+    """Run the window as a flow of its own, on the Prefect API that is configured."""
+    plan = window.plan
 
     @flow(
         name="trigpoint",
-        flow_run_name=run_name(start.model.id, start.model.revision, start.window),
+        flow_run_name=run_name(plan.model.id, plan.model.revision, plan.window),
         persist_result=False,
     )
     def check_window(model: str, revision: str, window_label: str) -> quote:
         return quote(run_tasks(window, progress))
 
-    result: RunResult = check_window(start.model.id, start.model.revision, start.window).unquote()
+    result: RunResult = check_window(plan.model.id, plan.model.revision, plan.window).unquote()
     return result
 
 
 def run_tasks(window: Window, progress: Progress) -> RunResult:
     """The body of a flow."""
-    with interruptible(task_runner(window.request, len(window.jobs))) as runner:
-        window = begin(window, flow_run=flow_run.id)
-        results = {job.name: kept for job in window.jobs if (kept := window.resumed(job, progress))}
-        running = {
-            runner.submit(_task(job.name), {"step": partial(measure_check, job, progress)}): job
-            for job in window.jobs
-            if job.name not in results
-        }
-        for future in as_completed(list(running)):
-            job = running[future]
-            results[job.name] = resume.keep(window.start.id, job, _result(job, future))
-    result = finish(window, [results[job.name] for job in window.jobs])
+    with interruptible(task_runner(window.request, len(window.pinned.jobs))) as runner:
+
+        def as_tasks(jobs: Sequence[Job], finished: Finished) -> None:
+            running = {
+                runner.submit(_task(job.name), {"step": partial(measure_check, job, progress)}): job for job in jobs
+            }
+            for future in as_completed(list(running)):
+                finished(running[future], _result(running[future], future))
+
+        result = run_window(window, as_tasks, progress, flow_run.id)
     try:
         create_markdown_artifact(
             summary_of(result.record), description="The decision, and the diff against the baseline"

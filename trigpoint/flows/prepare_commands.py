@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from trigpoint.core.errors import SettingError
 from trigpoint.core.progress import Progress
-from trigpoint.core.schedule import Period, Schedule, period_named
+from trigpoint.core.schedule import Period
 from trigpoint.core.settings import Settings
 from trigpoint.plans.placeholders import fill
 from trigpoint.plans.reader import PlanFile
@@ -17,22 +16,15 @@ from trigpoint.system.processes import execute, interruptible, users_variables
 Command = tuple[str, ...]
 
 
-class Made(NamedTuple):
+class MadeData(NamedTuple):
     """How a check's data came to be."""
 
     command: Command = ()
     failure: str | None = None
 
 
-def period_of(schedule: Schedule | None, window: str | None) -> Period | None:
-    """The period that the window names; under a schedule, any other window covers the period just ended."""
-    if schedule is None:
-        return period_named(window) if window else None
-    unit = (schedule.window,)
-    return period_named(window or "", unit) or period_named(schedule.label(datetime.now(UTC)), unit)
-
-
 def prepare_commands(source: PlanFile, window: str, period: Period | None) -> dict[str, Command]:
+    """The command of each check that has one, with its placeholders filled in."""
     values = {"revision": str(source.plan.model.revision), "window": window}
     if period:
         values |= {"period_start": period.start, "period_end": period.end}
@@ -50,16 +42,16 @@ def awaiting_data(source: PlanFile, commands: Mapping[str, Command]) -> list[str
     return [name for name in source.plan.checks if name in commands or _out(source, name) in outs]
 
 
-def make_data(source: PlanFile, commands: Mapping[str, Command], jobs: int, progress: Progress) -> dict[str, Made]:
+def make_data(source: PlanFile, commands: Mapping[str, Command], jobs: int, progress: Progress) -> dict[str, MadeData]:
     """Run each distinct command once. One that fails makes a failed check of every check that reads its file."""
-    first = {command: name for name, command in reversed(list(commands.items()))}
-    names = [name for name in commands if name in first.values()]
+    first_check: dict[Command, str] = {}
+    for name, command in commands.items():
+        first_check.setdefault(command, name)
     with interruptible(ThreadPoolExecutor(jobs)) as pool:
-        failures = dict(
-            zip(names, pool.map(lambda name: _run(source, name, commands[name], progress), names), strict=True)
-        )
-    made = {name: Made(command, failures[first[command]]) for name, command in commands.items()}
-    by_file = {_out(source, name): each for name, each in made.items()}
+        causes = pool.map(lambda command: _run(source, first_check[command], command, progress), first_check)
+        failures = dict(zip(first_check, causes, strict=True))
+    made = {name: MadeData(command, failures[command]) for name, command in commands.items()}
+    by_file = {_out(source, name): data for name, data in made.items()}
     return {name: made.get(name) or by_file[_out(source, name)] for name in awaiting_data(source, commands)}
 
 
@@ -105,4 +97,5 @@ def _written(path: Path | None) -> int | None:
     """When the file, or anything in the folder, last changed."""
     if path is None or not path.exists():
         return None
-    return max(each.lstat().st_ctime_ns for each in [path, path.resolve(), *(path.rglob("*") if path.is_dir() else [])])
+    inside = path.rglob("*") if path.is_dir() else ()
+    return max(entry.lstat().st_ctime_ns for entry in (path, path.resolve(), *inside))

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunRequest:
+    """The flags of `trigpoint run`, under their own names. A combination that makes no sense is refused."""
+
     plan: Path
     registry: Path
     window: str | None = None
@@ -33,30 +35,30 @@ class RunRequest:
     key: str | None = None
     out: Path | None = None
 
+    @property
+    def wants_baseline(self) -> bool:
+        return self.as_baseline is not None
+
     def __post_init__(self) -> None:
-        baseline = self.as_baseline is not None
-        faults = {
-            '--as-baseline needs a reason, such as --as-baseline "first audit".': baseline
-            and not (self.as_baseline or "").strip(),
-            "--refresh resolves the pins anew for a new baseline. Add --as-baseline REASON.": self.refresh
-            and not baseline,
-            "A run is either a candidate or the baseline. Drop --candidate or --as-baseline.": self.candidate
-            and baseline,
-            "--supersedes and --reason go together. Give both.": bool(self.supersedes)
-            != bool((self.reason or "").strip()),
-            "A candidate corrects no record. Drop --candidate or --supersedes.": self.candidate and self.supersedes,
-            "--against, --key and --out go together. Give all three.": len(
-                {each is None for each in (self.against, self.key, self.out)}
-            )
-            > 1,
-            "With --against there is no registry, so no --as-baseline, --supersedes or --resume.": self.against
-            and (baseline or self.supersedes or self.resume),
-            "--dask runs through Prefect. Drop --direct or --dask.": self.dask and self.direct,
-            "--jobs must be at least 1.": self.jobs < 1,
-        }
-        for message, present in faults.items():
-            if present:
-                raise InputError(message)
+        if self.as_baseline is not None and not self.as_baseline.strip():
+            raise InputError('--as-baseline needs a reason, such as --as-baseline "first audit".')
+        if self.refresh and not self.wants_baseline:
+            raise InputError("--refresh resolves the pins anew for a new baseline. Add --as-baseline REASON.")
+        if self.candidate and self.wants_baseline:
+            raise InputError("A run is either a candidate or the baseline. Drop --candidate or --as-baseline.")
+        if bool(self.supersedes) != bool(self.reason and self.reason.strip()):
+            raise InputError("--supersedes and --reason go together. Give both.")
+        if self.candidate and self.supersedes:
+            raise InputError("A candidate corrects no record. Drop --candidate or --supersedes.")
+        given = [flag is not None for flag in (self.against, self.key, self.out)]
+        if any(given) and not all(given):
+            raise InputError("--against, --key and --out go together. Give all three.")
+        if self.against and (self.wants_baseline or self.supersedes or self.resume):
+            raise InputError("With --against there is no registry, so no --as-baseline, --supersedes or --resume.")
+        if self.dask and self.direct:
+            raise InputError("--dask runs through Prefect. Drop --direct or --dask.")
+        if self.jobs < 1:
+            raise InputError("--jobs must be at least 1.")
 
 
 @dataclass(frozen=True)

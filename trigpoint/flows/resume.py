@@ -7,7 +7,6 @@ import contextlib
 import shutil
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -25,7 +24,7 @@ from trigpoint.version import __version__
 _KEPT_SECONDS = 30 * 86400
 
 
-class _Kept(Shape):
+class _Saved(Shape):
     check: CheckRecord
     measurements: tuple[Measurement, ...]
 
@@ -48,26 +47,27 @@ def _file(run: str, job: Job) -> Path:
     return _folder(run) / digest_of([__version__, job.name, settings, inputs, [pin and pin.to_json() for pin in pins]])
 
 
-def keep(run: str, job: Job, result: CheckResult) -> CheckResult:
+def keep(run: str, job: Job, result: CheckResult) -> None:
+    """Save a finished check, unless its pins cannot tell whether it would come out the same."""
     if result.check.status != "ok" or not job.prepared.resumable:
-        return result
-    document = _Kept(check=result.check, measurements=result.measurements).model_dump_json().encode()
+        return
+    document = _Saved(check=result.check, measurements=result.measurements).model_dump_json().encode()
     with contextlib.suppress(OSError):  # a full cache costs only the chance to resume
         _folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
         write_result_archive(_file(run, job), document, result.contents)
-    return result
 
 
 def recall(runs: Iterable[str], job: Job) -> CheckResult | None:
     """The job's result from one of these interrupted runs, if every pin is the same."""
-    for run in runs if job.prepared.resumable else ():
+    if not job.prepared.resumable:
+        return None
+    for run in runs:
         with contextlib.suppress(InputError, ValidationError):
             document, contents = read_result_archive(_file(run, job))
-            kept = _Kept.model_validate_json(document)
-            if all(artifact.sha256 in contents for artifact in kept.check.artifacts.values()):
-                result = CheckResult(job.name, kept.check, kept.measurements, contents)
+            saved = _Saved.model_validate_json(document)
+            if all(artifact.sha256 in contents for artifact in saved.check.artifacts.values()):
                 now = {"resumed_from": run, "rationale": job.settings.rationale, "settings": job.settings.given()}
-                return replace(result, check=kept.check.model_copy(update=now))
+                return CheckResult(job.name, saved.check.model_copy(update=now), saved.measurements, contents)
     return None
 
 

@@ -1,21 +1,16 @@
 """Runs a plan: as a Prefect flow, or by calling the same steps directly."""
 
-import contextlib
 import logging
 import os
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from pathlib import Path
 
-from trigpoint.adapters.workers.standby import early_starts
+from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.progress import Progress
-from trigpoint.flows.checks import CheckResult, Job, measure_check
 from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
-from trigpoint.flows.resume import keep
-from trigpoint.flows.window import Window, begin, finish, open_window
+from trigpoint.flows.steps.measure import on_threads
+from trigpoint.flows.window import Window, open_window, run_window
 from trigpoint.system.folders import registry_path
-from trigpoint.system.processes import interruptible
 
 
 def run(
@@ -53,12 +48,17 @@ def run(
 
 
 def run_plan(request: RunRequest, progress: Progress) -> RunResult:
-    # Prefect's tasks may run on other machines, where a worker started here would be of no use.
-    with early_starts() if request.direct else contextlib.nullcontext():
-        window = open_window(request, progress)
-        with reporting_failure(window.source.plan, request.candidate, progress):
-            result = _run_directly(window, progress) if request.direct else _run_with_prefect(window, progress)
-    return announce(window.source.plan, result)
+    """Run a window, and tell the plan's recipients how it ended."""
+    with Standby() as standby:
+        # Prefect's tasks may run on other machines, where a worker started here would be of no use.
+        window = open_window(request, progress, standby if request.direct else None)
+        plan = window.plan.source.plan
+        with reporting_failure(plan, request.candidate, progress):
+            if request.direct:
+                result = run_window(window, on_threads(request.jobs, progress, standby), progress)
+            else:
+                result = _run_with_prefect(window, progress)
+    return announce(plan, result)
 
 
 def _run_with_prefect(window: Window, progress: Progress) -> RunResult:
@@ -68,17 +68,3 @@ def _run_with_prefect(window: Window, progress: Progress) -> RunResult:
         from trigpoint.flows.prefect_flow import run_as_flow
 
         return run_as_flow(window, progress)
-
-
-def _run_directly(window: Window, progress: Progress) -> RunResult:
-    window = begin(window)
-
-    def settle(job: Job) -> CheckResult:
-        if result := window.resumed(job, progress):
-            return result
-        return keep(window.start.id, job, measure_check(job, progress))
-
-    with interruptible(ThreadPoolExecutor(window.request.jobs)) as pool:
-        contexts = [copy_context() for _ in window.jobs]
-        results = list(pool.map(lambda context, job: context.run(settle, job), contexts, window.jobs))
-    return finish(window, results)

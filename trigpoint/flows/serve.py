@@ -12,6 +12,8 @@ from uuid import UUID
 from trigpoint.flows.prefect_server import serving_api
 
 # isort: split
+from collections import Counter
+
 from prefect import get_client
 from prefect.client.schemas import StateType
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
@@ -24,10 +26,10 @@ from trigpoint.core.errors import InputError, describe
 from trigpoint.core.plan import Watch
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
-from trigpoint.flows.steps.pins import resolve_claims
 from trigpoint.flows.notify import announce_failure, unset_recipients
 from trigpoint.flows.prefect_flow import label
 from trigpoint.flows.served import served_window
+from trigpoint.flows.steps.plan import resolve_claims
 from trigpoint.flows.watch import current_revision
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.store import Registry
@@ -59,9 +61,11 @@ class _Served:
 def serve(
     plans: Sequence[Path], folder: Path, *, port: int | None, jobs: int, dask: str | None, progress: Progress
 ) -> None:
+    """Check every plan, then serve them until a signal comes. `folder` is the registry."""
     sources = {path.absolute(): read_plan(path, window="served", needs_revision=False) for path in plans}
     models = [source.plan.model.id for source in sources.values()]
-    if twice := next((model for model in models if list(map(label, models)).count(label(model)) > 1), None):
+    labels = Counter(map(label, models))
+    if twice := next((model for model in models if labels[label(model)] > 1), None):
         raise InputError(f"Two of the plans are for the model {twice}. Serve one plan for each model.")
     for source in sources.values():
         resolve_claims(source)
@@ -70,9 +74,8 @@ def serve(
     registry = Registry(folder.absolute())
     registry.check_writer(admin=False)
     with serving_api(port, progress):
-        asyncio.run(
-            _serve(sources, registry, {"registry": str(folder.absolute()), "jobs": jobs, "dask": dask}, progress)
-        )
+        shared = {"registry": str(folder.absolute()), "jobs": jobs, "dask": dask}
+        asyncio.run(_serve(sources, registry, shared, progress))
 
 
 async def _serve(sources: dict[Path, PlanFile], registry: Registry, shared: dict[str, Any], progress: Progress) -> None:

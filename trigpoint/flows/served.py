@@ -72,7 +72,7 @@ def served_window(
         )
         opened = open_window(request, progress)
         with get_client(sync_client=True) as client:
-            client.set_flow_run_name(flow_run.id, run_name(source.plan.model.id, revision, opened.start.window))
+            client.set_flow_run_name(flow_run.id, run_name(source.plan.model.id, revision, opened.plan.window))
         result = announce(source.plan, run_tasks(opened, progress))
     except Exception as error:
         log.error(describe(error))

@@ -30,6 +30,7 @@ class Triggered(Shape):
 def trigger(
     path: Path, revision: str, window: str | None, *, candidate: bool, wait: bool, timeout: float, progress: Progress
 ) -> Triggered:
+    """Ask the `serve` that has this plan to run a revision. With `wait`, give the gate's exit code."""
     model = read_plan(path, window="triggered" if window is None else window, revision=revision).plan.model.id
     with served_api(), get_client(sync_client=True) as client:
         try:

@@ -17,7 +17,8 @@ _SECONDS = 120
 
 
 def current_revision(watch: Watch, folder: Path) -> str:
-    return check_label("the watched revision", _from_hub(watch) if watch.hub else _from_command(watch, folder))
+    revision = _from_hub(watch) if watch.hub else _from_command(watch, folder)
+    return check_label("the watched revision", revision)
 
 
 def _from_hub(watch: Watch) -> str:
@@ -25,13 +26,12 @@ def _from_hub(watch: Watch) -> str:
     headers = {"Authorization": f"Bearer {token.strip()}"} if (token := os.environ.get("HF_TOKEN")) else {}
     url = f"{hub}/api/models/{quote(str(watch.hub))}/revision/{quote(watch.branch, safe='')}"
     try:
-        return str(
-            httpx.get(url, headers=headers, timeout=_SECONDS, follow_redirects=True).raise_for_status().json()["sha"]
-        )
+        response = httpx.get(url, headers=headers, timeout=_SECONDS, follow_redirects=True)
+        return str(response.raise_for_status().json()["sha"])
     except (httpx.HTTPError, ValueError, KeyError) as error:
-        cause = (
-            f"status {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else type(error).__name__
-        )
+        cause = type(error).__name__
+        if isinstance(error, httpx.HTTPStatusError):
+            cause = f"status {error.response.status_code}"
         way_out = "Check its name and the network, and set HF_TOKEN for a private model."
         raise TrigpointError(f"The hub gave no revision of {watch.hub} ({cause}). {way_out}") from None
 

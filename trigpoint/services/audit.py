@@ -1,7 +1,7 @@
 """An audit without a plan: one check on one table, with nothing stored."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,14 @@ from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.workers.runner import open_runner
-from trigpoint.adapters.workers.standby import early_starts
+from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.errors import InputError, SettingError, suggest
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.progress import Progress
 from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.scores import ScoreHistogram
+from trigpoint.core.wording import group_words
 from trigpoint.reports.figures.results import CheckMeasurements, check_metrics
 
 if TYPE_CHECKING:
@@ -91,7 +93,7 @@ class Audit:
             {
                 "metric": each.metric,
                 "by": " x ".join(each.by),
-                "group": ", ".join("(no value)" if value is None else value for value in each.group),
+                "group": group_words(each.group),
                 "class": each.of.get("class"),
                 "value": each.value,
                 "low": each.ci and each.ci[0],
@@ -130,6 +132,7 @@ class Audit:
 
 
 def results_of(audit: Audit, metrics: str | Sequence[str]) -> CheckMeasurements:
+    """An audit, arranged for figures and pages. `metrics` chooses what is drawn."""
     asked = [metrics] if isinstance(metrics, str) else list(metrics)
     check_metrics(asked, audit.measurements)
     return CheckMeasurements(CHECK, audit.check, audit.measurements, asked=asked)
@@ -153,7 +156,7 @@ def audit(
     threshold: float | None = None,
     sensitive: str | Sequence[str] = (),
     tool: str = "fairlearn",
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> Audit:
     """Measure a file, or a pandas, Polars or Arrow table. Any other key of a fairness check may be given too.
@@ -177,10 +180,12 @@ def audit(
     context = Context(CHECK, Path())
     # Nothing is decided or stored, so no rationale is asked for.
     unexplained = checked.model_copy(update={"rationale": checked.rationale or "none"})
-    with early_starts():
-        prepared = adapter.prepare_table(Path(source).expanduser() if is_file else data, unexplained, context)
-        lock = adapter.lock_for(checked)
-        with open_runner(lock, checked.timeout, progress or (lambda message: None)) as runner:
+    table = Path(source).expanduser() if is_file else data
+    lock = adapter.lock_for(checked)
+    with Standby() as standby:
+        standby.start(lock, adapter.early_script(checked))
+        prepared = adapter.prepare_table(table, unexplained, context)
+        with open_runner(lock, checked.timeout, progress or (lambda message: None), standby) as runner:
             measured = adapter.measure(checked, prepared.payload, context, runner)
     check = CheckRecord(
         tool=adapter.name,

@@ -24,7 +24,11 @@ def find_flips(
     reader: Reader, registry: Path, old: Record, new: Record, *, check: str | None, data: Path | None
 ) -> tuple[list[Flips], list[str]]:
     """The flips, and a note for each check whose flips or ids cannot be told."""
-    pair, found, notes, refusals, named = record_pair(reader, old, new), [], [], [], False
+    pair = record_pair(reader, old, new)
+    found: list[Flips] = []
+    notes: list[str] = []
+    refusals: list[str] = []
+    named = False
     for name in (name for name in new.checks if check in (None, name)):
         if name not in pair.comparability or not (pairings := flippable(pair, name)):
             notes.append(f'"{name}" has no flips to count: {_why_not(pair, name)}.')
@@ -32,7 +36,8 @@ def find_flips(
         ids = None
         if (fingerprint := new.checks[name].fingerprint) and fingerprint.method == METHOD:
             try:
-                ids, named = _row_ids(name, new.checks[name], plan_folder(new, registry), data), True
+                ids = _row_ids(name, new.checks[name], plan_folder(new, registry), data)
+                named = True
             except InputError as error:
                 refusals.append(str(error))
                 notes.append(f'The registry holds no ids, so name the file of "{name}" with --data FILE. {error}')
@@ -47,10 +52,10 @@ def find_flips(
 def _why_not(pair: RecordPair, name: str) -> str:
     if name not in pair.comparability:
         return "it did not finish in both records"
-    stand = pair.comparability[name]
-    if stand.obstacles:
-        return listed(stand.obstacles)
-    if not (stand.same_items or stand.added):
+    comparability = pair.comparability[name]
+    if comparability.obstacles:
+        return listed(comparability.obstacles)
+    if not (comparability.same_items or comparability.added):
         return "the two records measured different items"
     if all(pair.outcomes(name)):
         return "it has no yes/no outcomes on the same items"
@@ -58,11 +63,14 @@ def _why_not(pair: RecordPair, name: str) -> str:
 
 
 def _row_ids(name: str, check: CheckRecord, folder: Path, data: Path | None) -> Sequence[str]:
-    given = check.settings | {"tool": check.tool} | ({"data": str(data)} if data else {})
+    given = check.settings | {"tool": check.tool}
+    if data:
+        given["data"] = str(data)
+        folder = Path.cwd()
     settings = adapter_for(check.tool).settings.model_validate(given)
     if not isinstance(settings, FairnessSettings):
         raise InputError(f"{check.tool} cannot name the rows of a file.")
-    fingerprint, ids = item_ids(settings, Context(name, Path.cwd() if data else folder, check))
+    fingerprint, ids = item_ids(settings, Context(name, folder, check))
     if fingerprint != check.fingerprint:
         raise InputError(
             f'{settings.path} does not hold the rows that "{name}" measured: its ids, labels, weights or groups '

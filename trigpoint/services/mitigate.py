@@ -53,16 +53,19 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
         progress(f"searching {plural(count, 'model')} for {bound_words(problem.brief.goal.rule)}")
         try:
             with open_runner(problem.lock, FOREVER, progress) as runner:
-                trials = (_directly if request.direct else _with_prefect)(problem, runner, progress)
+                search_all = _directly if request.direct else _with_prefect
+                trials = search_all(problem, runner, progress)
                 experiment, winner = conclude(problem, trials, runner)
         except BaseException:
             if request.out is None:
                 folder.rmdir()
             raise
     handover = hand_over(problem, experiment, winner) if winner else None
+    files: dict[str, bytes] = {}
     if handover:
         experiment = experiment.model_copy(update={"notes": (*experiment.notes, *handover.notes)})
-    files = (handover.files if handover else {}) | {EXPERIMENT: experiment.model_dump_json(indent=1).encode()}
+        files |= handover.files
+    files[EXPERIMENT] = experiment.model_dump_json(indent=1).encode()
     for name, content in files.items():
         (folder / name).write_bytes(content)
     try:

@@ -27,12 +27,14 @@ _LOCK_FILES = ("lock", "overlay")
 
 
 def plan_folder(record: Record, registry: Path) -> Path:
-    """A bundle travels, so its inputs are looked for in the working directory."""
-    beside = registry.absolute() / record.plan_path if record.plan_path and registry.is_dir() else None
-    return Path(os.path.normpath(beside)).parent if beside else Path.cwd()
+    """Where a record's inputs are: beside its plan or, since a bundle travels, in the working directory."""
+    if record.plan_path and registry.is_dir():
+        return Path(os.path.normpath(registry.absolute() / record.plan_path)).parent
+    return Path.cwd()
 
 
 def replay(reader: Reader, record: Record, folder: Path, progress: Progress) -> Replay:
+    """`folder` is where the plan's paths start from."""
     folder = folder.absolute()
     content = reader.artifact(record.artifacts["plan"]) if "plan" in record.artifacts else None
     if content is None:
@@ -52,13 +54,13 @@ def replay(reader: Reader, record: Record, folder: Path, progress: Progress) -> 
 
 
 def _context(reader: Reader, record: Record, baseline: Record | None, bare: Context) -> Context:
-    """The check stands on the baseline that it stood on then. One that froze its own pins stands on itself."""
+    """The check gets the baseline that it had then. One that had none, or was refreshed, gets its own frozen pins."""
     own = record.checks[bare.check]
     before = baseline.checks.get(bare.check) if baseline else None
-    stood_on = before if before and before.tool == own.tool and not record.refreshed else own
-    artifacts = {name: each for name, each in reusable_artifacts(reader, stood_on).items() if name not in _LOCK_FILES}
+    reference = before if before and before.tool == own.tool and not record.refreshed else own
+    artifacts = {name: each for name, each in reusable_artifacts(reader, reference).items() if name not in _LOCK_FILES}
     artifacts |= {name: each for name, each in reusable_artifacts(reader, own).items() if name in _LOCK_FILES}
-    pinned = stood_on.model_copy(update={"lock": own.lock, "settings": own.settings})
+    pinned = reference.model_copy(update={"lock": own.lock, "settings": own.settings})
     rules = tuple(rule for rule in record.policy if rule.check == bare.check)
     return replace(
         bare, baseline=pinned, baseline_artifacts=artifacts, rules=rules, as_baseline=record.as_baseline, replaying=own

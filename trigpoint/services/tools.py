@@ -44,7 +44,8 @@ def _about(tool: str) -> dict[str, str]:
 def _locks(name: str | None = None) -> list[tuple[str, Lock]]:
     """Every tool's locks, or those that `name` means: a tool's, one lock by its own name, or mitigation's."""
     locks = [(tool, lock) for tool in tool_names() for lock in adapter_for(tool).locks()]
-    locks += [("mitigation", bundled("mitigation"))] if name else []
+    if name:
+        locks.append(("mitigation", bundled("mitigation")))
     chosen = [(tool, lock) for tool, lock in locks if name in (None, tool, lock.name)]
     if name and not chosen:
         names = [each for tool, lock in locks for each in (tool, lock.name)]
@@ -81,6 +82,7 @@ def _baseline_locks(registry: Path) -> Iterator[Lock]:
 
 
 def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
+    """Build a tool's environments ahead of time: this version's, and those that the registry's baselines use."""
     locks = [lock for _, lock in _locks(name)]
     names = {lock.name for lock in locks}
     locks = list(dict.fromkeys([*locks, *(lock for lock in _baseline_locks(registry) if lock.name in names)]))

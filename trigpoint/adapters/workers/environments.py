@@ -8,7 +8,7 @@ import contextlib
 import fcntl
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers.interpreters import interpreter_for
 from trigpoint.adapters.workers.variables import worker_variables
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.progress import Progress
+from trigpoint.system.files import write_whole
 from trigpoint.system.folders import cache_folder
 from trigpoint.system.processes import execute
 
@@ -57,7 +59,7 @@ def _held(environment: Environment, purpose: str, mode: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def using(lock: Lock, progress: Callable[[str], None]) -> Iterator[Environment]:
+def using(lock: Lock, progress: Progress) -> Iterator[Environment]:
     """The lock's environment, built if need be, and safe from pruning meanwhile."""
     environment = Environment.of(lock)
     with _held(environment, "use", fcntl.LOCK_SH):
@@ -70,6 +72,7 @@ def using(lock: Lock, progress: Callable[[str], None]) -> Iterator[Environment]:
 
 
 def run_uv(*arguments: str | Path, purpose: str, way_out: str, cwd: Path) -> None:
+    """If uv fails, the check does, saying that it could not do `purpose`."""
     from uv import find_uv_bin
 
     ended = execute([find_uv_bin(), "--quiet", *arguments], deadline=_BUILD_SECONDS, cwd=cwd)
@@ -90,15 +93,8 @@ def _build(lock: Lock, environment: Environment) -> None:
     requirements = folder / "requirements.txt"
     requirements.write_text(lock.text, encoding="utf-8")
     run_uv(
-        *(
-            "pip",
-            "sync",
-            "--require-hashes",
-            "--allow-empty-requirements",
-            "--python",
-            environment.python,
-            requirements,
-        ),
+        *("pip", "sync", "--require-hashes", "--allow-empty-requirements"),
+        *("--python", environment.python, requirements),
         purpose=purpose,
         way_out="Check the network and the free disk space; `trigpoint tools install` builds ahead of time.",
         cwd=folder,
@@ -111,8 +107,7 @@ def _build(lock: Lock, environment: Environment) -> None:
     if ended.code != 0:
         raise CheckFailed(f"could not {purpose}: it was installed but does not import: {ended.last_words()}")
     version = next(line for line in reversed(ended.output.splitlines()) if line.startswith("3."))
-    (folder / "marker").write_text(json.dumps({"lock": lock.digest, "python": version}))
-    (folder / "marker").rename(folder / _MARKER)
+    write_whole(folder / _MARKER, json.dumps({"lock": lock.digest, "python": version}).encode())
 
 
 def environments() -> list[Environment]:

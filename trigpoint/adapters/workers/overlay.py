@@ -16,6 +16,7 @@ _HASH = re.compile(r"\s*\\\n\s*--hash=\S+")
 
 
 def resolve_overlay(lock: Lock, requirements: Sequence[str]) -> str:
+    """The requirements and all that they need, as hashed pins that agree with the lock's."""
     for position, text in enumerate(requirements):
         try:
             named = Requirement(text).url is None
@@ -46,4 +47,5 @@ def with_overlay(lock: Lock, overlay: str | None) -> Lock:
 
 
 def added_pins(lock: Lock, overlay: str) -> list[str]:
+    """What the overlay installs that the lock does not, each as NAME==VERSION."""
     return sorted(f"{name}=={version}" for name, version in set(Lock(overlay).pins) - set(lock.pins))

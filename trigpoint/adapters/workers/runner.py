@@ -4,7 +4,7 @@ import contextlib
 import json
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from trigpoint.adapters.locks import Lock
-from trigpoint.adapters.workers import bootstrap, standby
+from trigpoint.adapters.workers import bootstrap
 from trigpoint.adapters.workers.environments import Environment, using
+from trigpoint.adapters.workers.standby import Standby, worker_command
 from trigpoint.adapters.workers.variables import inherited_secrets, worker_variables
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Planned
-from trigpoint.system.processes import execute
+from trigpoint.system.processes import Exit, execute
 
 MAX_RESULT_BYTES = 1 << 30
 
@@ -43,11 +45,14 @@ def blank(text: str, secrets: Iterable[str]) -> str:
 
 @dataclass
 class Runner:
+    """The `Worker` that an adapter is handed. `ends_at` is the deadline, on the monotonic clock."""
+
     environment: Environment
     scratch: Path
     timeout: float
     ends_at: float
-    progress: Callable[[str], None]
+    progress: Progress
+    standby: Standby | None = None
 
     def run(
         self,
@@ -65,7 +70,9 @@ class Runner:
             return claimed
 
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
-            waiting = None if variables or secrets else standby.take(self.environment, script)
+            waiting = None
+            if self.standby and not (variables or secrets):
+                waiting = self.standby.take(self.environment, script)
             exchange = waiting.exchange if waiting else Path(folder)
             answered = exchange / "result.json"
             if waiting:
@@ -74,7 +81,7 @@ class Runner:
                 (exchange / "request.json").write_text(json.dumps(request), encoding="utf-8")
                 env = worker_variables() | {"TMPDIR": str(self.scratch)} | dict(variables or {}) | dict(secrets or {})
                 ended = execute(
-                    standby.worker_command(self.environment, script, exchange),
+                    worker_command(self.environment, script, exchange),
                     deadline=max(0, self.ends_at - time.monotonic()),
                     cwd=self.scratch,
                     env=env,
@@ -83,8 +90,8 @@ class Runner:
             if ended.code is None:
                 raise CheckFailed(f"the tool {ended.describe(self.timeout)}. If it needs longer, raise its timeout.")
             if ended.code != 0 or not answered.exists():
-                said = type(ended)(ended.code, blank(ended.output, hidden)).last_words()
-                raise CheckFailed(f"the tool {ended.describe(self.timeout)} and left no result. {said}".strip())
+                last_words = Exit(ended.code, blank(ended.output, hidden)).last_words()
+                raise CheckFailed(f"the tool {ended.describe(self.timeout)} and left no result. {last_words}".strip())
             return _result(answered, hidden)
 
 
@@ -103,10 +110,10 @@ def _result(path: Path, hidden: list[str]) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def open_runner(lock: Lock, timeout: float, progress: Callable[[str], None]) -> Iterator[Runner]:
+def open_runner(lock: Lock, timeout: float, progress: Progress, standby: Standby | None = None) -> Iterator[Runner]:
     """A runner whose deadline starts once its environment is built."""
     with (
         using(lock, progress) as environment,
         tempfile.TemporaryDirectory(prefix="trigpoint-", ignore_cleanup_errors=True) as scratch,
     ):
-        yield Runner(environment, Path(scratch), timeout, time.monotonic() + timeout, progress)
+        yield Runner(environment, Path(scratch), timeout, time.monotonic() + timeout, progress, standby)

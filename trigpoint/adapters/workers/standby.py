@@ -4,18 +4,16 @@ import contextlib
 import math
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from pathlib import Path
 
 from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers import bootstrap
 from trigpoint.adapters.workers.environments import Environment, using
 from trigpoint.adapters.workers.variables import worker_variables
+from trigpoint.system.files import write_whole
 from trigpoint.system.processes import Exit, execute
-
-_current: ContextVar[tuple[contextlib.ExitStack, dict[tuple[Environment, Path], "Launch"]]] = ContextVar("standby")
 
 
 def worker_command(environment: Environment, script: Path, exchange: Path) -> list[str | Path]:
@@ -23,12 +21,13 @@ def worker_command(environment: Environment, script: Path, exchange: Path) -> li
     return [environment.python, "-I", "-X", "utf8", bootstrap.__file__, script, *files]
 
 
-class Launch:
-    """A worker that loads its script, and then waits for a request to appear in `exchange`."""
+class WaitingWorker:
+    """A worker that has loaded its script, and waits for a request to appear in `exchange`."""
 
     def __init__(self, environment: Environment, script: Path, stack: contextlib.ExitStack) -> None:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trigpoint-", ignore_cleanup_errors=True))
-        self.exchange, self._ends_at = Path(folder), math.inf
+        self.exchange = Path(folder)
+        self._ends_at = math.inf
         self._on_line: Callable[[str], bool] = lambda line: False
         self._exit = stack.enter_context(ThreadPoolExecutor(1)).submit(
             execute,
@@ -39,32 +38,33 @@ class Launch:
             on_line=lambda line: self._on_line(line),
             until=lambda: time.monotonic() >= self._ends_at,
         )
-        stack.callback(setattr, self, "_ends_at", -math.inf)
+        stack.callback(self._stop)
 
     def answer(self, request: str, ends_at: float, on_line: Callable[[str], bool]) -> Exit:
-        self._ends_at, self._on_line = ends_at, on_line
-        (self.exchange / "unfinished").write_text(request, encoding="utf-8")
-        (self.exchange / "unfinished").rename(self.exchange / "request.json")
+        """Hand over the request, and wait until the worker ends or the monotonic clock reaches `ends_at`."""
+        self._ends_at = ends_at
+        self._on_line = on_line
+        write_whole(self.exchange / "request.json", request.encode())
         return self._exit.result()
 
-
-@contextlib.contextmanager
-def early_starts() -> Iterator[None]:
-    """Within this context, `stand_by` starts workers. None of them outlives it, used or not."""
-    with contextlib.ExitStack() as stack:
-        stack.callback(_current.reset, _current.set((stack, {})))
-        yield
+    def _stop(self) -> None:
+        self._ends_at = -math.inf
 
 
-def stand_by(lock: Lock, script: Path) -> None:
-    """For a script that is given no variables, and only absolute paths. No environment is built for it."""
-    environment = Environment.of(lock)
-    stack, waiting = _current.get((None, {}))
-    if stack is not None and environment.built and (environment, script) not in waiting:
-        stack.enter_context(using(lock, lambda message: None))
-        waiting[environment, script] = Launch(environment, script, stack)
+class Standby(contextlib.ExitStack):
+    """The workers that one run has started early. None outlives the `with` block, used or not."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiting: dict[tuple[Environment, Path], WaitingWorker] = {}
 
-def take(environment: Environment, script: Path) -> Launch | None:
-    _, waiting = _current.get((None, {}))
-    return waiting.pop((environment, script), None)
+    def start(self, lock: Lock, script: Path | None) -> None:
+        """Does nothing without a script, or if the environment would have to be built first."""
+        environment = Environment.of(lock)
+        if script and environment.built and (environment, script) not in self._waiting:
+            self.enter_context(using(lock, lambda message: None))
+            self._waiting[environment, script] = WaitingWorker(environment, script, self)
+
+    def take(self, environment: Environment, script: Path) -> WaitingWorker | None:
+        """A waiting worker answers once, so it is handed out once."""
+        return self._waiting.pop((environment, script), None)

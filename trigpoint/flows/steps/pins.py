@@ -1,58 +1,85 @@
-"""All that is checked before a run is logged. A fault found here exits 2 and leaves no record."""
+"""Step 3, pins: make the data, and read and pin every input. It is the last step in which bad input exits 2."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from trigpoint.adapters.interface import Attachment, Context
-from trigpoint.core.errors import InputError, suggest
-from trigpoint.core.record import CheckRecord, EvidenceRef, Record
-from trigpoint.evidence.packs import declarations, resolve_claim
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.workers.standby import Standby
+from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.progress import Progress
+from trigpoint.core.record import CheckRecord, Record
 from trigpoint.flows.checks import Job, pin_check
-from trigpoint.flows.prepare_commands import Made
+from trigpoint.flows.prepare_commands import MadeData, make_data, prepare_commands
+from trigpoint.flows.request import RunRequest
+from trigpoint.flows.steps.past import Past
+from trigpoint.flows.steps.plan import WindowPlan
 from trigpoint.plans.reader import PlanFile
-from trigpoint.registry.interface import Reader
+from trigpoint.registry.interface import Reader, outcomes_of
 
 
 @dataclass(frozen=True)
-class Claims:
-    refs: tuple[EvidenceRef, ...] = ()
-    packs: dict[str, Attachment] = field(default_factory=dict)
+class Rival:
+    """An earlier record of the very rows on which a candidate is measured, so that the two compare in pairs."""
+
+    record: Record
+    outcomes: Mapping[str, Outcomes]
 
 
-def resolve_claims(source: PlanFile) -> Claims:
-    plan, refs, packs = source.plan, [], {}
-    for position, claim in enumerate(plan.evidence):
-        try:
-            ref, own = resolve_claim(claim, source.folder)
-        except InputError as error:
-            raise source.document.error(("evidence", position), str(error)) from None
-        refs.append(ref)
-        if own is not None:
-            packs[f"pack:{ref.standard}"] = Attachment(own, "text/plain")
-    if plan.declare:
-        known = declarations(plan.evidence, source.folder)
-        for name in plan.declare:
-            if name not in known:
-                message = f'no standard asks for a declaration "{name}". {suggest(name, known)}'
-                raise source.document.error(("declare", name), message)
-    return Claims(tuple(refs), packs)
+@dataclass(frozen=True)
+class Pinned:
+    """A job for each check, in the plan's order."""
+
+    jobs: list[Job]
+    rival: Rival | None
+
+
+def pin_inputs(
+    request: RunRequest, plan: WindowPlan, past: Past, progress: Progress, standby: Standby | None
+) -> Pinned:
+    commands = prepare_commands(plan.source, plan.window, plan.period)
+    made = make_data(plan.source, commands, request.jobs, progress)
+    baseline = None if request.refresh else past.baseline
+    jobs = pin_checks(plan.source, past.reader, baseline, made, as_baseline=request.wants_baseline, standby=standby)
+    return Pinned(jobs, _rival(past, jobs) if request.candidate else None)
 
 
 def pin_checks(
-    source: PlanFile, reader: Reader, baseline: Record | None, made: Mapping[str, Made], *, as_baseline: bool = False
+    source: PlanFile,
+    reader: Reader,
+    baseline: Record | None,
+    made: Mapping[str, MadeData],
+    *,
+    as_baseline: bool = False,
+    standby: Standby | None = None,
 ) -> list[Job]:
     """`baseline` is the record whose locks and frozen pins are reused."""
+    earlier_checks = baseline.checks if baseline else {}
     jobs = []
     for name, settings in source.plan.checks.items():
-        check = baseline.checks.get(name) if baseline else None
-        check = check if check and check.tool == settings.tool else None
+        earlier = earlier_checks.get(name)
+        if earlier and earlier.tool != settings.tool:
+            earlier = None
         rules = tuple(rule for rule in source.plan.policy if rule.check == name)
-        context = Context(name, source.folder, check, reusable_artifacts(reader, check), rules, as_baseline)
+        context = Context(name, source.folder, earlier, reusable_artifacts(reader, earlier), rules, as_baseline)
         with source.blaming("checks", name):
-            jobs.append(pin_check(settings, context, *made.get(name, Made())))
+            jobs.append(pin_check(settings, context, made.get(name), standby))
     return jobs
 
 
 def reusable_artifacts(reader: Reader, check: CheckRecord | None) -> dict[str, bytes]:
-    wanted = {name: artifact for name, artifact in (check.artifacts if check else {}).items() if name != "outcomes"}
-    return {name: content for name, artifact in wanted.items() if (content := reader.artifact(artifact)) is not None}
+    """A stored check's files by name, less its outcomes, which only the diff reads, and any that was redacted."""
+    if check is None:
+        return {}
+    contents = {name: reader.artifact(artifact) for name, artifact in check.artifacts.items() if name != "outcomes"}
+    return {name: content for name, content in contents.items() if content is not None}
+
+
+def _rival(past: Past, jobs: Sequence[Job]) -> Rival | None:
+    rolling = {job.name: job.prepared.fingerprint for job in jobs if job.settings.rolling}
+    same_rows = [check for check in past.earlier if check.fingerprint and check.fingerprint == rolling.get(check.check)]
+    # The model in service is the rival that matters; another candidate serves only when there is none.
+    preferred = [check for check in same_rows if not check.candidate] or same_rows
+    if not preferred or (past.baseline and preferred[-1].record == past.baseline.id):
+        return None
+    record = past.reader.find(preferred[-1].record)
+    return Rival(record, outcomes_of(past.reader, record))

@@ -1,0 +1,71 @@
+"""Step 5, judge: make the record of the results, with its diff against the baseline and the gate's judgement."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from trigpoint.adapters.interface import Attachment
+from trigpoint.core.decision import Gate
+from trigpoint.core.record import Record, RunStart
+from trigpoint.diff.changes import diff_records
+from trigpoint.flows.checks import CheckResult, outcomes_in
+from trigpoint.flows.request import RunRequest
+from trigpoint.flows.steps.past import Past
+from trigpoint.flows.steps.pins import Rival
+from trigpoint.flows.steps.plan import WindowPlan
+from trigpoint.gate.rules import assess
+from trigpoint.system.identity import now
+from trigpoint.version import __version__
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A record to which no waiver has been applied, and its artifacts by SHA-256."""
+
+    record: Record
+    contents: dict[str, bytes] = field(repr=False)
+
+
+def judge_results(
+    request: RunRequest,
+    plan: WindowPlan,
+    past: Past,
+    rival: Rival | None,
+    start: RunStart,
+    results: Sequence[CheckResult],
+) -> Judged:
+    files = {"plan": Attachment(plan.source.content, "application/yaml"), **plan.claims.packs}
+    contents = {file.artifact().sha256: file.content for file in files.values()}
+    for result in results:
+        contents |= result.contents
+    record = Record(
+        **dict(start),
+        trigpoint=__version__,
+        created_at=now(),
+        period=plan.period,
+        supersedes=plan.supersedes,
+        as_baseline=request.wants_baseline,
+        refreshed=request.refresh,
+        schedule=plan.source.plan.schedule,
+        tools={result.check.tool: result.check.version for result in results},
+        checks={result.name: result.check for result in results},
+        measurements=tuple(figure for result in results for figure in result.measurements),
+        policy=plan.source.plan.policy,
+        statistics=plan.source.plan.statistics,
+        evidence_ref=plan.claims.refs,
+        declared=plan.source.plan.declare,
+        artifacts={name: file.artifact() for name, file in files.items()},
+        plan_path=os.path.relpath(request.plan, request.registry),
+        gate=Gate(decision="incomplete"),
+    )
+    outcomes = outcomes_in(record.checks, contents)
+    record = assess(
+        record,
+        baseline=past.baseline,
+        outcomes=outcomes,
+        baseline_outcomes=past.baseline_outcomes,
+        earlier=past.earlier,
+    )
+    if rival:
+        record = record.model_copy(update={"challenge": diff_records(rival.record, record, rival.outcomes, outcomes)})
+    return Judged(record, contents)

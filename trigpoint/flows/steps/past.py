@@ -1,0 +1,57 @@
+"""Step 2, past: what the registry already holds of the model, and whether this run could be stored at all.
+
+It is read before anything is measured, so that a registry which is locked later costs no measurement.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigpoint.core.errors import InputError
+from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.record import EarlierCheck, Record
+from trigpoint.flows.request import RunRequest
+from trigpoint.flows.steps.plan import WindowPlan
+from trigpoint.registry.interface import Reader, outcomes_of
+from trigpoint.registry.opening import open_reader
+from trigpoint.registry.store import Registry
+
+
+@dataclass(frozen=True)
+class Past:
+    """`reader` is the registry, or the bundle of `--against`."""
+
+    reader: Reader
+    baseline: Record | None
+    baseline_outcomes: Mapping[str, Outcomes]
+    earlier: list[EarlierCheck]
+    interrupted: list[str]
+    """With `--resume`, the unfinished runs of this model, revision and window, newest first."""
+
+
+def read_past(request: RunRequest, plan: WindowPlan) -> Past:
+    registry = Registry(request.registry)
+    reader = open_reader(request.against, request.key) if request.against else registry
+    baseline = reader.baseline(plan.model.id)
+    if request.against and baseline is None:
+        raise InputError(
+            f"{request.against} holds no baseline of {plan.model.id}. Export that model's baseline as a bundle."
+        )
+    if request.out:
+        _check_writable(request.out, Path(str(request.against)))
+    else:
+        registry.check_writer(admin=request.wants_baseline)
+    unfinished = registry.unfinished(plan.model.id) if request.resume else []
+    return Past(
+        reader=reader,
+        baseline=baseline,
+        baseline_outcomes=outcomes_of(reader, baseline) if baseline else {},
+        earlier=reader.earlier(plan.model.id),
+        interrupted=[run.id for run in reversed(unfinished) if (run.model, run.window) == (plan.model, plan.window)],
+    )
+
+
+def _check_writable(out: Path, bundle: Path) -> None:
+    if out.is_dir() or not os.access(out.absolute().parent, os.W_OK) or out.resolve() == bundle.resolve():
+        raise InputError(f"--out {out} cannot be written. Name a new file in a folder that exists.")

@@ -1,0 +1,89 @@
+"""Step 1, plan: what is to be measured, under which name, and for which standards."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from trigpoint.adapters.interface import Attachment
+from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.record import EvidenceRef, Model, Supersedes
+from trigpoint.core.schedule import Period, Schedule, period_named
+from trigpoint.evidence.packs import declarations, resolve_claim
+from trigpoint.flows.request import RunRequest
+from trigpoint.plans.reader import PlanFile, read_plan
+from trigpoint.registry.store import Registry
+from trigpoint.system.identity import now
+
+
+@dataclass(frozen=True)
+class Claims:
+    """The standards that a plan names, with the user's own packs as files for the registry."""
+
+    refs: tuple[EvidenceRef, ...] = ()
+    packs: dict[str, Attachment] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WindowPlan:
+    """A plan, filled in for one revision and one window."""
+
+    source: PlanFile
+    model: Model
+    window: str
+    period: Period | None
+    claims: Claims
+    supersedes: Supersedes | None
+
+
+def plan_window(request: RunRequest) -> WindowPlan:
+    """A correction takes the window and revision of the record that it corrects, unless the request names them."""
+    corrected = Registry(request.registry).find(request.supersedes) if request.supersedes else None
+    named, revision = request.window, request.revision
+    if corrected and named is None:
+        named = corrected.window
+    if corrected and revision is None:
+        revision = corrected.model.revision
+    window = window_label(named)
+    source = read_plan(request.plan, window=window, revision=revision)
+    model = Model(id=source.plan.model.id, revision=str(source.plan.model.revision))
+    if corrected and (corrected.model.id, corrected.window) != (model.id, window):
+        raise InputError(
+            f"Record {corrected.id[:12]} is of {corrected.model.id}@{corrected.window}, and this run is of "
+            f"{model.id}@{window}. A run can supersede only a record of its own model and window."
+        )
+    supersedes = Supersedes(record=corrected.id, reason=str(request.reason)) if corrected else None
+    return WindowPlan(source, model, window, period_of(source.plan.schedule, named), resolve_claims(source), supersedes)
+
+
+def window_label(named: str | None) -> str:
+    """A window that is not named is labelled with today's UTC date."""
+    return now()[:10] if named is None else named
+
+
+def period_of(schedule: Schedule | None, window: str | None) -> Period | None:
+    """The period that the window names; under a schedule, any other window covers the period just ended."""
+    if schedule is None:
+        return period_named(window) if window else None
+    unit = (schedule.window,)
+    return period_named(window or "", unit) or period_named(schedule.label(datetime.now(UTC)), unit)
+
+
+def resolve_claims(source: PlanFile) -> Claims:
+    """Find the pack of each standard that the plan names, and check the plan's declarations against them."""
+    plan = source.plan
+    refs = []
+    packs = {}
+    for position, claim in enumerate(plan.evidence):
+        try:
+            ref, own = resolve_claim(claim, source.folder)
+        except InputError as error:
+            raise source.document.error(("evidence", position), str(error)) from None
+        refs.append(ref)
+        if own is not None:
+            packs[f"pack:{ref.standard}"] = Attachment(own, "text/plain")
+    if plan.declare:
+        known = declarations(plan.evidence, source.folder)
+        for name in plan.declare:
+            if name not in known:
+                message = f'no standard asks for a declaration "{name}". {suggest(name, known)}'
+                raise source.document.error(("declare", name), message)
+    return Claims(tuple(refs), packs)
