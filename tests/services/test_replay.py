@@ -4,6 +4,8 @@ import pytest
 
 import trigpoint
 from tests.probing import write_outcomes, write_plan
+from trigpoint.adapters.catalog import adapter_for
+from trigpoint.core.record import Method
 from trigpoint.registry.store import Registry
 from trigpoint.services.replay import replay
 
@@ -54,3 +56,15 @@ def test_a_table_reproduces_against_the_baseline_that_it_stood_on(tmp_path, monk
         True,
         "reproduced",
     )
+
+
+def test_a_figure_that_our_own_method_moved_is_put_down_to_the_method(tmp_path, probe, monkeypatch):
+    write_plan(tmp_path)
+    record = trigpoint.run(direct=True).record
+    assert record.checks["a"].pins.method.version == 1
+    before = record.model_copy(update={"measurements": (record.measurements[0].model_copy(update={"value": 0.91}),)})
+    monkeypatch.setattr(adapter_for("probe"), "method", Method(version=2, corrected={"accuracy": 2}))
+    found = replay(Registry(tmp_path / "evidence"), before, tmp_path, print).checks["a"]
+    assert found.outcome == "differs"
+    assert "method for accuracy was corrected between versions 1 and 2" in found.message
+    assert trigpoint.run(direct=True).record.checks["a"].pins.method.version == 2

@@ -25,7 +25,7 @@ class FailedMethod(Exception):
     """Marks the task as failed in Prefect's UI, while carrying its trials."""
 
     def __init__(self, trials: list[Trial]) -> None:
-        super().__init__(trials[0].result["error"])
+        super().__init__(trials[0].error)
         self.trials = trials
 
 
@@ -49,7 +49,7 @@ def _search(problem: Problem, method: Method, runner: Runner, progress: Progress
 
     trials = search(problem, method, runner, heard)
     move(1.0)
-    if all("error" in trial.result for trial in trials):
+    if all(trial.error is not None for trial in trials):
         raise FailedMethod(trials)
     return quote(trials)
 
