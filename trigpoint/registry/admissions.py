@@ -8,9 +8,9 @@ from trigpoint.core.shape import Shape
 from trigpoint.registry.log import keys
 from trigpoint.registry.log.events import KEY_KINDS
 from trigpoint.registry.log.keys import PublicKey, SigningKey
-from trigpoint.registry.log.signed_log import admission
 from trigpoint.registry.log.trust import Keyring, KeyRole
 from trigpoint.registry.reading import Reading
+from trigpoint.registry.signed_log import admission
 from trigpoint.registry.store import Registry, stated
 
 

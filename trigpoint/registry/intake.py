@@ -10,8 +10,8 @@ from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
 from trigpoint.registry.log.events import named_artifacts
 from trigpoint.registry.log.keys import SigningKey
-from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import of_kind, parsed, withheld_in
+from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.files import artifact_path, copy_path, keep_artifact, readable
 from trigpoint.system.files import write_whole

@@ -12,9 +12,9 @@ from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
 from trigpoint.registry.log.events import EXPERIMENT_LINKS, encoded
 from trigpoint.registry.log.keys import SigningKey, signing_key
-from trigpoint.registry.log.signed_log import Log, create
 from trigpoint.registry.log.trust import Checkpoint
 from trigpoint.registry.reading import EventSource, Excerpt, Reading, locate, of_kind, parsed, withheld_in
+from trigpoint.registry.signed_log import Log, create
 from trigpoint.registry.storage import database, spool
 from trigpoint.registry.storage.files import artifact_path, keep_artifact
 

@@ -12,8 +12,8 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.record import Record
 from trigpoint.core.wording import subject_words
 from trigpoint.registry.log.events import start_of
-from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import approvals_in, chosen_model, locate, of_kind, parsed, withheld_in
+from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage.files import artifact_path
 from trigpoint.registry.store import Registry, stated
 from trigpoint.system.files import sync_folder

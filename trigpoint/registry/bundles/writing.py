@@ -21,9 +21,9 @@ from trigpoint.registry.bundles.manifest import (
 from trigpoint.registry.bundles.reading import examine_bundle
 from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, KEY_KINDS, Logged, named_artifacts, start_of
 from trigpoint.registry.log.merkle import Tree
-from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.log.trust import tree_of
 from trigpoint.registry.reading import locate, of_kind, withheld_in
+from trigpoint.registry.signed_log import Log
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Expectation
 from trigpoint.system.files import replacing

@@ -6,8 +6,8 @@ from pydantic_core import from_json
 
 from trigpoint.registry.intake import write_copy
 from trigpoint.registry.log.events import start_of
-from trigpoint.registry.log.signed_log import Log
 from trigpoint.registry.reading import of_kind
+from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import database, tables
 
 _DERIVED = """

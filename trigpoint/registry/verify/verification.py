@@ -20,8 +20,8 @@ from trigpoint.core.errors import EvidenceError
 from trigpoint.core.shape import canonical
 from trigpoint.registry.log.events import Event, Logged, checked_body, decoded, record_name
 from trigpoint.registry.log.merkle import Frontier
-from trigpoint.registry.log.signed_log import Log, inflated
 from trigpoint.registry.log.trust import Checkpoint, Head
+from trigpoint.registry.signed_log import Log, inflated
 from trigpoint.registry.storage import database, spool
 from trigpoint.registry.storage.files import artifact_path, copy_path, readable
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
