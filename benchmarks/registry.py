@@ -26,8 +26,8 @@ from trigpoint.core.measurement import Subject
 from trigpoint.core.record import Artifact, CheckRecord, Model, Record, RunStart, Trigger
 from trigpoint.core.shape import canonical, digest
 from trigpoint.registry import query
-from trigpoint.registry.intake import write_copy
-from trigpoint.registry.storage.files import keep_artifact
+from trigpoint.registry.log import bodies
+from trigpoint.registry.storage.files import keep_artifact, write_copy
 from trigpoint.registry.store import Registry
 
 SIZES = (2_000, 10_000)
@@ -43,12 +43,11 @@ def template(model: str, draw: random.Random) -> Record:
     figures, moves = [], []
     for attribute, group in GROUPS:
         for metric in METRICS:
-            subject, n = (
-                Subject(check="lending", metric=metric, by=(attribute,), group=(group,)),
-                draw.randint(200, 9000),
-            )
+            subject = Subject(check="lending", metric=metric, by=(attribute,), group=(group,))
+            n = draw.randint(200, 9000)
             figures.append(estimates.rate(subject, int(n * draw.uniform(0.75, 0.99)), n, better="higher"))
-            delta, new = draw.gauss(0, 0.01), figures[-1].value
+            delta = draw.gauss(0, 0.01)
+            new = figures[-1].value
             move = {"old": new - delta, "new": new, "delta": delta, "ci": (delta - 0.02, delta + 0.02)}
             moves.append(MetricChange(**dict(subject), **move, change="noise"))
     rules = []
@@ -89,7 +88,8 @@ def stamped(body: bytes, label: object) -> tuple[bytes, bytes]:
 def add_one(registry: Registry, body: bytes) -> float:
     """The seconds that a run spends on the registry to log its start and its record."""
     body, outcomes = stamped(body, uuid.uuid4().hex)
-    record, began = Record.model_validate_json(body), time.perf_counter()
+    record = Record.model_validate_json(body)
+    began = time.perf_counter()
     registry.start_run(record)
     registry.add_record(record, {digest(outcomes): outcomes})
     return time.perf_counter() - began
@@ -97,23 +97,23 @@ def add_one(registry: Registry, body: bytes) -> float:
 
 def fill(folder: Path) -> None:
     draw = random.Random(0)
-    bodies = [canonical(template(model, draw).to_json()) for model in MODELS * 5]
-    registry, done = Registry(folder / str(SIZES[-1])), 1
+    templates = [canonical(template(model, draw).to_json()) for model in MODELS * 5]
+    registry = Registry(folder / str(SIZES[-1]))
     if registry.exists:
         return
-    add_one(registry, bodies[0])
+    add_one(registry, templates[0])
+    done = 1
     for size in SIZES:
         while done < size:
             batch = range(done, min(done + 200, size))
             with registry.writing(admin=True) as (log, key), log.appending(key) as appender:
                 for number in batch:
-                    body, outcomes = stamped(bodies[number % len(bodies)], number)
+                    body, outcomes = stamped(templates[number % len(templates)], number)
                     start = RunStart.model_validate_json(body)
                     keep_artifact(registry.folder, digest(outcomes), outcomes)
-                    appender.add("run-started", start.model.id, {"start": start.to_json()}, start.id)
-                    write_copy(
-                        registry.folder, appender.add_record(body, imported=False, author="b", key_id=key.key_id)
-                    )
+                    appender.add(start.model.id, bodies.RunStartedBody(start=start), start.id)
+                    appender.add_record(body, imported=False, author="b", key_id=key.key_id)
+                    write_copy(registry.folder, json.loads(body))
                     if number % 101 == 0:
                         decide(appender, start, digest(body))
             done = batch.stop
@@ -121,14 +121,17 @@ def fill(folder: Path) -> None:
             shutil.copytree(registry.folder, folder / str(size))
 
 
-def decide(appender, start: RunStart, body: str) -> None:
-    model, said = start.model.id, {"digest": body, "reason": "Benchmark"}
-    appender.add("baseline", model, said | {"breaches_floors": False}, start.id)
-    appender.add("review", model, said | {"finding": "0" * 12, "outcome": "accepted", "reviewer": "b"}, start.id)
-    appender.add("waiver", model, {"rule": "0" * 12, "reason": "Benchmark", "expires": "2027-01-01T00:00:00Z"})
-    appender.add("gate", model, {"digest": body, "decision": "pass", "approvals": {}}, start.id)
-    experiment = {"rule": "0" * 12, "method": "reweighing", "revision": f"v{int(start.model.revision[1:]) + 1010}"}
-    appender.add("experiment", model, {"digest": body, "experiment": experiment, "artifacts": {}}, start.id)
+def decide(appender, start: RunStart, sha256: str) -> None:
+    """One event of each other kind, so that every documented query has rows."""
+    model, rule, reason = start.model.id, "0" * 12, "Benchmark"
+    appender.add(model, bodies.BaselineBody(digest=sha256, reason=reason, breaches_floors=False), start.id)
+    review = bodies.ReviewBody(digest=sha256, finding=rule, outcome="accepted", reviewer="b", reason=reason)
+    appender.add(model, review, start.id)
+    appender.add(model, bodies.WaiverBody(rule=rule, reason=reason, expires="2027-01-01T00:00:00Z"))
+    appender.add(model, bodies.GateBody(digest=sha256, decision="pass", approvals={}), start.id)
+    revision = f"v{int(start.model.revision[1:]) + 1010}"
+    experiment = bodies.ExperimentSummary(rule=rule, method="reweighing", revision=revision)
+    appender.add(model, bodies.ExperimentBody(digest=sha256, experiment=experiment, artifacts={}), start.id)
 
 
 def append(folder: Path) -> None:

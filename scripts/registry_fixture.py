@@ -13,6 +13,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.log.events import FORMAT
 from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.store import Registry
@@ -67,7 +68,7 @@ def tell_story() -> None:
     trigpoint("gate")
     third = json.loads(trigpoint("run", "--direct", "--json", "--window", "Q3", "--revision", "v3", expect=1))
     trigpoint("waive", third["gate"]["rules"][0]["id"], "--expires", "1d", "--reason", "A fix is due")
-    Registry(Path("evidence")).log_experiment("loan-screen", {"record": third["record"]["id"]}, {})
+    Registry(Path("evidence")).log_experiment("loan-screen", ExperimentSummary(record=third["record"]["id"]), {})
     trigpoint("redact", "lending/outcomes", "--record", "loan-screen@Q3", "--reason", "No longer needed")
     trigpoint("key", "revoke", "ci.pub", "--reason", "Retired")
     trigpoint("export", "--format", "bundle", "--history", "--out", "bundle.zip")

@@ -10,6 +10,7 @@ import pytest
 from tests.registry.scenes import copied, rule, run, sql
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Subject
+from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.query import run_query
 from trigpoint.registry.storage.tables import TABLES
 from trigpoint.services.decisions import gate_again
@@ -37,7 +38,7 @@ def audited(story, tmp_path_factory):
     """The story, carried on through a release after review, a mitigation and a new baseline."""
     registry = copied(story.registry, tmp_path_factory.mktemp("audited"))
     gate_again(registry, story.second.id, None)
-    registry.log_experiment(MODEL, {"record": story.third.id, "method": "reweighing", "revision": "v4"}, {})
+    registry.log_experiment(MODEL, ExperimentSummary(record=story.third.id, method="reweighing", revision="v4"), {})
     subjects = [Subject(check="lending", metric=name, by=("sex",), group=("F",)) for name in ("tpr", "impact_ratio")]
     figures = [estimates.rate(subject, 70, 100, better="higher") for subject in subjects]
     fixed = run(registry, rule(verdict="pass"), window="Q5", revision="v4", measurements=figures)

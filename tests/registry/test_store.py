@@ -8,6 +8,7 @@ from tests.registry.scenes import as_user, made, rule, run, sql
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Supersedes
 from trigpoint.core.shape import digest
+from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.log.keys import key_path
 from trigpoint.registry.opening import open_reader
 from trigpoint.registry.storage import spool
@@ -116,6 +117,21 @@ def test_hiding_the_newest_baseline_does_not_bring_back_an_older_one(told, story
         told.baseline("loan-screen")
 
 
+def test_a_history_rests_on_verified_events(told, story):
+    sql(told, "UPDATE log.events SET event = replace(event, 'block-release', 'pass') WHERE kind = 'record'")
+    for read in (told.history, told.unfinished):
+        for model in (None, "loan-screen"):
+            with pytest.raises(EvidenceError, match="not those that were signed"):
+                read(model)
+    assert [entry.id for entry in told.history("secret-model")] == [story.other.id]
+
+
+def test_a_model_cannot_be_hidden_by_filing_its_records_elsewhere(told):
+    sql(told, "UPDATE log.events SET model = 'loan-screen' WHERE model = 'secret-model'")
+    with pytest.raises(EvidenceError, match='of "secret-model"'):
+        told.models()
+
+
 def test_a_writer_does_not_sign_over_a_log_with_a_gap(told):
     sql(told, "DELETE FROM log.events WHERE seq = 12")
     with pytest.raises(EvidenceError, match="signed for 13"):
@@ -128,7 +144,9 @@ def test_a_key_that_is_not_admitted_is_refused_before_it_measures(told, tmp_path
 
 
 def test_an_experiment_is_linked_to_its_record_and_its_files_are_verified(told, story):
-    told.log_experiment("loan-screen", {"record": story.third.id, "method": "reweighing"}, {digest(b"model"): b"model"})
+    told.log_experiment(
+        "loan-screen", ExperimentSummary(record=story.third.id, method="reweighing"), {digest(b"model"): b"model"}
+    )
     assert sql(told, "SELECT record_id FROM events WHERE kind = 'experiment'") == [(story.third.id,)]
     assert told.verify().ok
     artifact_path(told.folder, digest(b"model")).unlink()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.registry.scenes import LOCK, TRANSCRIPT, artifact, logged_events, rule, run
+from tests.registry.scenes import LOCK, TRANSCRIPT, artifact, logged_events, rule, run, sql
 from trigpoint.core.decision import Finding
 from trigpoint.core.record import Supersedes
 from trigpoint.core.shape import digest
@@ -104,3 +104,18 @@ def test_a_redacted_artifact_is_gone_and_listed_as_withheld(told, story, trigpoi
         digest(TRANSCRIPT)
     ]
     assert "lock" in trigpoint("redact", digest(LOCK), *WHY, expect=2).err
+
+
+def test_edited_query_tables_change_no_waiver_and_no_redaction(told, story, trigpoint):
+    sql(told, "DELETE FROM rules; UPDATE artifacts SET artifact = 'lending/transcript', model = 'elsewhere'")
+    trigpoint("waive", "bbbb", "--expires", "30d", "--model", "loan-screen", *WHY)
+    assert told.approvals("loan-screen").waivers[-1].rule == "bbbb11112222"
+    assert "a tool's lock" in trigpoint("redact", digest(LOCK), *WHY, expect=2).err
+    trigpoint("redact", "lending/transcript", "--record", story.second.id, *WHY)
+    assert told.artifact(artifact(TRANSCRIPT)) is None
+
+
+def test_the_start_of_two_rules_ids_is_refused_though_only_one_is_in_the_last_record(registry, trigpoint):
+    run(registry, rule("aaaa00000000"))
+    run(registry, rule())
+    assert "not the id of one rule" in trigpoint("waive", "aaaa", "--expires", "30d", *WHY, expect=2).err

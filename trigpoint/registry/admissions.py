@@ -1,16 +1,14 @@
 """Admits, rotates and revokes keys, each by a signed event."""
 
-import os
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
 from trigpoint.core.shape import Shape
 from trigpoint.registry.log import keys
-from trigpoint.registry.log.events import KEY_KINDS
+from trigpoint.registry.log.bodies import KeyAdmittedBody, KeyRevokedBody, KeyRole
 from trigpoint.registry.log.keys import PublicKey, SigningKey
-from trigpoint.registry.log.trust import Keyring, KeyRole
+from trigpoint.registry.log.trust import Keyring
 from trigpoint.registry.reading import Reading
-from trigpoint.registry.signed_log import admission
 from trigpoint.registry.store import Registry, stated
 
 
@@ -26,9 +24,11 @@ class AdmittedKey(Shape):
 
 
 def standings(reader: Reading) -> list[AdmittedKey]:
+    """Every key that was ever admitted, oldest first."""
     with reader.source() as source:
-        events = source.events(None, KEY_KINDS)
-    times = {logged.seq: logged.event.time for logged in events}
+        events = source.key_events()
+    times = {event.seq: event.time for event in events}
+    keyring = Keyring(event.stored for event in events)
     return [
         AdmittedKey(
             fingerprint=key_id,
@@ -38,7 +38,7 @@ def standings(reader: Reading) -> list[AdmittedKey]:
             revoked=None if key.revoked is None else times[key.revoked],
             public_key=key.public.pem,
         )
-        for key_id, key in Keyring(events).keys.items()
+        for key_id, key in keyring.keys.items()
     ]
 
 
@@ -46,12 +46,13 @@ def own_key(path: Path) -> PublicKey:
     """The key that the user signs with here. After a rotation elsewhere, that may be one that was set aside."""
     held = keys.held_keys()
     if len(held) > 1 and path.is_dir():
-        standing = {key.fingerprint for key in standings(Registry(path)) if key.revoked is None}
-        held = [key for key in held if key.key_id in standing] or held
+        unrevoked = {key.fingerprint for key in standings(Registry(path)) if key.revoked is None}
+        held = [key for key in held if key.key_id in unrevoked] or held
     return held[0].public
 
 
 def new_key(out: Path) -> PublicKey:
+    """Save a new private key at `out`, which must not exist."""
     if out.exists():
         raise InputError(f"{out} exists, and may be a key that is still needed. Give another path.")
     key = SigningKey()
@@ -67,16 +68,16 @@ def admit_key(registry: Registry, public: PublicKey, role: KeyRole, name: str) -
             state = f"is admitted already, as {known.role}" if known.revoked is None else "was revoked, for good"
             raise InputError(f"Key {public.key_id[:16]} {state}. For a change, admit a new key: `trigpoint key new`.")
         with log.appending(key) as appender:
-            appender.add("key-admitted", None, admission(public.raw, role, name.strip()))
+            appender.add(None, KeyAdmittedBody(public_key=public.base64, role=role, name=name.strip()))
 
 
 def revoke_key(registry: Registry, given: str, reason: str) -> str:
     """What the key signed before stays valid."""
     reason = stated(reason)
-    wanted = keys.fingerprint(given) if "-----BEGIN" in given or Path(given[:255]).is_file() else given.lower()
+    is_whole_key = "-----BEGIN" in given or Path(given[:255]).is_file()
+    wanted = keys.fingerprint(given) if is_whole_key else given.lower()
     with registry.writing(admin=True) as (log, key):
-        standing = [key_id for key_id, known in log.state.keyring.keys.items() if known.revoked is None]
-        matches = [key_id for key_id in standing if len(wanted) >= 8 and key_id.startswith(wanted)]
+        matches = [key_id for key_id in log.state.keyring.unrevoked() if len(wanted) >= 8 and key_id.startswith(wanted)]
         if len(matches) != 1:
             raise InputError(
                 f'"{wanted}" is not a key in good standing. Give at least 8 characters from `trigpoint key list`.'
@@ -84,22 +85,23 @@ def revoke_key(registry: Registry, given: str, reason: str) -> str:
         if matches[0] == key.key_id:
             raise InputError("A key cannot revoke itself, or no admin might remain. Use `trigpoint key rotate`.")
         with log.appending(key) as appender:
-            appender.add("key-revoked", None, {"key": matches[0], "reason": reason})
+            appender.add(None, KeyRevokedBody(key=matches[0], reason=reason))
     return matches[0]
 
 
 def rotate_key(registry: Registry, reason: str) -> tuple[PublicKey, Path]:
     """The old key admits the new, and the new revokes the old, so that each vouches for the other."""
-    reason, new = stated(reason), SigningKey()
+    reason = stated(reason)
+    new = SigningKey()
     with registry.writing(admin=True) as (log, old):
         # On the disk before the log names it, so that a kill cannot lock the admin out.
         path = keys.set_aside(new)
         with log.appending(old) as appender:
             name = log.state.keyring.keys[old.key_id].name
-            appender.add("key-admitted", None, admission(new.public_bytes, "admin", name))
+            appender.add(None, KeyAdmittedBody(public_key=new.public.base64, role="admin", name=name))
             appender.key = new
-            appender.add("key-revoked", None, {"key": old.key_id, "reason": reason})
-    if os.environ.get(keys.VARIABLE, "").strip():
+            appender.add(None, KeyRevokedBody(key=old.key_id, reason=reason))
+    if keys.key_variable():
         return new.public, path
     keys.set_aside(keys.signing_key())
     return new.public, path.replace(keys.key_path())

@@ -8,13 +8,12 @@ from pydantic_core import from_json
 
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
-from trigpoint.registry.log.events import named_artifacts
 from trigpoint.registry.log.keys import SigningKey
-from trigpoint.registry.reading import of_kind, parsed, withheld_in
+from trigpoint.registry.log.records import named_artifacts
+from trigpoint.registry.reading import latest_by_window, of_kind, parsed, record_event, redacted_in
 from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
-from trigpoint.registry.storage.files import artifact_path, copy_path, keep_artifact, readable
-from trigpoint.system.files import write_whole
+from trigpoint.registry.storage.files import artifact_path, keep_artifact, write_copy
 
 
 class Refused(InputError):
@@ -38,51 +37,56 @@ def take(log: Log, key: SigningKey, path: Path) -> bool:
         spooled = spool.read(path, keyring)
     except EvidenceError as error:
         raise Refused(f"A spooled record cannot be taken in: {error}") from None
-    document = from_json(spooled.body)
+    document = from_json(spooled.record)
     record, model = document["id"], document["model"]["id"]
-    earlier = log.where("record_id = ?", record)
-    if any(logged.event.model != model for logged in earlier):
+    # A lookup keeps the cost of an append flat. If it hides a record, `verify` finds that record logged twice.
+    earlier = [stored.claim for stored in log.stored.events_about(record)]
+    if any(event.model != model for event in earlier):
         raise Refused(f"{log.folder} has a run of another model under the id {record}. Run it again for a new id.")
-    if known := of_kind(earlier, "record"):
-        body = log.body(known[0])
-        # Another version may have written the same record with more or fewer defaults.
-        if body != spooled.body and parsed(known[0], body) != Record.model_validate(document):
-            raise Refused(f"{log.folder} has a different record under the id {record}. Run it again for a new id.")
-        if last_of_window(log, document) == known[0].seq:
-            write_copy(log.folder, from_json(body))
+    is_new = all(event.kind != "record" for event in earlier)
+    if is_new:
+        _add(log, key, spooled, document)
     else:
-        corrected = (document["supersedes"] or {}).get("record")
-        if corrected is not None and log.owners(corrected).get(corrected) != model:
-            raise Refused(f'Record {record} supersedes {corrected}, which is no record of "{model}" in {log.folder}.')
-        _keep_artifacts(log, document, spooled.contents)
-        with log.appending(key) as appender:
-            appender.add_record(spooled.body, imported=spooled.imported, author=spooled.author, key_id=spooled.key_id)
-        if not document["candidate"]:
-            write_copy(log.folder, document)
+        _confirm(log, spooled, document)
     path.unlink()
-    return not known
+    return is_new
 
 
-def last_of_window(log: Log, document: dict[str, Any]) -> int | None:
-    sql = "SELECT max(seq) FROM registry.main.records WHERE model = ? AND window_label = ? AND NOT candidate"
-    seq: int | None = log.select(sql, document["model"]["id"], document["window"])[0][0]
-    return seq
+def _add(log: Log, key: SigningKey, spooled: spool.Spooled, document: dict[str, Any]) -> None:
+    record, model = document["id"], document["model"]["id"]
+    if document["supersedes"]:
+        corrected = document["supersedes"]["record"]
+        if all(event.record != corrected for event in of_kind(log.events(model), "record")):
+            raise Refused(f'Record {record} supersedes {corrected}, which is no record of "{model}" in {log.folder}.')
+    _keep_artifacts(log, document, spooled.contents)
+    with log.appending(key) as appender:
+        appender.add_record(spooled.record, imported=spooled.imported, author=spooled.author, key_id=spooled.key_id)
+    if not document["candidate"]:
+        write_copy(log.folder, document)
 
 
-def write_copy(folder: Path, document: dict[str, Any]) -> None:
-    write_whole(copy_path(folder, document["model"]["id"], document["window"]), readable(document))
+def _confirm(log: Log, spooled: spool.Spooled, document: dict[str, Any]) -> None:
+    """Hold that the log has this very record, and write the copy that a killed writer may have left out."""
+    events = log.events(document["model"]["id"])
+    event = record_event(events, document["id"])
+    content = log.record_bytes(event)
+    # Another version may have written the same record with more or fewer defaults.
+    if content != spooled.record and parsed(event, content) != Record.model_validate(document):
+        raise Refused(f"{log.folder} has a different record under the id {event.record}. Run it again for a new id.")
+    if any(latest is event for latest in latest_by_window(events).values()):
+        write_copy(log.folder, from_json(content))
 
 
 def _keep_artifacts(log: Log, document: dict[str, Any], contents: dict[str, bytes]) -> None:
     absent = {
-        artifact["sha256"]: name
+        artifact.sha256: name
         for name, artifact in named_artifacts(document).items()
-        if not artifact_path(log.folder, artifact["sha256"]).exists()
+        if not artifact_path(log.folder, artifact.sha256).exists()
     }
     if not absent:
         return
     # What was redacted stays deleted, even when a later run makes the same bytes.
-    needed = absent.keys() - withheld_in(log.proven(document["model"]["id"], decisions=True))
+    needed = absent.keys() - redacted_in(log.decisions(document["model"]["id"]))
     if lacking := needed - contents.keys():
         raise Refused(f'Record {document["id"]} came without its artifact "{absent[min(lacking)]}". Run it again.')
     for sha256 in needed:

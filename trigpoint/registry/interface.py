@@ -60,7 +60,7 @@ class Verification(Shape):
 
 
 class Reader(Protocol):
-    """No call holds the database open after it returns."""
+    """Every answer is held against the signed log, and no call keeps the log open after it returns."""
 
     def models(self) -> list[str]: ...
 
@@ -93,6 +93,6 @@ class Reader(Protocol):
 
 def outcomes_of(reader: Reader, record: Record) -> dict[str, Outcomes]:
     """The per-item outcomes of each check that kept them."""
-    kept = {name: check.artifacts.get("outcomes") for name, check in record.checks.items()}
-    stored = {name: reader.artifact(artifact) for name, artifact in kept.items() if artifact}
+    artifacts = {name: check.artifacts.get("outcomes") for name, check in record.checks.items()}
+    stored = {name: reader.artifact(artifact) for name, artifact in artifacts.items() if artifact}
     return {name: decode_outcomes(content) for name, content in stored.items() if content is not None}

@@ -10,13 +10,18 @@ from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, digest
 from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
-from trigpoint.registry.log.events import EXPERIMENT_LINKS, encoded
+from trigpoint.registry.log.appending import Commit, first_commit
+from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, ExperimentSummary, RunStartedBody
+from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import SigningKey, signing_key
 from trigpoint.registry.log.trust import Checkpoint
-from trigpoint.registry.reading import EventSource, Excerpt, Reading, locate, of_kind, parsed, withheld_in
-from trigpoint.registry.signed_log import Log, create
-from trigpoint.registry.storage import database, spool
+from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, locate, parsed, redacted_in
+from trigpoint.registry.signed_log import Log
+from trigpoint.registry.storage import spool
+from trigpoint.registry.storage.duckdb_storage import DuckDBStorage
 from trigpoint.registry.storage.files import artifact_path, keep_artifact
+from trigpoint.registry.storage.interface import Storage
+from trigpoint.registry.verify.verification import verify_registry
 
 _BREACHES = "This baseline breaches a floor or ceiling of its own plan. The log marks that, and the rule still applies."
 _FIRST = (
@@ -45,14 +50,16 @@ class Registry(Reading):
 
     def __init__(self, folder: Path | str) -> None:
         self.path = self.folder = Path(folder)
+        self.storage: Storage = DuckDBStorage(self.folder)
 
     @property
     def exists(self) -> bool:
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file, and this needs a registry's folder. A bundle can only be read.")
-        return (self.folder / database.FILE).is_file()
+        return self.storage.exists()
 
     def require(self) -> None:
+        """InputError unless the registry exists."""
         if not self.exists:
             raise InputError(
                 f"There is no registry or bundle at {self.folder}. Give --registry, or begin with `trigpoint run`."
@@ -68,29 +75,21 @@ class Registry(Reading):
 
     @contextmanager
     def reading(self) -> Iterator[Log]:
+        """The log of a registry that exists."""
         self.require()
-        with self._pointing_to_verify(), database.reading(self.folder) as connection:
-            yield Log(self.folder, connection)
+        with self._pointing_to_verify(), self.storage.reading() as stored:
+            yield Log(self.folder, stored)
 
     @contextmanager
-    def writing(self, *, admin: bool) -> Iterator[tuple[Log, SigningKey]]:
-        """The log of a registry that exists, with every spooled record taken in, and the key to sign with."""
-        self.require()
-        with self._opened_to_write() as log:
+    def writing(self, *, admin: bool, create: bool = False) -> Iterator[tuple[Log, SigningKey]]:
+        """The log with every spooled record taken in, and the key to sign with. `create` makes a missing registry."""
+        if not self.exists and not create:
+            self.require()
+        with self._pointing_to_verify(), self.storage.writing(_begin_log) as stored:
+            log = Log(self.folder, stored)
             key = log.writer(admin=admin)
             intake.take_in(log, key)
             yield log, key
-
-    @contextmanager
-    def _opened_to_write(self) -> Iterator[Log]:
-        with self._pointing_to_verify(), database.explained(self.folder):
-            if not self.exists:
-                (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
-            with database.turn(self.folder, write=True):
-                if not self.exists:
-                    create(self.folder)
-                with database.attached(self.folder, database.in_memory("4GB"), write=True) as connection:
-                    yield Log(self.folder, connection)
 
     @contextmanager
     def _pointing_to_verify(self) -> Iterator[None]:
@@ -107,9 +106,7 @@ class Registry(Reading):
             content = path.read_bytes()
         except FileNotFoundError:
             with self.source() as source:
-                redactions = of_kind(source.events(None, ("redaction",)), "redaction")
-                models = {str(event.model) for event in redactions if event.body.get("sha256") == artifact.sha256}
-                if any(artifact.sha256 in withheld_in(source.proven(model, decisions=True)) for model in models):
+                if artifact.sha256 in redacted_in(source.decisions(None)):
                     return None
             raise EvidenceError(f"{path} is missing. Restore it from a backup.") from None
         if digest(content) != artifact.sha256:
@@ -117,15 +114,16 @@ class Registry(Reading):
         return content
 
     def checkpoint(self) -> Checkpoint:
+        """The latest one, verified."""
         with self.reading() as log:
-            checkpoint = log.stored_checkpoint()[0]
+            checkpoint = log.stored.tip().checkpoint
             log.state.keyring.check(checkpoint)
             return checkpoint
 
     def verify(self) -> Verification:
-        from trigpoint.registry.verify.verification import verify_registry
-
-        return verify_registry(self.folder) if self.exists else Verification(ok=False, problem="there is no registry.")
+        if not self.exists:
+            return Verification(ok=False, problem="there is no registry.")
+        return verify_registry(self.storage)
 
     def check_writer(self, *, admin: bool) -> None:
         """Refuse a key that could not write, before anything is measured."""
@@ -136,13 +134,11 @@ class Registry(Reading):
             log.writer(admin=admin)
 
     def start_run(self, start: RunStart) -> None:
-        body = {"start": start.model_dump(mode="json", include=set(RunStart.model_fields))}
-        with self._opened_to_write() as log:
-            key = log.writer(admin=False)
-            intake.take_in(log, key)
-            if not log.where("record_id = ?", start.id):
+        """Log that a run began, once."""
+        with self.writing(admin=False, create=True) as (log, key):
+            if not log.stored.events_about(start.id):
                 with log.appending(key) as appender:
-                    appender.add("run-started", start.model.id, body, start.id)
+                    appender.add(start.model.id, RunStartedBody(start=start), start.id)
 
     def add_record(self, record: Record, contents: Mapping[str, bytes], *, imported: bool = False) -> bool:
         """Log a record with its artifacts, given by SHA-256. False if that very record is already there."""
@@ -150,9 +146,7 @@ class Registry(Reading):
         files = _checked({sha256: content for sha256, content in contents.items() if sha256 in wanted})
         with spool.holding(self.folder, record.id, encoded(record.to_json()), files, imported=imported) as path:
             try:
-                with self._opened_to_write() as log:
-                    key = log.writer(admin=False)
-                    intake.take_in(log, key)
+                with self.writing(admin=False, create=True) as (log, key):
                     return intake.take(log, key, path)
             except TrigpointError as error:
                 if isinstance(error, intake.Refused) or (imported and isinstance(error, InputError)):
@@ -163,10 +157,11 @@ class Registry(Reading):
                 ) from error
 
     def accept_baseline(self, record_id: str, reason: str) -> Acceptance:
+        """Make a record its model's baseline. One with a failed check is refused."""
         reason = stated(reason)
         with self.writing(admin=True) as (log, key):
             event = locate(log, self.folder, record_id, None)
-            record = parsed(event, log.body(event))
+            record = parsed(event, log.record_bytes(event))
             if failed := [name for name, check in record.checks.items() if check.status == "failed"]:
                 raise InputError(
                     f'Record {record.id[:12]} cannot be a baseline: its check "{failed[0]}" failed, so later windows '
@@ -174,34 +169,44 @@ class Registry(Reading):
                 )
             findings = [finding for rule in record.gate.rules if rule.origin == "plan" for finding in rule.findings]
             breaches = any(finding.verdict == "breach" and finding.bound != "max_regression" for finding in findings)
-            first = not log.events(None, ("baseline",))
+            first = not baselines_in(log.decisions(None))
             with log.appending(key) as appender:
-                body = {"digest": event.body["digest"], "reason": reason, "breaches_floors": breaches}
-                appender.add("baseline", record.model.id, body, record.id)
-        advice = [_BREACHES] * breaches + [_FIRST.format(key=key.key_id)] * first
+                body = BaselineBody(digest=event.record_digest, reason=reason, breaches_floors=breaches)
+                appender.add(record.model.id, body, record.id)
+        advice = []
+        if breaches:
+            advice.append(_BREACHES)
+        if first:
+            advice.append(_FIRST.format(key=key.key_id))
         return Acceptance(
             record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
         )
 
-    def log_experiment(self, model: str, body: dict[str, Any], contents: Mapping[str, bytes]) -> None:
-        """Log an experiment, linked to the record that `body["record"]` names, with its files by SHA-256."""
-        if wrong := [name for name in EXPERIMENT_LINKS if not isinstance(body.get(name), str | None)]:
-            raise InputError(f'An experiment\'s "{wrong[0]}" is a column of the query tables. Give text or null.')
-        files = {
-            sha256: Artifact(sha256=sha256, size=len(file)).to_json() for sha256, file in _checked(contents).items()
-        }
-        with self._opened_to_write() as log:
-            key = log.writer(admin=False)
-            intake.take_in(log, key)
-            linked = locate(log, self.folder, body["record"], model) if body.get("record") else None
-            for sha256 in contents.keys() - withheld_in(log.proven(model, decisions=True)):
+    def log_experiment(
+        self, model: str, summary: ExperimentSummary | dict[str, Any], contents: Mapping[str, bytes]
+    ) -> None:
+        """Log an experiment, linked to the record that its summary names, with its files by SHA-256."""
+        summary = ExperimentSummary.model_validate(summary)
+        artifacts = {sha256: Artifact(sha256=sha256, size=len(file)) for sha256, file in _checked(contents).items()}
+        with self.writing(admin=False, create=True) as (log, key):
+            record = record_digest = None
+            if summary.record:
+                linked = locate(log, self.folder, summary.record, model)
+                record, record_digest = linked.record, linked.record_digest
+            for sha256 in contents.keys() - redacted_in(log.decisions(model)):
                 keep_artifact(self.folder, sha256, contents[sha256])
             with log.appending(key) as appender:
-                said = {"experiment": body, "artifacts": files, "digest": linked.body["digest"] if linked else None}
-                appender.add("experiment", model, said, linked.record if linked else None)
+                appender.add(
+                    model, ExperimentBody(experiment=summary, artifacts=artifacts, digest=record_digest), record
+                )
+
+
+def _begin_log() -> Commit:
+    return first_commit(signing_key())
 
 
 def stated(reason: str) -> str:
+    """A reason as it goes on the log; InputError if it is blank."""
     if not reason.strip():
         raise InputError("The reason is empty. Say why, for whoever reads the log later.")
     return reason.strip()

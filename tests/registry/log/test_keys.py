@@ -7,6 +7,7 @@ import pytest
 from tests.registry.scenes import as_user, rule, run
 from trigpoint.core.errors import InputError
 from trigpoint.registry.log import keys
+from trigpoint.registry.log.bodies import WaiverBody
 from trigpoint.registry.log.trust import Keyring
 
 WHY = ("--reason", "Because")
@@ -47,7 +48,7 @@ def test_verify_catches_a_decision_that_a_run_key_signed_with_its_own_code(regis
         log.appending(key) as appender,
     ):
         patch.setattr(Keyring, "take", lambda self, logged: None)
-        appender.add("waiver", "loan-screen", {"rule": "aaaa11112222", "reason": "", "expires": "2099-01-01"})
+        appender.add("loan-screen", WaiverBody(rule="aaaa11112222", reason="", expires="2099-01-01"))
     assert "admitted only to run" in trigpoint("verify", expect=1).out
     assert "admitted only to run" in trigpoint("gate", expect=4).err
 

@@ -6,6 +6,7 @@ from tests.registry.scenes import OUTCOMES, as_user, copied, edit_body, made, ru
 from trigpoint.core.errors import EvidenceError
 from trigpoint.core.shape import digest
 from trigpoint.registry.admissions import admit_key
+from trigpoint.registry.log.events import Body
 from trigpoint.registry.log.keys import signing_key
 from trigpoint.registry.storage.files import artifact_path
 from trigpoint.registry.store import Registry
@@ -15,7 +16,7 @@ from trigpoint.registry.verify.verification import verify_registry
 
 
 def problem(registry, **expected):
-    found = verify_registry(registry.folder, Expectation(**expected))
+    found = verify_registry(registry.storage, Expectation(**expected))
     assert not found.ok
     return found.problem
 
@@ -157,6 +158,16 @@ def test_deep_catches_a_signed_record_that_breaks_the_schema(told):
     record, contents = made()
     told.add_record(record.model_copy(update={"tools": {"fairlearn": "1"}, "format": 0}), contents)
     assert "does not fit its schema at format" in problem(told, deep=True)
+
+
+def test_a_signed_event_that_lacks_a_field_of_its_kind_is_reported(told):
+    class Unexplained(Body):
+        kind = "redaction"
+        sha256: str
+
+    with told.writing(admin=True) as (log, key), log.appending(key) as appender:
+        appender.add("loan-screen", Unexplained(sha256=digest(OUTCOMES)))
+    assert problem(told) == "event 13 (redaction) is signed but malformed (KeyError: 'reason')."
 
 
 def test_a_run_can_write_between_the_batches_of_a_long_verification(told, monkeypatch):

@@ -16,16 +16,18 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import cast
 
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Artifact, Record
 from trigpoint.core.shape import digest
 from trigpoint.registry.bundles import manifest as layout
 from trigpoint.registry.bundles.manifest import LEAVES, MANIFEST, Manifest, ProvenHead, artifact_member, record_member
-from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, Event, Logged, checked_body, newer_format
+from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, UnverifiedEvent, VerifiedEvent, newer_format
 from trigpoint.registry.log.merkle import Tree, included
+from trigpoint.registry.log.records import checked_record
 from trigpoint.registry.log.trust import Checkpoint
-from trigpoint.registry.reading import EventSource, Excerpt, Reading, of_kind
+from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, of_kind
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld
 
 _MEMBER = re.compile(r"bundle\.json|leaves\.bin|records/[0-9a-f]{64}\.json|artifacts/[0-9a-f]{64}")
@@ -33,6 +35,8 @@ _AGAIN = "Ask for a new one from `trigpoint export --format bundle`."
 
 
 class Archive:
+    """A bundle's zip file, within its limits. Nothing in it has been verified."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.stat().st_size > layout.LARGEST_TOTAL:
@@ -60,7 +64,7 @@ class Archive:
                 raise newer_format(path, fields["format"])
             self.manifest = Manifest.model_validate(fields)
             self.events = [
-                Logged(entry.seq, entry.event.encode(), base64.b64decode(entry.signature))
+                UnverifiedEvent(entry.seq, entry.event.encode(), base64.b64decode(entry.signature))
                 for entry in self.manifest.events
             ]
         if stray := [name for name in self.sizes if not _MEMBER.fullmatch(name)]:
@@ -89,38 +93,40 @@ class Archive:
             return stream.read(self.sizes[name] + 1)
 
     def digest(self, name: str) -> str:
-        found = hashlib.sha256()
         with self._undamaged(), self._zip.open(name) as stream:
-            while block := stream.read(1 << 20):
-                found.update(block)
-        return found.hexdigest()
+            return hashlib.file_digest(cast(zipfile.ZipExtFile, stream), "sha256").hexdigest()
 
-    def body(self, event: Event) -> bytes | None:
-        return self.read(record_member(str(event.body.get("digest"))))
+    def record_bytes(self, event: VerifiedEvent) -> bytes | None:
+        return self.read(record_member(event.record_digest))
 
 
 def examine_bundle(path: Path, expected: Expectation) -> Examined:
-    return _examine(Archive(path), expected)
+    """Verify a bundle. InputError if the file is no bundle at all."""
+    found, _ = _examine(Archive(path), expected)
+    return found
 
 
-def _examine(archive: Archive, expected: Expectation) -> Examined:
-    examination, manifest = Examination(expected), archive.manifest
+def _examine(archive: Archive, expected: Expectation) -> tuple[Examined, list[VerifiedEvent]]:
+    """What was found, and the events if all of it holds."""
+    examination = Examination(expected)
+    manifest = archive.manifest
     try:
-        _check_events(archive, examination)
-        _check_head(manifest, manifest.keys_head, None, archive.events)
-        _check_head(manifest, manifest.model_head, manifest.model, archive.events)
-        _check_records(archive, examination)
+        events = _check_events(archive, examination)
+        _check_head(manifest, manifest.keys_head, None, events)
+        _check_head(manifest, manifest.model_head, manifest.model, events)
+        _check_records(archive, examination, events)
         withheld = _check_artifacts(archive, examination)
         examination.conclude(manifest.checkpoint, _root_then(archive, expected.kept))
     except EvidenceError as error:
-        return examination.failed(error)
-    return examination.passed(
+        return examination.failed(error), []
+    found = examination.passed(
         manifest.checkpoint,
         artifacts=len(examination.artifacts) - len(withheld),
         bundle=manifest.record,
         whole_history=manifest.history,
         withheld=withheld,
     )
+    return found, events
 
 
 def _proves(leaf: bytes, index: int, size: int, proof: tuple[str, ...], root: str) -> bool:
@@ -130,39 +136,44 @@ def _proves(leaf: bytes, index: int, size: int, proof: tuple[str, ...], root: st
         return False
 
 
-def _check_events(archive: Archive, examination: Examination) -> None:
-    manifest, checkpoint = archive.manifest, archive.manifest.checkpoint
-    last, count = -1, 0
-    for logged, entry in zip(archive.events, manifest.events, strict=True):
-        event = examination.take(logged)
-        if event.seq <= last or event.model not in (None, manifest.model):
-            raise EvidenceError(f"{event.name} is out of order, or of another model.")
-        if not _proves(logged.leaf, event.seq, checkpoint.size, entry.proof, checkpoint.root):
-            raise EvidenceError(f"{event.name} is not in the log that the checkpoint signs.")
-        last, count = event.seq, count + (event.model is not None)
-        if manifest.history and event.model is not None and event.number != count:
-            raise EvidenceError(f'event number {count} of "{manifest.model}" is missing, before {event.name}.')
-    examination.keyring.check(checkpoint)
-
-
-def _check_head(manifest: Manifest, proven: ProvenHead, model: str | None, events: list[Logged]) -> None:
-    head, checkpoint = proven.head, manifest.checkpoint
-    if head.model != model or not _proves(
-        head.leaf, proven.index, checkpoint.head_count, proven.proof, checkpoint.heads
-    ):
-        raise EvidenceError("a head was changed: it is not one that the checkpoint signs.")
-    own = [logged for logged in events if logged.event.model == model]
-    if model is None or manifest.history:
-        head.check(own)
-    head.check([logged for logged in own if logged.event.kind in DECISION_KINDS], decisions=True)
-
-
-def _check_records(archive: Archive, examination: Examination) -> None:
+def _check_events(archive: Archive, examination: Examination) -> list[VerifiedEvent]:
     manifest = archive.manifest
-    needed = {manifest.record, *[event.record for event in of_kind(archive.events, "baseline")][-1:]}
-    for event in (logged.event for logged in archive.events):
+    checkpoint = manifest.checkpoint
+    events: list[VerifiedEvent] = []
+    number = 0
+    for stored, entry in zip(archive.events, manifest.events, strict=True):
+        event = examination.take(stored)
+        if (events and event.seq <= events[-1].seq) or event.model not in (None, manifest.model):
+            raise EvidenceError(f"{event.name} is out of order, or of another model.")
+        if not _proves(stored.leaf, event.seq, checkpoint.size, entry.proof, checkpoint.root):
+            raise EvidenceError(f"{event.name} is not in the log that the checkpoint signs.")
+        if manifest.history and event.model is not None:
+            number += 1
+            if event.number != number:
+                raise EvidenceError(f'event number {number} of "{manifest.model}" is missing, before {event.name}.')
+        events.append(event)
+    examination.keyring.check(checkpoint)
+    return events
+
+
+def _check_head(manifest: Manifest, proven: ProvenHead, model: str | None, events: list[VerifiedEvent]) -> None:
+    head = proven.head
+    checkpoint = manifest.checkpoint
+    is_signed = _proves(head.leaf, proven.index, checkpoint.head_count, proven.proof, checkpoint.heads)
+    if head.model != model or not is_signed:
+        raise EvidenceError("a head was changed: it is not one that the checkpoint signs.")
+    own = [event for event in events if event.model == model]
+    if model is None or manifest.history:
+        head.verify([event.stored for event in own])
+    head.verify([event.stored for event in of_kind(own, *DECISION_KINDS)], decisions=True)
+
+
+def _check_records(archive: Archive, examination: Examination, events: list[VerifiedEvent]) -> None:
+    manifest = archive.manifest
+    needed = {manifest.record, *(event.record for event in baselines_in(events).values())}
+    for event in events:
         if event.kind == "record":
-            document = examination.take_record(event, checked_body(event, archive.body(event)))
+            document = examination.take_record(event, checked_record(event, archive.record_bytes(event)))
             if event.record == manifest.record and document["diff"]:
                 needed.add(document["diff"]["baseline"])
         elif manifest.history or event.record in examination.records:
@@ -186,13 +197,15 @@ def _check_artifacts(archive: Archive, examination: Examination) -> tuple[Withhe
         else:
             raise EvidenceError(f"{name} is missing.")
     known = {MANIFEST, LEAVES, *(artifact_member(sha256) for _, sha256 in examination.artifacts)}
-    if stray := archive.sizes.keys() - known - {record_member(body) for _, body in examination.records.values()}:
+    known |= {record_member(sha256) for _, sha256 in examination.records.values()}
+    if stray := archive.sizes.keys() - known:
         raise EvidenceError(f"{min(stray)} is in the bundle, but no event accounts for it.")
     return tuple(withheld)
 
 
 def _root_then(archive: Archive, kept: Checkpoint | None) -> bytes | None:
-    content, checkpoint = archive.read(LEAVES) or b"", archive.manifest.checkpoint
+    content = archive.read(LEAVES) or b""
+    checkpoint = archive.manifest.checkpoint
     leaves = [content[start : start + 32] for start in range(0, len(content), 32)]
     if len(leaves) != checkpoint.size or Tree(leaves).root.hex() != checkpoint.root:
         raise EvidenceError(f"{LEAVES} is missing or was changed: it does not give the checkpoint's root.")
@@ -205,17 +218,19 @@ class Bundle(Reading):
     def __init__(self, path: Path, key_id: str | None = None) -> None:
         self.path = path
         self._archive = Archive(path)
-        self._found = _examine(self._archive, Expectation(key_id))
+        self._found, events = _examine(self._archive, Expectation(key_id))
         if not self._found.ok:
             raise EvidenceError(f"The evidence in {path} does not hold: {self._found.problem} {_AGAIN}")
-        self._excerpt = Excerpt(self._archive.events, self._archive.body)
+        self._excerpt = Excerpt(events, self._archive.record_bytes)
 
     def source(self) -> AbstractContextManager[EventSource]:
         return nullcontext(self._excerpt)
 
     def find(self, reference: str | None = None, model: str | None = None) -> Record:
         """Without a reference, the record that the bundle is about."""
-        return super().find(self._archive.manifest.record if reference is None else reference, model)
+        if reference is None:
+            reference = self._archive.manifest.record
+        return super().find(reference, model)
 
     def artifact(self, artifact: Artifact) -> bytes | None:
         if any(withheld.sha256 == artifact.sha256 for withheld in self._found.withheld):

@@ -19,10 +19,12 @@ from trigpoint.registry.bundles.manifest import (
     record_member,
 )
 from trigpoint.registry.bundles.reading import examine_bundle
-from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, KEY_KINDS, Logged, named_artifacts, start_of
+from trigpoint.registry.log.bodies import ExperimentBody
+from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, VerifiedEvent
 from trigpoint.registry.log.merkle import Tree
+from trigpoint.registry.log.records import named_artifacts, start_of
 from trigpoint.registry.log.trust import tree_of
-from trigpoint.registry.reading import locate, of_kind, withheld_in
+from trigpoint.registry.reading import baselines_in, locate, of_kind, redacted_in
 from trigpoint.registry.signed_log import Log
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Expectation
@@ -35,22 +37,23 @@ def write_bundle(folder: Path, record_id: str, out: Path, *, history: bool, tran
     with registry.reading() as log:
         subject = locate(log, folder, record_id, None)
         model = str(subject.model)
-        events = log.proven(model)
-        baseline = next((event.record for event in reversed(of_kind(events, "baseline"))), None)
+        events = log.events(model)
         if not history:
-            judged_by = (from_json(log.body(subject))["diff"] or {}).get("baseline")
-            events = _needed(events, {subject.record, judged_by, baseline})
-        leaves = [logged.leaf for logged in log.where("true")]
+            records = {subject.record, *(event.record for event in baselines_in(events).values())}
+            if diff := from_json(log.record_bytes(subject))["diff"]:
+                records.add(diff["baseline"])
+            events = _needed(events, records)
+        leaves = [stored.leaf for stored in log.stored.events()]
         manifest = Manifest(
             format=FORMAT,
             model=model,
             record=str(subject.record),
             history=history,
             transcripts=transcripts,
-            checkpoint=log.stored_checkpoint()[0],
+            checkpoint=log.stored.tip().checkpoint,
             keys_head=_proven_head(log, None),
             model_head=_proven_head(log, model),
-            events=_proven_events([*log.events(None, KEY_KINDS), *events], Tree(leaves)),
+            events=_proven_events([*log.key_events(), *events], Tree(leaves)),
         )
     with replacing(out) as stream:
         with zipfile.ZipFile(stream, "w") as archive:
@@ -67,27 +70,29 @@ def write_bundle(folder: Path, record_id: str, out: Path, *, history: bool, tran
             raise EvidenceError(f"No bundle was written, because {found.problem} Run `trigpoint verify`.")
 
 
-def _needed(events: list[Logged], records: set[str | None]) -> list[Logged]:
+def _needed(events: list[VerifiedEvent], records: set[str | None]) -> list[VerifiedEvent]:
     """Every decision goes in, so that the reader can see that none was left out."""
     revisions = {start_of(event).model.revision for event in of_kind(events, "record") if event.record in records}
-    return [
-        logged
-        for logged in events
-        if logged.event.kind in DECISION_KINDS
-        or (logged.event.kind in ("record", "gate", "experiment") and logged.event.record in records - {None})
-        or (logged.event.kind == "experiment" and logged.event.body["experiment"].get("revision") in revisions)
-    ]
+
+    def is_needed(event: VerifiedEvent) -> bool:
+        if event.kind in DECISION_KINDS:
+            return True
+        if event.kind == "experiment" and event.body_as(ExperimentBody).experiment.revision in revisions:
+            return True
+        return event.kind in ("record", "gate", "experiment") and event.record in records
+
+    return list(filter(is_needed, events))
 
 
-def _proven_events(events: list[Logged], tree: Tree) -> tuple[ProvenEvent, ...]:
+def _proven_events(events: list[VerifiedEvent], tree: Tree) -> tuple[ProvenEvent, ...]:
     return tuple(
         ProvenEvent(
-            seq=logged.seq,
-            event=logged.data.decode(),
-            signature=base64.b64encode(logged.signature).decode(),
-            proof=tuple(node.hex() for node in tree.proof(logged.seq)),
+            seq=event.seq,
+            event=event.stored.data.decode(),
+            signature=base64.b64encode(event.stored.signature).decode(),
+            proof=tuple(node.hex() for node in tree.proof(event.seq)),
         )
-        for logged in sorted(events, key=lambda logged: logged.seq)
+        for event in sorted(events, key=lambda event: event.seq)
     )
 
 
@@ -97,14 +102,16 @@ def _proven_head(log: Log, model: str | None) -> ProvenHead:
     return ProvenHead(head=heads[model], index=index, proof=tuple(node.hex() for node in tree_of(heads).proof(index)))
 
 
-def _files(registry: Registry, events: list[Logged], transcripts: bool) -> Iterator[tuple[str, bytes]]:
-    named = [fields for event in of_kind(events, "experiment") for fields in named_artifacts(event.body).values()]
-    for event, body in registry.bodies(of_kind(events, "record")):
-        yield record_member(event.body["digest"]), body
-        named += named_artifacts(from_json(body)).values()
-    wanted = {fields["sha256"]: fields for fields in named if transcripts or not fields["transcript"]}
-    for sha256 in sorted(wanted.keys() - withheld_in(events)):
-        if (content := registry.artifact(Artifact.model_validate(wanted[sha256]))) is not None:
+def _files(registry: Registry, events: list[VerifiedEvent], transcripts: bool) -> Iterator[tuple[str, bytes]]:
+    artifacts: list[Artifact] = []
+    for event in of_kind(events, "experiment"):
+        artifacts += event.body_as(ExperimentBody).artifacts.values()
+    for event, record in registry.contents(of_kind(events, "record")):
+        yield record_member(event.record_digest), record
+        artifacts += named_artifacts(from_json(record)).values()
+    wanted = {artifact.sha256: artifact for artifact in artifacts if transcripts or not artifact.transcript}
+    for sha256 in sorted(wanted.keys() - redacted_in(events)):
+        if (content := registry.artifact(wanted[sha256])) is not None:
             yield artifact_member(sha256), content
 
 

@@ -1,1 +1,1 @@
-"""The signed log: its events, its Merkle tree, and who may sign what."""
+"""The log's typed events, its Merkle tree, and who may sign what. Nothing here knows where the log is stored."""

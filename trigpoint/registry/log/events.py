@@ -1,15 +1,18 @@
-"""The log's events. Their bytes are signed and hashed as stored, and never made again from a model."""
+"""The log's events. Their bytes are signed and hashed as stored, and never made again from a model.
+
+A storage or a bundle gives `UnverifiedEvent`s. Only `trust` turns one into a `VerifiedEvent`, and whatever decides
+anything takes that type alone.
+"""
 
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from trigpoint.core.errors import EvidenceError, InputError
-from trigpoint.core.record import RunStart
-from trigpoint.core.shape import Shape, canonical, digest
+from trigpoint.core.shape import Shape, canonical
 from trigpoint.registry.log.merkle import leaf_hash
 
 FORMAT = 1
@@ -32,11 +35,17 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 KEY_KINDS: tuple[Kind, ...] = ("registry-created", "key-admitted", "key-revoked")
 DECISION_KINDS: tuple[Kind, ...] = ("baseline", "waiver", "review", "redaction")
 ADMIN_KINDS = KEY_KINDS + DECISION_KINDS
-EXPERIMENT_LINKS = ("rule", "method", "revision")
-"""What an experiment may say of itself, as text: the rule to be met, the method chosen, the revision made."""
 
 EVENT_PREFIX = b"trigpoint event\n"
-_START_FIELDS = ("id", "model", "window", "started_at", "trigger", "candidate")
+
+
+class Body(Shape):
+    """What an event says. `bodies` has a shape for each kind."""
+
+    kind: ClassVar[Kind]
+
+
+BodyT = TypeVar("BodyT", bound=Body)
 
 
 class Event(Shape):
@@ -62,17 +71,36 @@ class Event(Shape):
     key: str
     """The fingerprint of the key that signed it."""
     body: dict[str, Any]
-    """What happened; the fields depend on the kind."""
+    """What happened, as it was signed. Read it with `body_as`."""
 
     @property
     def name(self) -> str:
         about = f" {self.record}" if self.record else ""
         return f"event {self.seq} ({self.kind}{about})"
 
+    @property
+    def record_digest(self) -> str:
+        """The digest of the record that it is about, whatever its kind. Empty if it names none."""
+        return str(self.body.get("digest") or "")
+
+    def body_as(self, shape: type[BodyT]) -> BodyT:
+        """EvidenceError if the body does not have that shape: a key holder can sign anything."""
+        try:
+            return shape.model_validate(self.body)
+        except ValidationError as error:
+            raise self.malformed(error) from None
+
+    def malformed(self, error: Exception) -> EvidenceError:
+        """The error for a body or a record that could not be read. A missing field is named."""
+        if isinstance(error, ValidationError) and (fault := error.errors()[0])["type"] == "missing":
+            error = KeyError(fault["loc"][-1])
+        cause = str(error).splitlines()[0]
+        return EvidenceError(f"{self.name} is signed but malformed ({type(error).__name__}: {cause}).")
+
 
 @dataclass(frozen=True)
-class Logged:
-    """An event as it is stored."""
+class UnverifiedEvent:
+    """An event's bytes as they are stored, which anyone with the files could have changed."""
 
     seq: int
     data: bytes
@@ -83,11 +111,19 @@ class Logged:
         return leaf_hash(self.data)
 
     @cached_property
-    def event(self) -> Event:
+    def claim(self) -> Event:
+        """What the bytes say."""
         try:
             return Event.model_validate_json(self.data)
         except ValidationError:
             raise EvidenceError(f"event {self.seq} was changed: it can no longer be read as an event.") from None
+
+
+class VerifiedEvent(Event):
+    """An event that an admitted key vouches for, by its own signature or by the checkpoint's."""
+
+    stored: UnverifiedEvent
+    """The bytes that it was read from."""
 
 
 def newer_format(what: object, found: object) -> InputError:
@@ -98,6 +134,7 @@ def newer_format(what: object, found: object) -> InputError:
 
 
 def encoded(document: Any) -> bytes:
+    """Canonical JSON, or an InputError for what has none."""
     try:
         return canonical(document)
     except ValueError as error:
@@ -116,43 +153,3 @@ def decoded(content: bytes | str) -> Any:
         return int(text) if abs(float(text)) < 2**53 else float(text)
 
     return json.loads(content, object_pairs_hook=unique, parse_int=number)
-
-
-def summary(document: dict[str, Any]) -> dict[str, Any]:
-    """What a record's event repeats of it, so that a history can be read without the records."""
-    finished = {name: check for name, check in document["checks"].items() if check["status"] == "ok"}
-    return {
-        "start": {name: document[name] for name in _START_FIELDS},
-        "created_at": document["created_at"],
-        "decision": document["gate"]["decision"],
-        "supersedes": (document["supersedes"] or {}).get("record"),
-        "checks": {name: {key: check[key] for key in ("fingerprint", "outputs")} for name, check in finished.items()},
-    }
-
-
-def start_of(event: Event) -> RunStart:
-    """The run of a `run-started` or `record` event."""
-    try:
-        return RunStart.model_validate(event.body["start"])
-    except (KeyError, ValidationError):
-        raise EvidenceError(f"{event.name} was changed: it no longer describes a run.") from None
-
-
-def record_name(event: Event) -> str:
-    return f"record {event.record} ({event.model}@{start_of(event).window})"
-
-
-def checked_body(event: Event, body: bytes | None) -> bytes:
-    if body is None:
-        raise EvidenceError(f"{record_name(event)} is on the log, but its contents are missing.")
-    if digest(body) != event.body.get("digest"):
-        raise EvidenceError(f"{record_name(event)} was changed: its contents do not have the digest that was signed.")
-    return body
-
-
-def named_artifacts(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The artifacts of a record or an experiment: its own by name, and its checks' as CHECK/NAME."""
-    named = dict(document["artifacts"])
-    for check, fields in document.get("checks", {}).items():
-        named |= {f"{check}/{name}": artifact for name, artifact in fields["artifacts"].items()}
-    return named

@@ -16,6 +16,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.core.shape import digest
 from trigpoint.system.files import sync_folder, write_whole
 from trigpoint.system.folders import config_folder
+from trigpoint.system.text import text_of
 
 VARIABLE = "TRIGPOINT_SIGNING_KEY"
 _PEM = re.compile(r"-----BEGIN (PUBLIC|PRIVATE) KEY-----(.*?)-----END", re.DOTALL)
@@ -33,11 +34,16 @@ class PublicKey:
         return digest(self.raw)
 
     @property
+    def base64(self) -> str:
+        return base64.b64encode(self.raw).decode()
+
+    @property
     def pem(self) -> str:
         key = Ed25519PublicKey.from_public_bytes(self.raw)
         return key.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
 
     def signed(self, message: bytes, signature: bytes) -> bool:
+        """Whether this key made that signature."""
         try:
             Ed25519PublicKey.from_public_bytes(self.raw).verify(signature, message)
         except (InvalidSignature, ValueError):
@@ -64,10 +70,22 @@ def key_path() -> Path:
     return config_folder() / "signing.key"
 
 
+def key_variable() -> str:
+    """What TRIGPOINT_SIGNING_KEY holds; empty if it is not set."""
+    return os.environ.get(VARIABLE, "").strip()
+
+
 def signing_key() -> SigningKey:
     """The key in TRIGPOINT_SIGNING_KEY, else the one in the config folder, which is made on first use."""
-    if given := os.environ.get(VARIABLE, "").strip():
-        return _private_key(_text_or_file(given, VARIABLE), VARIABLE)
+    if given := key_variable():
+        try:
+            text = _text_or_file(given)
+        except InputError:
+            # The variable may hold a mangled secret, which no message may repeat.
+            raise InputError(
+                f"{VARIABLE} is neither a private key in PEM nor the path of one. Make one with `trigpoint key new`."
+            ) from None
+        return _private_key(text, VARIABLE)
     path = key_path()
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -82,12 +100,15 @@ def signing_key() -> SigningKey:
 
 def held_keys() -> list[SigningKey]:
     """The signing key, then those that a rotation set aside: other registries may still know only those."""
-    aside = [] if os.environ.get(VARIABLE, "").strip() else sorted(config_folder().glob("keys/*.key"))
+    if key_variable():
+        return [signing_key()]
+    aside = sorted(config_folder().glob("keys/*.key"))
     keys = [signing_key(), *(_private_key(read_small(path), str(path)) for path in aside)]
     return list({key.key_id: key for key in keys}.values())
 
 
 def set_aside(key: SigningKey) -> Path:
+    """Save a key among those that `held_keys` finds."""
     path = config_folder() / "keys" / f"{key.key_id}.key"
     key.save(path)
     return path
@@ -95,7 +116,7 @@ def set_aside(key: SigningKey) -> Path:
 
 def public_key(given: Path | str) -> PublicKey:
     """A public key in PEM, as text or in a file, with anything around it."""
-    key = _public_key(_text_or_file(given, "The public key"))
+    key = _public_key(_text_or_file(given))
     if key is None:
         raise InputError(f"{_named(given)} holds no Ed25519 public key. Give the output of `trigpoint key show`.")
     return key
@@ -103,7 +124,9 @@ def public_key(given: Path | str) -> PublicKey:
 
 def fingerprint(given: Path | str) -> str:
     """The fingerprint of a public key, or the fingerprint itself, as text or in a file."""
-    text = str(given) if _FINGERPRINT.fullmatch(str(given).lower()) else _text_or_file(given, "The public key")
+    if _FINGERPRINT.fullmatch(str(given).lower()):
+        return str(given).lower()
+    text = _text_or_file(given)
     if "-----BEGIN" not in text and len(found := set(_FINGERPRINT.findall(text.lower()))) == 1:
         return str(found.pop())
     return public_key(given).key_id
@@ -118,31 +141,25 @@ def read_small(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}. Give the path of a file that you can read.") from None
     if len(content) > _LARGEST_FILE:
         raise InputError(f"{path} is over 1 MB, so it is neither a key nor a checkpoint. Check the path.")
-    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    return text_of(content)
 
 
 def _named(given: Path | str) -> str:
     return "The text given" if "-----BEGIN" in str(given) else str(given)
 
 
-def _text_or_file(given: Path | str, what: str) -> str:
+def _text_or_file(given: Path | str) -> str:
     if "-----BEGIN" in str(given):
         return str(given)
-    try:
-        return read_small(Path(given))
-    except InputError:
-        if what != VARIABLE:
-            raise
-        # The variable may hold a mangled secret, which no message may repeat.
-        raise InputError(
-            f"{VARIABLE} is neither a private key in PEM nor the path of one. Make one with `trigpoint key new`."
-        ) from None
+    return read_small(Path(given))
 
 
 def _der(text: str, kind: str) -> bytes:
     """CI systems and JSON turn a PEM's line breaks into spaces or a literal \\n."""
     blocks = [match[2] for match in _PEM.finditer(text) if match[1] == kind]
-    return base64.b64decode(blocks[0].replace("\\n", "").replace("\\r", "")) if blocks else b""
+    if not blocks:
+        return b""
+    return base64.b64decode(blocks[0].replace("\\n", "").replace("\\r", ""))
 
 
 def _public_key(text: str) -> PublicKey | None:

@@ -62,11 +62,15 @@ def included(leaf: bytes, index: int, size: int, proof: Sequence[bytes], root: b
     """Whether `proof` places `leaf` at `index` in the tree of `size` leaves that has this root."""
     if not 0 <= index < size:
         return False
-    path, last = list(reversed(proof)), size - 1
+    path = list(reversed(proof))
+    last = size - 1
     while last:
-        if index & 1 or index < last:
+        is_right_child = index % 2 == 1
+        if is_right_child or index < last:
             if not path:
                 return False
-            leaf = _node(path.pop(), leaf) if index & 1 else _node(leaf, path.pop())
-        index, last = index >> 1, last >> 1
+            sibling = path.pop()
+            leaf = _node(sibling, leaf) if is_right_child else _node(leaf, sibling)
+        index //= 2
+        last //= 2
     return not path and leaf == root

@@ -6,22 +6,30 @@ These hold of every log that verifies:
 2. Every later event is signed by a key that earlier events admitted and did not revoke.
 3. Only an admin key signs an event about keys, a baseline, a waiver, a review or a redaction.
 4. No key revokes itself, so an admin key always remains. A revoked key never comes back.
-5. The checkpoint is signed by a key in good standing, and fixes the tree and each model's head.
+5. The checkpoint is signed by a key that is admitted and not revoked, and fixes the tree and each model's head.
 """
 
 import base64
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, Literal, Self
+from typing import Self
 
 from trigpoint.core.errors import EvidenceError
 from trigpoint.core.shape import Shape, canonical
-from trigpoint.registry.log.events import ADMIN_KINDS, DECISION_KINDS, EVENT_PREFIX, KEY_KINDS, Logged
+from trigpoint.registry.log.bodies import KeyAdmittedBody, KeyRevokedBody, KeyRole
+from trigpoint.registry.log.events import (
+    ADMIN_KINDS,
+    DECISION_KINDS,
+    EVENT_PREFIX,
+    KEY_KINDS,
+    Event,
+    UnverifiedEvent,
+    VerifiedEvent,
+)
 from trigpoint.registry.log.keys import PublicKey
-from trigpoint.registry.log.merkle import Tree, leaf_hash
+from trigpoint.registry.log.merkle import Frontier, Tree, leaf_hash
 
-KeyRole = Literal["admin", "run"]
 CHECKPOINT_PREFIX = b"trigpoint checkpoint\n"
 
 
@@ -47,6 +55,7 @@ class Checkpoint(Shape):
 
     @property
     def message(self) -> bytes:
+        """The bytes that are signed."""
         return CHECKPOINT_PREFIX + canonical(self.model_dump(exclude={"signature"}))
 
 
@@ -61,28 +70,49 @@ class Head(Shape):
     decisions: str = "0" * 64
     """The same over its baselines, waivers, reviews and redactions alone."""
 
-    def after(self, logged: Logged) -> Self:
-        chains = {"events": chained([logged], self.events)}
-        if logged.event.kind in DECISION_KINDS:
-            chains["decisions"] = chained([logged], self.decisions)
+    def after(self, stored: UnverifiedEvent) -> Self:
+        """The head once this event is added."""
+        chains = {"events": chained([stored], self.events)}
+        if stored.claim.kind in DECISION_KINDS:
+            chains["decisions"] = chained([stored], self.decisions)
         return self.model_copy(update={"count": self.count + 1, **chains})
 
     @property
     def leaf(self) -> bytes:
         return leaf_hash(canonical(self.to_json()))
 
-    def check(self, events: Iterable[Logged], *, decisions: bool = False) -> None:
-        """Hold that these are all of its events, or all of its decisions, unchanged and in order."""
-        if chained(events) != (self.decisions if decisions else self.events):
-            what = "baselines, waivers, reviews and redactions" if decisions else "events"
+    def verify(self, events: Sequence[UnverifiedEvent], *, decisions: bool = False) -> list[VerifiedEvent]:
+        """Hold that these are all of its events, or all of its decisions, unchanged and in order.
+
+        The head itself must have been held against a signed checkpoint.
+        """
+        if decisions:
+            chain, what = self.decisions, "baselines, waivers, reviews and redactions"
+        else:
+            chain, what = self.events, "events"
+        if chained(events) != chain:
             about = "about keys" if self.model is None else f'of "{self.model}"'
             raise EvidenceError(f"the {what} {about} are not those that were signed: one is missing, added or changed.")
+        return [_verified(stored) for stored in events]
 
 
-def chained(events: Iterable[Logged], start: str = "0" * 64) -> str:
+@dataclass(frozen=True)
+class Tip:
+    """Where a log ends, as it is stored: its checkpoint, and what the checkpoint's two roots are made from."""
+
+    checkpoint: Checkpoint
+    frontier: Frontier
+    heads: dict[str | None, Head]
+
+
+def _verified(stored: UnverifiedEvent) -> VerifiedEvent:
+    return VerifiedEvent.model_construct(**vars(stored.claim), stored=stored)
+
+
+def chained(events: Iterable[UnverifiedEvent], start: str = "0" * 64) -> str:
     chain = bytes.fromhex(start)
-    for logged in events:
-        chain = sha256(chain + logged.leaf).digest()
+    for stored in events:
+        chain = sha256(chain + stored.leaf).digest()
     return chain.hex()
 
 
@@ -93,7 +123,7 @@ def tree_of(heads: Mapping[str | None, Head]) -> Tree:
 
 @dataclass
 class Admission:
-    """A key's standing in one registry."""
+    """A key that one registry admitted, with the places of the events that admitted and revoked it."""
 
     public: PublicKey
     role: KeyRole
@@ -101,41 +131,42 @@ class Admission:
     admitted: int
     revoked: int | None = None
 
-    def stands_at(self, seq: int) -> bool:
+    def valid_at(self, seq: int) -> bool:
         return self.admitted <= seq and (self.revoked is None or seq < self.revoked)
 
 
 class Keyring:
     """The keys that a log's own events admit."""
 
-    def __init__(self, events: Iterable[Logged] = ()) -> None:
+    def __init__(self, events: Iterable[UnverifiedEvent] = ()) -> None:
         self.registry: str | None = None
         self.keys: dict[str, Admission] = {}
         self.signers: set[str] = set()
-        for logged in events:
-            self.take(logged)
+        for stored in events:
+            self.take(stored)
 
     @property
     def first(self) -> Admission:
         return next(iter(self.keys.values()))
 
-    def take(self, logged: Logged) -> None:
+    def take(self, stored: UnverifiedEvent) -> VerifiedEvent:
         """Check an event's signature and authority and, if it is about keys, apply it."""
-        event = logged.event
-        if event.seq != logged.seq:
-            raise EvidenceError(f"{event.name} was moved to place {logged.seq}.")
-        if (event.kind == "registry-created") != (event.seq == 0) or (event.seq == 0) != (self.registry is None):
+        event = stored.claim
+        if event.seq != stored.seq:
+            raise EvidenceError(f"{event.name} was moved to place {stored.seq}.")
+        is_first = event.seq == 0
+        if is_first != (event.kind == "registry-created") or is_first != (self.registry is None):
             raise EvidenceError(f"{event.name} is out of place: a log begins with the event that names its key.")
-        if event.seq == 0:
-            self._admit(logged)
+        if is_first:
+            self._admit(event)
         signer = self.keys.get(event.key)
         if signer is None:
             raise EvidenceError(f"{event.name} is signed by key {event.key}, which was never admitted.")
-        if not signer.public.signed(EVENT_PREFIX + logged.data, logged.signature):
+        if not signer.public.signed(EVENT_PREFIX + stored.data, stored.signature):
             raise EvidenceError(f"{event.name} was changed: its signature does not match.")
         if event.registry != self.registry:
             raise EvidenceError(f"{event.name} belongs to another registry.")
-        if not signer.stands_at(event.seq):
+        if not signer.valid_at(event.seq):
             raise EvidenceError(f"{event.name} is signed by key {event.key}, which was revoked or not yet admitted.")
         if event.kind in ADMIN_KINDS and signer.role != "admin":
             raise EvidenceError(f"{event.name} is signed by key {event.key}, which is admitted only to run.")
@@ -143,31 +174,36 @@ class Keyring:
             raise EvidenceError(f"{event.name} is filed under the wrong model.")
         self.signers.add(event.key)
         if event.kind == "registry-created":
-            self.registry = logged.leaf.hex()
+            self.registry = stored.leaf.hex()
         elif event.kind == "key-admitted":
-            self._admit(logged)
+            self._admit(event)
         elif event.kind == "key-revoked":
-            revoked = self.keys.get(str(event.body.get("key")))
+            revoked = self.keys.get(event.body_as(KeyRevokedBody).key)
             if revoked is None or revoked is signer or revoked.revoked is not None:
                 raise EvidenceError(f"{event.name} revokes its own key, or one that is not admitted.")
             revoked.revoked = event.seq
+        return _verified(stored)
 
-    def _admit(self, logged: Logged) -> None:
-        body: dict[str, Any] = logged.event.body
+    def _admit(self, event: Event) -> None:
         try:
-            admission = Admission(
-                PublicKey(base64.b64decode(body["public_key"])), body["role"], body["name"], logged.seq
-            )
-        except (KeyError, TypeError, ValueError):
-            raise EvidenceError(f"{logged.event.name} was changed: it no longer names a key.") from None
-        if self.keys.setdefault(admission.public.key_id, admission) is not admission:
-            raise EvidenceError(f"{logged.event.name} admits a key for the second time.")
+            body = event.body_as(KeyAdmittedBody)
+            public = body.public
+        except (EvidenceError, ValueError):
+            raise EvidenceError(f"{event.name} was changed: it no longer names a key.") from None
+        if public.key_id in self.keys:
+            raise EvidenceError(f"{event.name} admits a key for the second time.")
+        self.keys[public.key_id] = Admission(public, body.role, body.name, event.seq)
+
+    def unrevoked(self) -> dict[str, Admission]:
+        """The keys that may sign now, by fingerprint."""
+        return {key_id: admission for key_id, admission in self.keys.items() if admission.revoked is None}
 
     def check(self, checkpoint: Checkpoint, what: str = "the checkpoint") -> None:
+        """Hold that a key of this log signed the checkpoint while it was admitted."""
         if checkpoint.registry != self.registry:
             raise EvidenceError(f"{what} is of another registry, or the log was made anew.")
         signer = self.keys.get(checkpoint.key)
-        if signer is None or not signer.stands_at(checkpoint.size - 1):
+        if signer is None or not signer.valid_at(checkpoint.size - 1):
             raise EvidenceError(f"{what} is signed by key {checkpoint.key}, which is not admitted.")
         try:
             signed = signer.public.signed(checkpoint.message, base64.b64decode(checkpoint.signature))
@@ -188,3 +224,27 @@ class Keyring:
                 f"nothing here is signed by key {key_id}. The log begins with key {self.first.public.key_id}: "
                 "either it was signed anew, or that is not this registry's key."
             )
+
+
+@dataclass
+class LogState:
+    """What a verified checkpoint vouches for, which is all that an append needs."""
+
+    frontier: Frontier
+    heads: dict[str | None, Head]
+    keyring: Keyring
+
+
+def verified_state(tip: Tip, key_events: Sequence[UnverifiedEvent]) -> LogState:
+    """Hold a stored tip, and the events about keys, against the checkpoint's signature."""
+    checkpoint = tip.checkpoint
+    keyring = Keyring(key_events)
+    keyring.check(checkpoint)
+    if (
+        len(tip.frontier.hashes) != checkpoint.size.bit_count()
+        or tip.frontier.root.hex() != checkpoint.root
+        or tree_of(tip.heads).root.hex() != checkpoint.heads
+    ):
+        raise EvidenceError("the tree stored beside the checkpoint is not the one that was signed.")
+    tip.heads.get(None, Head(model=None)).verify(key_events)
+    return LogState(tip.frontier, tip.heads, keyring)

@@ -3,11 +3,12 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import duckdb
+from tenacity import RetryError, Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.registry.log.events import FORMAT, newer_format
@@ -22,7 +23,7 @@ _FULL = ("No space left", "File too large", "quota exceeded")
 _WRITING = "ROW_GROUP_SIZE 2048, STORAGE_VERSION 'v1.4.0'"
 
 
-def in_memory(memory: str = "512MB", threads: int | None = 1) -> Connection:
+def in_memory(memory: str, threads: int | None = 1) -> Connection:
     """A registry is attached to this and never made the default, so a macro stored in it replaces no built-in."""
     settings: dict[str, str | bool | int | float | list[str]] = {
         "autoinstall_known_extensions": False,
@@ -31,15 +32,18 @@ def in_memory(memory: str = "512MB", threads: int | None = 1) -> Connection:
         "memory_limit": memory,
         "temp_directory": "",
     }
-    return duckdb.connect(config=settings | ({"threads": threads} if threads else {}))
+    if threads:
+        settings["threads"] = threads
+    return duckdb.connect(config=settings)
 
 
 def attach(connection: Connection, path: Path, *, write: bool) -> None:
     literal = str(path.absolute()).replace("'", "''")
-    connection.execute(f"ATTACH '{literal}' AS registry (TYPE duckdb, {_WRITING if write else 'READ_ONLY'})")
+    options = _WRITING if write else "READ_ONLY"
+    connection.execute(f"ATTACH '{literal}' AS registry (TYPE duckdb, {options})")
 
 
-def _patience(default: float) -> float:
+def _seconds_to_wait(default: float) -> float:
     given = os.environ.get("TRIGPOINT_REGISTRY_WAIT")
     try:
         return float(given) if given else default
@@ -47,23 +51,24 @@ def _patience(default: float) -> float:
         raise InputError(f'TRIGPOINT_REGISTRY_WAIT is "{given}". Give a number of seconds.') from None
 
 
+def _retrying(busy: Callable[[BaseException], bool], seconds: float, pause: float) -> Retrying:
+    return Retrying(retry=retry_if_exception(busy), stop=stop_after_delay(seconds), wait=wait_fixed(pause))
+
+
 @contextmanager
 def _locked(folder: Path, mode: int, deadline: float) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        while True:
-            try:
-                fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise TrigpointError(
-                        f"{folder} is still in use by another Trigpoint command. Try again when that has ended."
-                    ) from None
-                time.sleep(0.02)
+    # The filelock package has no shared lock on a folder, and its lock file would need write access.
+    retrying = _retrying(lambda error: isinstance(error, BlockingIOError), deadline - time.monotonic(), pause=0.02)
+    with ExitStack() as held:
+        descriptor = os.open(folder, os.O_RDONLY)
+        held.callback(os.close, descriptor)
+        try:
+            retrying(fcntl.flock, descriptor, mode | fcntl.LOCK_NB)
+        except RetryError:
+            raise TrigpointError(
+                f"{folder} is still in use by another Trigpoint command. Try again when that has ended."
+            ) from None
         yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
@@ -73,7 +78,8 @@ def turn(folder: Path, *, write: bool) -> Iterator[None]:
     The locks are on folders, so a reader creates nothing. A waiting writer holds `artifacts/`, which every reader
     has to pass, so a stream of readers cannot starve it.
     """
-    mode, deadline = fcntl.LOCK_EX if write else fcntl.LOCK_SH, time.monotonic() + _patience(_QUEUE_SECONDS)
+    mode = fcntl.LOCK_EX if write else fcntl.LOCK_SH
+    deadline = time.monotonic() + _seconds_to_wait(_QUEUE_SECONDS)
     with ExitStack() as held:
         with ExitStack() as turnstile:
             if (folder / "artifacts").is_dir():
@@ -88,7 +94,7 @@ def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, duckdb.Error) as error:
-        cause = (error.strerror if isinstance(error, OSError) else None) or str(error).splitlines()[0]
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
         if any(sign in str(error) for sign in _FULL):
             raise TrigpointError(f"{folder}: the disk is full, or a size limit is reached. Free some space.") from error
         if "version number" in cause or "newer version" in cause:
@@ -100,20 +106,19 @@ def explained(folder: Path) -> Iterator[None]:
         raise EvidenceError(f"{folder / FILE} is damaged, or is not a registry: {cause}") from error
 
 
+def _held_open(error: BaseException) -> bool:
+    signs = ("Could not set lock", "file handle conflict")
+    return isinstance(error, duckdb.Error) and any(sign in str(error) for sign in signs)
+
+
 def _attach_patiently(connection: Connection, path: Path, *, write: bool) -> None:
-    deadline = time.monotonic() + _patience(_OUTSIDER_SECONDS)
-    while True:
-        try:
-            attach(connection, path, write=write)
-            break
-        except duckdb.Error as error:
-            if not any(sign in str(error) for sign in ("Could not set lock", "file handle conflict")):
-                raise
-            if time.monotonic() > deadline:
-                raise TrigpointError(
-                    f"{path} is held open by another program, such as a DuckDB client. Close it there."
-                ) from error
-            time.sleep(0.1)
+    retrying = _retrying(_held_open, _seconds_to_wait(_OUTSIDER_SECONDS), pause=0.1)
+    try:
+        retrying(attach, connection, path, write=write)
+    except RetryError as error:
+        raise TrigpointError(
+            f"{path} is held open by another program, such as a DuckDB client. Close it there."
+        ) from error
     for (found,) in connection.execute("SELECT format FROM registry.log.format").fetchall():
         if found > FORMAT:
             raise newer_format(path.parent, found)
@@ -132,10 +137,7 @@ def attached(folder: Path, connection: Connection, *, write: bool) -> Iterator[C
 
 
 @contextmanager
-def reading(folder: Path, connection: Connection | None = None) -> Iterator[Connection]:
-    with (
-        explained(folder),
-        turn(folder, write=False),
-        attached(folder, connection or in_memory(), write=False) as open_,
-    ):
-        yield open_
+def reading(folder: Path, connection: Connection) -> Iterator[Connection]:
+    """Wait for a reader's turn, and attach the file to the connection."""
+    with explained(folder), turn(folder, write=False), attached(folder, connection, write=False):
+        yield connection

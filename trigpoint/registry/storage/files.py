@@ -7,7 +7,7 @@ from urllib.parse import quote
 from pydantic_core import to_json
 
 from trigpoint.core.shape import digest
-from trigpoint.system.files import write_whole
+from trigpoint.system.files import sync_folder, write_whole
 
 _LONGEST_NAME = 200
 
@@ -23,16 +23,30 @@ def keep_artifact(folder: Path, sha256: str, content: bytes) -> None:
         write_whole(path, content)
 
 
+def delete_artifact(folder: Path, sha256: str) -> None:
+    path = artifact_path(folder, sha256)
+    if path.exists():
+        path.unlink()
+        sync_folder(path.parent)
+
+
 def escaped(name: str) -> str:
     """A user's text as one harmless file name. Different texts give different names."""
     text = quote(name, safe="") or "%"
     if text.startswith("."):
         text = "%2E" + text[1:]
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 33]}+{digest(name.encode())[:32]}"
+    if len(text) <= _LONGEST_NAME:
+        return text
+    return f"{text[: _LONGEST_NAME - 33]}+{digest(name.encode())[:32]}"
 
 
 def copy_path(folder: Path, model: str, window: str) -> Path:
     return folder / "records" / escaped(model) / f"{escaped(window)}.json"
+
+
+def write_copy(folder: Path, document: dict[str, Any]) -> None:
+    """Make a record the readable copy of its window."""
+    write_whole(copy_path(folder, document["model"]["id"], document["window"]), readable(document))
 
 
 def readable(document: Any) -> bytes:

@@ -6,8 +6,6 @@ import json
 import os
 import time
 import uuid
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,16 +16,18 @@ from trigpoint.core.shape import digest
 from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import held_keys
 from trigpoint.registry.log.trust import Keyring
+from trigpoint.registry.storage.container import pack, unpack
 from trigpoint.system.files import replacing
 from trigpoint.system.folders import config_folder
 from trigpoint.system.identity import actor
 
 _PREFIX = b"trigpoint spool\n"
+_DOCUMENTS = ("record.json", "claim.json", "signatures.json")
 
 
 @dataclass(frozen=True)
 class Spooled:
-    body: bytes
+    record: bytes
     contents: dict[str, bytes]
     imported: bool
     author: str
@@ -49,22 +49,24 @@ def record_id(path: Path) -> str:
 
 
 @contextmanager
-def holding(folder: Path, record: str, body: bytes, contents: Mapping[str, bytes], *, imported: bool) -> Iterator[Path]:
+def holding(
+    folder: Path, record: str, content: bytes, contents: Mapping[str, bytes], *, imported: bool
+) -> Iterator[Path]:
     """Spool a record. While the block lasts, other writers leave it to this one."""
-    claim = encoded({"digest": digest(body), "imported": imported, "author": actor()})
+    claim = encoded({"digest": digest(content), "imported": imported, "author": actor()})
     # Which of the user's keys the registry admits cannot be known while it is locked.
     signatures = {key.key_id: base64.b64encode(key.sign(_PREFIX + claim)).decode() for key in held_keys()}
-    members = {"record.json": body, "claim.json": claim, "signatures.json": json.dumps(signatures).encode()}
-    members |= {f"artifacts/{sha256}": content for sha256, content in contents.items()}
+    documents = dict(zip(_DOCUMENTS, (content, claim, json.dumps(signatures).encode()), strict=True))
     failures = []
     for place in _places(folder):
         path = place / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}-{record}.zip"
         with ExitStack() as held:
             try:
-                with replacing(path) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as kept:
-                    fcntl.flock(held.enter_context(os.fdopen(os.dup(stream.fileno()), "wb")), fcntl.LOCK_EX)
-                    for name, content in members.items():
-                        kept.writestr(name, content)
+                with replacing(path) as stream:
+                    # The lock is taken before the file has its name, and lasts as long as this second descriptor.
+                    lock = held.enter_context(os.fdopen(os.dup(stream.fileno()), "wb"))
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                    pack(stream, documents, contents)
             except OSError as error:
                 failures.append(f"{place}: {error.strerror}")
                 continue
@@ -86,24 +88,23 @@ def abandoned(path: Path) -> bool:
 def read(path: Path, keyring: Keyring) -> Spooled:
     """EvidenceError unless a key that the registry admits now has signed exactly this."""
     try:
-        with zipfile.ZipFile(path) as kept:
-            claim, signatures = kept.read("claim.json"), json.loads(kept.read("signatures.json"))
-            signers = [
-                key_id
-                for key_id, admission in keyring.keys.items()
-                if admission.revoked is None
-                and admission.public.signed(_PREFIX + claim, base64.b64decode(signatures.get(key_id, "")))
-            ]
-            if not signers:
-                raise EvidenceError("it is not signed by a key that the registry admits.")
-            fields, body = json.loads(claim), kept.read("record.json")
-            files = [kept.read(name) for name in kept.namelist() if name.startswith("artifacts/")]
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError):
+        (record, claim, signed), contents = unpack(path, _DOCUMENTS, limited=False)
+        signatures = json.loads(signed)
+        signers = [
+            key_id
+            for key_id, admission in keyring.unrevoked().items()
+            if admission.public.signed(_PREFIX + claim, base64.b64decode(signatures.get(key_id, "")))
+        ]
+        if not signers:
+            raise EvidenceError("it is not signed by a key that the registry admits.")
+        fields = json.loads(claim)
+    except (ValueError, TypeError, AttributeError):
         raise EvidenceError("it is damaged.") from None
-    if digest(body) != fields["digest"]:
+    if digest(record) != fields["digest"]:
         raise EvidenceError("it was changed after it was signed.")
-    return Spooled(body, {digest(file): file for file in files}, fields["imported"], fields["author"], signers[0])
+    return Spooled(record, contents, fields["imported"], fields["author"], signers[0])
 
 
 def refused(folder: Path) -> list[Path]:
+    """The files that were set aside because they can never go on the log."""
     return sorted(path for place in _places(folder) for path in place.glob("*.refused"))

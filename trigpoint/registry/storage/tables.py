@@ -1,17 +1,17 @@
 """The query tables. Every row follows from one event, so `verify` can check them and they can be rebuilt."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from trigpoint.registry.log.events import EXPERIMENT_LINKS, Event, Logged, named_artifacts
-from trigpoint.registry.storage.database import Connection
+from trigpoint.core.record import Artifact
+from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, RecordBody, ReviewBody, WaiverBody
+from trigpoint.registry.log.events import Event
+from trigpoint.registry.log.records import named_artifacts
 
 TableRow = tuple[Any, ...]
-_EVENTS_AT_ONCE = 50
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -45,52 +45,29 @@ TABLES = {
 }
 
 
-def create_tables(connection: Connection) -> None:
-    for table, columns in TABLES.items():
-        definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
-        connection.execute(f"CREATE TABLE registry.main.{table} ({definition})")
-
-
-def insert(connection: Connection, rows: Iterable[tuple[str, TableRow]]) -> None:
-    by_table: dict[str, list[dict[str, Any]]] = {}
-    for table, row in rows:
-        by_table.setdefault(table, []).append(dict(zip(TABLES[table], row, strict=True)))
-    for table, objects in by_table.items():
-        # One JSON parameter is many times quicker to bind than the values themselves.
-        connection.execute(
-            f"INSERT INTO registry.main.{table} SELECT entry.* "
-            f"FROM (SELECT unnest(from_json_strict(?, '{json.dumps([TABLES[table]])}')) AS entry)",
-            [to_json(objects).decode()],
-        )
-
-
-def derive(connection: Connection, events: Sequence[Logged], body: Callable[[Event], bytes]) -> None:
-    """Fill empty tables from the events."""
-    for first in range(0, len(events), _EVENTS_AT_ONCE):
-        rows: list[tuple[str, TableRow]] = []
-        for event in (logged.event for logged in events[first : first + _EVENTS_AT_ONCE]):
-            rows += rows_of(event, from_json(body(event)) if event.kind == "record" else None)
-        insert(connection, rows)
-
-
 def rows_of(event: Event, document: dict[str, Any] | None = None) -> Iterator[tuple[str, TableRow]]:
-    """The rows of an event. They come from the stored JSON, which no later version of a model can change."""
-    body, signed = event.body, (_moment(event.time), event.author, event.key)
-    yield "events", (event.seq, event.kind, event.model, event.number, event.record, *signed, to_json(body).decode())
+    """The rows of an event, by table. A record's come from its stored JSON, which no later version reshapes."""
+    signed = (_moment(event.time), event.author, event.key)
+    whose = (event.seq, event.model, event.record)
+    body = to_json(event.body).decode()
+    yield "events", (event.seq, event.kind, event.model, event.number, event.record, *signed, body)
     if event.kind == "baseline":
-        yield "baselines", (event.seq, event.model, event.record, body["reason"], body["breaches_floors"], *signed)
+        baseline = event.body_as(BaselineBody)
+        yield "baselines", (*whose, baseline.reason, baseline.breaches_floors, *signed)
     elif event.kind == "waiver":
-        yield "waivers", (event.seq, event.model, body["rule"], body["reason"], _moment(body["expires"]), *signed)
+        waiver = event.body_as(WaiverBody)
+        yield "waivers", (event.seq, event.model, waiver.rule, waiver.reason, _moment(waiver.expires), *signed)
     elif event.kind == "review":
-        review = (body["finding"], body["outcome"], body["reviewer"], body["reason"])
-        yield "reviews", (event.seq, event.model, event.record, *review, *signed)
+        review = event.body_as(ReviewBody)
+        yield "reviews", (*whose, review.finding, review.outcome, review.reviewer, review.reason, *signed)
     elif event.kind == "experiment":
-        about = (body["experiment"].get(name) for name in EXPERIMENT_LINKS)
-        yield "experiments", (event.seq, event.model, event.record, *about, *signed)
-        yield from _artifact_rows(event, body)
+        logged = event.body_as(ExperimentBody)
+        experiment = logged.experiment
+        yield "experiments", (*whose, experiment.rule, experiment.method, experiment.revision, *signed)
+        yield from _artifact_rows(event, logged.artifacts)
     elif document is not None:
         yield from _record_rows(event, document)
-        yield from _artifact_rows(event, document)
+        yield from _artifact_rows(event, named_artifacts(document))
 
 
 def _moment(text: str) -> datetime:
@@ -99,32 +76,39 @@ def _moment(text: str) -> datetime:
 
 
 def _subject(about: dict[str, Any]) -> TableRow:
-    return (
-        about["check"],
-        about["metric"],
-        ", ".join(about["by"]) or None,
-        ", ".join(["(no value)" if value is None else value for value in about["group"]]) if about["group"] else None,
-        ", ".join([f"{name}={value}" for name, value in about["of"].items()]) if about["of"] else None,
-    )
+    attribute = ", ".join(about["by"]) or None
+    group = qualifiers = None
+    if about["group"]:
+        group = ", ".join(map(_group_value, about["group"]))
+    if about["of"]:
+        qualifiers = ", ".join([f"{name}={value}" for name, value in about["of"].items()])
+    return about["check"], about["metric"], attribute, group, qualifiers
+
+
+def _group_value(value: str | None) -> str:
+    return "(no value)" if value is None else value
 
 
 def _key(about: dict[str, Any]) -> TableRow:
     return (about["check"], about["metric"], tuple(about["by"]), tuple(about["group"]), *about["of"].items())
 
 
-def _artifact_rows(event: Event, document: dict[str, Any]) -> Iterator[tuple[str, TableRow]]:
-    for name, artifact in named_artifacts(document).items():
-        file = (artifact["sha256"], artifact["size"], artifact["transcript"])
+def _artifact_rows(event: Event, artifacts: Mapping[str, Artifact]) -> Iterator[tuple[str, TableRow]]:
+    for name, artifact in artifacts.items():
+        file = (artifact.sha256, artifact.size, artifact.transcript)
         yield "artifacts", (event.seq, event.record, event.model, name, *file)
 
 
 def _record_rows(event: Event, record: dict[str, Any]) -> Iterator[tuple[str, TableRow]]:
     whose = (event.seq, record["id"], record["model"]["id"], record["model"]["revision"], record["window"])
-    diff, corrects, gate = record["diff"] or {}, record["supersedes"] or {}, record["gate"]
+    diff = record["diff"] or {}
+    corrects = record["supersedes"] or {}
+    gate = record["gate"]
+    body = event.body_as(RecordBody)
     when = (_moment(record["started_at"]), _moment(record["created_at"]))
-    how = (record["trigger"]["actor"], record["trigger"]["via"], record["candidate"], event.body["imported"])
+    how = (record["trigger"]["actor"], record["trigger"]["via"], record["candidate"], body.imported)
     outcome = (gate["decision"], gate["undecided"], diff.get("baseline"), diff.get("changed", []))
-    origin = (corrects.get("record"), corrects.get("reason"), record["trigpoint"], event.body["digest"])
+    origin = (corrects.get("record"), corrects.get("reason"), record["trigpoint"], body.digest)
     yield "records", (*whose, *when, *how, *outcome, *origin)
     for name, check in record["checks"].items():
         tool = (check["tool"], check["version"], check["artifacts"].get("lock", {}).get("sha256"))

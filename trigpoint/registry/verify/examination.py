@@ -10,21 +10,13 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from trigpoint.core.errors import EvidenceError, InputError
-from trigpoint.core.record import Record, RunStart
+from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, canonical
 from trigpoint.registry.interface import Verification
-from trigpoint.registry.log.events import (
-    FORMAT,
-    Event,
-    Logged,
-    decoded,
-    named_artifacts,
-    newer_format,
-    record_name,
-    start_of,
-    summary,
-)
+from trigpoint.registry.log.bodies import ExperimentBody, RecordBody, RedactionBody
+from trigpoint.registry.log.events import FORMAT, Event, UnverifiedEvent, VerifiedEvent, decoded, newer_format
 from trigpoint.registry.log.keys import fingerprint, read_small
+from trigpoint.registry.log.records import named_artifacts, record_name, start_of, summary
 from trigpoint.registry.log.trust import Checkpoint, Keyring
 
 
@@ -73,6 +65,7 @@ class Expectation:
 
 
 def expectation(key: Path | str | None = None, checkpoint: Path | None = None, *, deep: bool = False) -> Expectation:
+    """Read the auditor's key and checkpoint, as the command line names them."""
     kept = None
     if checkpoint is not None:
         try:
@@ -81,7 +74,8 @@ def expectation(key: Path | str | None = None, checkpoint: Path | None = None, *
             raise InputError(f"{checkpoint} is not a checkpoint. Give the output of `trigpoint checkpoint`.") from None
         if kept.format > FORMAT:
             raise newer_format(checkpoint, kept.format)
-    return Expectation(None if key is None else fingerprint(key), kept, deep)
+    key_id = None if key is None else fingerprint(key)
+    return Expectation(key_id, kept, deep)
 
 
 @contextmanager
@@ -90,80 +84,86 @@ def well_formed(event: Event) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        cause = str(error).splitlines()[0]
-        raise EvidenceError(f"{event.name} is signed but malformed ({type(error).__name__}: {cause}).") from None
+        raise event.malformed(error) from None
 
 
 class Examination:
+    """Takes a log's events in order. Each step raises EvidenceError at the first fault."""
+
     def __init__(self, expected: Expectation) -> None:
         self.expected = expected
         self.keyring = Keyring()
         self.events = 0
         self.records: dict[str | None, tuple[str | None, str]] = {}
+        """Each record's model and digest, by its id."""
         self.started: dict[str | None, RunStart] = {}
         self.artifacts: dict[tuple[str, str], tuple[str, bool]] = {}
         """By model and digest: its name in words, and whether it is a transcript wherever it is used."""
         self.redacted: dict[tuple[str, str], Withheld] = {}
 
-    def take(self, logged: Logged) -> Event:
-        self.keyring.take(logged)
-        event = logged.event
+    def take(self, stored: UnverifiedEvent) -> VerifiedEvent:
+        """Check an event's signature and authority, and note what later steps need of it."""
+        event = self.keyring.take(stored)
         with well_formed(event):
-            if self.expected.deep and canonical(decoded(logged.data)) != logged.data:
+            if self.expected.deep and canonical(decoded(stored.data)) != stored.data:
                 raise EvidenceError(f"{event.name} is not in canonical form.")
             if event.kind == "run-started":
                 self.started[event.record] = start_of(event)
             elif event.kind == "experiment":
-                self._note_artifacts(event, event.body, event.name)
+                self._note_artifacts(event, event.body_as(ExperimentBody).artifacts, event.name)
             elif event.kind == "redaction":
-                reason = f"redacted by {event.author} on {event.time[:10]}: {event.body['reason']}"
-                withheld = Withheld(sha256=event.body["sha256"], model=str(event.model), reason=reason)
+                redaction = event.body_as(RedactionBody)
+                reason = f"redacted by {event.author} on {event.time[:10]}: {redaction.reason}"
+                withheld = Withheld(sha256=redaction.sha256, model=str(event.model), reason=reason)
                 self.redacted[withheld.model, withheld.sha256] = withheld
         self.events += 1
         return event
 
-    def take_record(self, event: Event, body: bytes) -> dict[str, Any]:
-        """`body` has the digest that the event holds."""
+    def take_record(self, event: VerifiedEvent, content: bytes) -> dict[str, Any]:
+        """Check a record against its event, and give its JSON. `content` has the digest that the event holds."""
         if event.record in self.records:
             raise EvidenceError(f"{record_name(event)} is on the log twice.")
         with well_formed(event):
-            document: dict[str, Any] = from_json(body)
-            if (document["id"], document["model"]["id"]) != (event.record, event.model) or any(
-                event.body[name] != value for name, value in summary(document).items()
-            ):
+            document: dict[str, Any] = from_json(content)
+            same_run = (document["id"], document["model"]["id"]) == (event.record, event.model)
+            # JSON is compared with JSON, so that no field escapes because this version does not know it.
+            if not same_run or any(event.body[name] != value for name, value in summary(document).items()):
                 raise EvidenceError(f"{record_name(event)} does not say what its event says of it.")
             if self.expected.deep:
-                self._check_form(event, body)
-            self._note_artifacts(event, document, record_name(event))
-        self.records[event.record] = (event.model, event.body["digest"])
+                self._check_form(event, content)
+            self._note_artifacts(event, named_artifacts(document), record_name(event))
+        self.records[event.record] = (event.model, event.body_as(RecordBody).digest)
         self.started.pop(event.record, None)
         return document
 
-    def check_reference(self, event: Event) -> None:
+    def check_reference(self, event: VerifiedEvent) -> None:
         """A decision is about the very bytes that its signer saw."""
         refers = event.kind in ("baseline", "review", "gate") or (event.kind == "experiment" and event.record)
-        if refers and self.records.get(event.record) != (event.model, event.body.get("digest")):
+        if refers and self.records.get(event.record) != (event.model, event.record_digest):
             raise EvidenceError(f"{event.name} is about a record that is not on the log as it was then.")
 
-    def _check_form(self, event: Event, body: bytes) -> None:
-        if canonical(decoded(body)) != body:
+    def _check_form(self, event: Event, content: bytes) -> None:
+        if canonical(decoded(content)) != content:
             raise EvidenceError(f"{record_name(event)} is not in canonical form.")
         try:
             # The published JSON Schema is generated from this model.
-            Record.model_validate_json(body, strict=True)
+            Record.model_validate_json(content, strict=True)
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             raise EvidenceError(f"{record_name(event)} does not fit its schema at {place}: {fault['msg']}.") from None
 
-    def _note_artifacts(self, event: Event, document: dict[str, Any], owner: str) -> None:
-        for name, fields in named_artifacts(document).items():
-            key = (str(event.model), bytes.fromhex(fields["sha256"]).hex())
+    def _note_artifacts(self, event: Event, artifacts: dict[str, Artifact], owner: str) -> None:
+        for name, artifact in artifacts.items():
+            key = (str(event.model), artifact.sha256)
             words, transcript = self.artifacts.get(key, (f'artifact "{name}" of {owner}', True))
-            self.artifacts[key] = (words, transcript and bool(fields["transcript"]))
+            self.artifacts[key] = (words, transcript and artifact.transcript)
 
     def conclude(self, checkpoint: Checkpoint, root_then: bytes | None) -> None:
-        """`root_then` is the root that this log had at the size of the kept checkpoint."""
+        """Check the checkpoint, and what the auditor brought.
+
+        `root_then` is the root that this log had at the size of the kept checkpoint.
+        """
         self.keyring.check(checkpoint)
         if self.expected.key_id is not None:
             self.keyring.check_anchor(self.expected.key_id)

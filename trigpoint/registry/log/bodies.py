@@ -1,0 +1,130 @@
+"""What each kind of event says. The field names are those of the signed JSON."""
+
+import base64
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from trigpoint.core.decision import Decision
+from trigpoint.core.record import Artifact, Fingerprint, RunStart
+from trigpoint.core.shape import Shape
+from trigpoint.registry.log.events import Body, Kind
+from trigpoint.registry.log.keys import PublicKey
+
+KeyRole = Literal["admin", "run"]
+
+
+class KeyAdmittedBody(Body):
+    kind: ClassVar[Kind] = "key-admitted"
+    public_key: str
+    """Its 32 bytes, in base64."""
+    role: KeyRole
+    name: str
+
+    @property
+    def public(self) -> PublicKey:
+        return PublicKey(base64.b64decode(self.public_key))
+
+
+class RegistryCreatedBody(KeyAdmittedBody):
+    kind: ClassVar[Kind] = "registry-created"
+    format: int
+    nonce: str
+    """Gives each registry an id of its own, even when one key makes two in the same second."""
+
+
+class KeyRevokedBody(Body):
+    kind: ClassVar[Kind] = "key-revoked"
+    key: str = ""
+    """The fingerprint. `trust.Keyring` refuses an event that names none."""
+    reason: str = ""
+
+
+class RunStartedBody(Body):
+    kind: ClassVar[Kind] = "run-started"
+    start: RunStart
+
+
+class CheckSummary(Shape):
+    fingerprint: Fingerprint | None
+    outputs: str | None
+
+
+class RecordBody(RunStartedBody):
+    """Repeats enough of a record for a history to be read without the records."""
+
+    kind: ClassVar[Kind] = "record"
+    created_at: str
+    decision: Decision
+    supersedes: str | None
+    """The id of the record that it corrects."""
+    checks: dict[str, CheckSummary]
+    """The checks that finished."""
+    digest: str
+    imported: bool
+    finished_by: str | None = None
+    """The fingerprint of the key that signed it in the spool."""
+
+
+class GateBody(Body):
+    kind: ClassVar[Kind] = "gate"
+    digest: str
+    decision: Decision
+    approvals: dict[str, str]
+    """What was applied, by the id of the rule or notice."""
+
+
+class ExperimentSummary(Shape):
+    """What the log says of a search for a mitigation."""
+
+    record: str | None = None
+    """The record whose breach it answers."""
+    rule: str | None = None
+    """The id of the rule to be met."""
+    method: str | None = None
+    """The method that was chosen."""
+    revision: str | None = None
+    """The revision that it made."""
+    goal: str | None = None
+    """The rule in words."""
+    holds_on_test: bool | None = None
+    flags: tuple[str, ...] = ()
+    files: dict[str, str] = Field(default_factory=dict)
+    """The digest of each file that was handed over, by its name."""
+
+
+class ExperimentBody(Body):
+    kind: ClassVar[Kind] = "experiment"
+    experiment: ExperimentSummary
+    artifacts: dict[str, Artifact]
+    digest: str | None = None
+    """Of the record that it answers, if any."""
+
+
+class BaselineBody(Body):
+    kind: ClassVar[Kind] = "baseline"
+    digest: str
+    reason: str
+    breaches_floors: bool
+
+
+class WaiverBody(Body):
+    kind: ClassVar[Kind] = "waiver"
+    rule: str
+    reason: str
+    expires: str
+
+
+class ReviewBody(Body):
+    kind: ClassVar[Kind] = "review"
+    digest: str
+    finding: str
+    outcome: Literal["accepted", "rejected"]
+    reviewer: str
+    reason: str
+
+
+class RedactionBody(Body):
+    kind: ClassVar[Kind] = "redaction"
+    sha256: str
+    reason: str

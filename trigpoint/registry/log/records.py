@@ -1,0 +1,52 @@
+"""How a record is tied to its event. A `document` is a record's stored JSON, which no later version reshapes."""
+
+from typing import Any
+
+from trigpoint.core.errors import EvidenceError
+from trigpoint.core.record import Artifact, RunStart
+from trigpoint.core.shape import digest
+from trigpoint.registry.log.bodies import RunStartedBody
+from trigpoint.registry.log.events import Event
+
+_START_FIELDS = ("id", "model", "window", "started_at", "trigger", "candidate")
+
+
+def summary(document: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a `RecordBody` that repeat the record, exactly as the record has them."""
+    finished = {name: check for name, check in document["checks"].items() if check["status"] == "ok"}
+    return {
+        "start": {name: document[name] for name in _START_FIELDS},
+        "created_at": document["created_at"],
+        "decision": document["gate"]["decision"],
+        "supersedes": (document["supersedes"] or {}).get("record"),
+        "checks": {name: {key: check[key] for key in ("fingerprint", "outputs")} for name, check in finished.items()},
+    }
+
+
+def start_of(event: Event) -> RunStart:
+    """The run of a `run-started` or `record` event."""
+    try:
+        return event.body_as(RunStartedBody).start
+    except EvidenceError:
+        raise EvidenceError(f"{event.name} was changed: it no longer describes a run.") from None
+
+
+def record_name(event: Event) -> str:
+    return f"record {event.record} ({event.model}@{start_of(event).window})"
+
+
+def checked_record(event: Event, content: bytes | None) -> bytes:
+    """EvidenceError unless these are the bytes whose digest the event holds."""
+    if content is None:
+        raise EvidenceError(f"{record_name(event)} is on the log, but its contents are missing.")
+    if digest(content) != event.record_digest:
+        raise EvidenceError(f"{record_name(event)} was changed: its contents do not have the digest that was signed.")
+    return content
+
+
+def named_artifacts(document: dict[str, Any]) -> dict[str, Artifact]:
+    """A record's own artifacts by name, and its checks' as CHECK/NAME."""
+    named = dict(document["artifacts"])
+    for check, fields in document["checks"].items():
+        named |= {f"{check}/{name}": artifact for name, artifact in fields["artifacts"].items()}
+    return {name: Artifact.model_validate(fields) for name, fields in named.items()}

@@ -1,0 +1,224 @@
+"""A log and its query tables in one DuckDB file."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from trigpoint.core.errors import EvidenceError, InputError
+from trigpoint.registry.log.appending import Commit
+from trigpoint.registry.log.events import FORMAT, KINDS, Kind, UnverifiedEvent, VerifiedEvent, encoded, newer_format
+from trigpoint.registry.log.merkle import Frontier
+from trigpoint.registry.log.trust import Checkpoint, Head, Tip
+from trigpoint.registry.storage import database, duckdb_tables
+from trigpoint.registry.storage.database import FILE, Connection
+from trigpoint.registry.storage.interface import EventBatch, QueryResult, RecordReader, StoredEvent, StoredLog
+from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
+from trigpoint.system.files import sync_folder
+
+_SCHEMA = f"""
+CREATE SCHEMA registry.log;
+CREATE TABLE registry.log.format AS SELECT {FORMAT} AS format;
+CREATE TABLE registry.log.events
+    (seq BIGINT, kind VARCHAR, model VARCHAR, record_id VARCHAR, event VARCHAR, signature BLOB);
+CREATE TABLE registry.log.bodies (seq BIGINT, body BLOB);
+CREATE TABLE registry.log.checkpoint (signed VARCHAR, frontier VARCHAR, heads VARCHAR);
+"""
+_BATCH_BYTES = 2 << 20
+"""Of compressed records, which grow about a hundredfold as Python objects."""
+
+
+class DuckDBStorage:
+    """An `interface.Storage` in a folder whose file locks work."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def exists(self) -> bool:
+        return (self.folder / FILE).is_file()
+
+    def change_stamp(self) -> object:
+        return (self.folder / FILE).stat().st_mtime_ns if self.exists() else None
+
+    @contextmanager
+    def reading(self, *, low_memory: bool = False) -> Iterator[StoredLog]:
+        memory = "256MB" if low_memory else "512MB"
+        with database.reading(self.folder, database.in_memory(memory)) as connection:
+            yield DuckDBLog(self.folder, connection)
+
+    @contextmanager
+    def writing(self, begin: Callable[[], Commit] | None = None) -> Iterator[StoredLog]:
+        with database.explained(self.folder):
+            if begin and not self.exists():
+                (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
+            with database.turn(self.folder, write=True):
+                if begin and not self.exists():
+                    self._create(begin())
+                with database.attached(self.folder, database.in_memory("4GB"), write=True) as connection:
+                    yield DuckDBLog(self.folder, connection)
+
+    def query(self, sql: str, seconds: float) -> QueryResult:
+        with database.reading(self.folder, duckdb_tables.query_connection()) as connection:
+            return duckdb_tables.select(connection, sql, seconds)
+
+    def _create(self, first: Commit) -> None:
+        """Make the database under another name first, so that a kill leaves no half-made registry."""
+        folder = self.folder
+        if any(folder.glob("records/*/*.json")) or (folder / f"{FILE}.wal").exists():
+            raise InputError(
+                f"{folder} has a registry's files but no {FILE}. Restore that file, or choose another folder."
+            )
+        draft = folder / f".{FILE}.partial"
+        for leftover in folder.glob(f"{draft.name}*"):
+            leftover.unlink()
+        with database.in_memory("512MB") as connection:
+            database.attach(connection, draft, write=True)
+            connection.execute(_SCHEMA)
+            duckdb_tables.create(connection)
+            DuckDBLog(folder, connection).append(first)
+            connection.execute("CHECKPOINT registry")
+        draft.replace(folder / FILE)
+        sync_folder(folder)
+
+
+class DuckDBLog:
+    """An `interface.StoredLog` on a connection that has the file attached as `registry`."""
+
+    def __init__(self, folder: Path, connection: Connection) -> None:
+        self._folder = folder
+        self._connection = connection
+
+    def _sql(self, statement: str, *parameters: object) -> list[TableRow]:
+        return self._connection.execute(statement, parameters).fetchall()
+
+    def _where(self, condition: str, *parameters: object) -> list[UnverifiedEvent]:
+        sql = f"SELECT seq, encode(event), signature FROM registry.log.events WHERE {condition} ORDER BY seq"
+        return [_event(*row) for row in self._sql(sql, *parameters)]
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._connection.begin()
+        try:
+            yield
+        except BaseException:
+            self._connection.rollback()
+            raise
+        self._connection.commit()
+
+    def tip(self) -> Tip:
+        try:
+            ((signed, hashes, heads),) = self._sql("SELECT signed, frontier, heads FROM registry.log.checkpoint")
+            if (found := json.loads(signed)["format"]) > FORMAT:
+                raise newer_format(self._folder, found)
+            checkpoint = Checkpoint.model_validate_json(signed)
+            frontier = Frontier(checkpoint.size, map(bytes.fromhex, json.loads(hashes)))
+            return Tip(checkpoint, frontier, {head.model: head for head in map(Head.model_validate, json.loads(heads))})
+        except (ValueError, TypeError, KeyError):
+            raise EvidenceError("the checkpoint is missing or was changed: it can no longer be read.") from None
+
+    def extent(self) -> tuple[int, int | None]:
+        return self._sql("SELECT count(*), max(seq) FROM registry.log.events")[0]
+
+    def events(self, model: str | None = None, kinds: Sequence[Kind] = KINDS) -> list[UnverifiedEvent]:
+        condition = f"kind IN ({', '.join(map(repr, kinds))})"
+        if model is None:
+            return self._where(condition)
+        return self._where(f"{condition} AND model = ?", model)
+
+    def events_about(self, record: str) -> list[UnverifiedEvent]:
+        return self._where("record_id = ?", record)
+
+    def first_signed_by(self, key_id: str) -> UnverifiedEvent | None:
+        found = self._where("seq = (SELECT min(seq) FROM registry.main.events WHERE key_id = ?)", key_id)
+        return next(iter(found), None)
+
+    def owners(self, prefix: str) -> dict[str, str]:
+        sql = "SELECT record_id, model FROM registry.log.events WHERE kind = 'record' AND starts_with(record_id, ?)"
+        return dict(self._sql(sql, prefix))
+
+    def models(self) -> set[str]:
+        return {model for (model,) in self._sql("SELECT DISTINCT model FROM registry.log.events WHERE kind = 'record'")}
+
+    def record_bytes(self, seq: int) -> bytes | None:
+        return _inflated(dict(self._sql("SELECT seq, body FROM registry.log.bodies WHERE seq = ?", seq)), seq)
+
+    def append(self, commit: Commit) -> None:
+        rows: list[tuple[str, TableRow]] = []
+        with self._transaction():
+            for new in commit.events:
+                event = new.event.claim
+                values = (event.seq, event.kind, event.model, event.record, new.event.data.decode())
+                self._sql("INSERT INTO registry.log.events VALUES (?, ?, ?, ?, ?, ?)", *values, new.event.signature)
+                if new.content is not None:
+                    self._sql("INSERT INTO registry.log.bodies VALUES (?, ?)", event.seq, zlib.compress(new.content))
+                rows += rows_of(event, new.document)
+            duckdb_tables.insert(self._connection, rows)
+            self._sql("DELETE FROM registry.log.checkpoint")
+            self._sql(
+                "INSERT INTO registry.log.checkpoint VALUES (?, ?, ?)",
+                encoded(commit.tip.checkpoint.to_json()).decode(),
+                json.dumps([node.hex() for node in commit.tip.frontier.hashes]),
+                json.dumps([head.to_json() for head in commit.tip.heads.values()]),
+            )
+
+    def batch(self, first: int, most: int, *, rows: bool) -> EventBatch:
+        end = self._batch_end(first, first + most)
+        within = f"WHERE seq >= {first} AND seq < {end}"
+        columns = "seq, encode(event), signature, kind, model, record_id"
+        found = self._sql(f"SELECT {columns} FROM registry.log.events {within} ORDER BY seq")
+        last = not self._sql(f"SELECT 1 FROM registry.log.events WHERE seq >= {end} LIMIT 1")
+        if not last and (not found or found[-1][0] < end - 1):
+            found.append((end, b"", b"", None, None, None))  # so that the gap is reported in its turn
+        compressed: dict[int, bytes | None] = dict(self._sql(f"SELECT seq, body FROM registry.log.bodies {within}"))
+        rows_by_seq: dict[int, dict[str, list[TableRow]]] = defaultdict(dict)
+        if rows:
+            for table in TABLES:
+                for row in self._sql(f"SELECT * FROM registry.main.{table} {within}"):
+                    rows_by_seq[row[0]].setdefault(table, []).append(row)
+        events = [
+            StoredEvent(
+                _event(seq, data, signature), tuple(filed), partial(_inflated, compressed, seq), rows_by_seq[seq]
+            )
+            for seq, data, signature, *filed in found
+        ]
+        return EventBatch(events, last)
+
+    def _batch_end(self, first: int, end: int) -> int:
+        sizes = "SELECT seq, octet_length(body) FROM registry.log.bodies WHERE seq >= ? AND seq < ? ORDER BY seq"
+        total = 0
+        for seq, size in self._sql(sizes, first, end):
+            total += size or 0
+            if total > _BATCH_BYTES:
+                return int(seq) + 1
+        return end
+
+    def record_count(self) -> int:
+        return int(self._sql("SELECT count(*) FROM registry.log.bodies")[0][0])
+
+    def row_count(self, table: str) -> int:
+        return int(self._sql(f"SELECT count(*) FROM registry.main.{table}")[0][0])
+
+    def table_fault(self) -> str | None:
+        return duckdb_tables.fault(self._connection)
+
+    def rebuild_tables(self, events: Sequence[VerifiedEvent], read: RecordReader) -> None:
+        with self._transaction():
+            duckdb_tables.drop(self._connection)
+            duckdb_tables.derive(self._connection, events, read)
+
+
+def _event(seq: int, data: bytes | None, signature: bytes | None) -> UnverifiedEvent:
+    return UnverifiedEvent(seq, data or b"", signature or b"")
+
+
+def _inflated(compressed: dict[int, bytes | None], seq: int) -> bytes | None:
+    """A record that does not inflate is given back as empty, which then fails its digest."""
+    if seq not in compressed:
+        return None
+    try:
+        return zlib.decompress(compressed[seq] or b"")
+    except zlib.error:
+        return b""

@@ -1,0 +1,127 @@
+"""The query tables in DuckDB: making them, checking their form, and running a user's SQL on them."""
+
+import json
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import duckdb
+from pydantic_core import from_json, to_json
+
+from trigpoint.core.errors import InputError
+from trigpoint.registry.log.events import VerifiedEvent
+from trigpoint.registry.storage.database import Connection, in_memory
+from trigpoint.registry.storage.interface import QueryResult, RecordReader
+from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
+
+MOST_ROWS = 1_000_000
+_QUERY_MEMORY = "2GB"
+_EVENTS_AT_ONCE = 50
+_DERIVED = """
+SELECT DISTINCT CASE function_type WHEN 'table_macro' THEN 'MACRO TABLE' ELSE 'MACRO' END, schema_name, function_name
+FROM duckdb_functions() WHERE database_name = 'registry'
+UNION ALL SELECT 'VIEW', schema_name, view_name FROM duckdb_views() WHERE database_name = 'registry'
+UNION ALL SELECT 'TABLE', schema_name, table_name FROM duckdb_tables()
+WHERE database_name = 'registry' AND schema_name = 'main'
+"""
+
+
+def create(connection: Connection) -> None:
+    for table, columns in TABLES.items():
+        definition = ", ".join(f"{name} {kind}" for name, kind in columns.items())
+        connection.execute(f"CREATE TABLE registry.main.{table} ({definition})")
+
+
+def drop(connection: Connection) -> None:
+    """Drop the query tables, and any macro or view that was put beside them."""
+    for kind, *names in connection.execute(_DERIVED).fetchall():
+        quoted = ".".join('"' + name.replace('"', '""') + '"' for name in names)
+        connection.execute(f"DROP {kind} registry.{quoted}")
+
+
+def insert(connection: Connection, rows: Iterable[tuple[str, TableRow]]) -> None:
+    by_table: dict[str, list[dict[str, Any]]] = {}
+    for table, row in rows:
+        by_table.setdefault(table, []).append(dict(zip(TABLES[table], row, strict=True)))
+    for table, objects in by_table.items():
+        # One JSON parameter is many times quicker to bind than the values themselves.
+        connection.execute(
+            f"INSERT INTO registry.main.{table} SELECT entry.* "
+            f"FROM (SELECT unnest(from_json_strict(?, '{json.dumps([TABLES[table]])}')) AS entry)",
+            [to_json(objects).decode()],
+        )
+
+
+def derive(connection: Connection, events: Sequence[VerifiedEvent], read: RecordReader) -> None:
+    """Create the tables, and fill them from the events."""
+    create(connection)
+    for first in range(0, len(events), _EVENTS_AT_ONCE):
+        rows: list[tuple[str, TableRow]] = []
+        for event in events[first : first + _EVENTS_AT_ONCE]:
+            document = from_json(read(event)) if event.kind == "record" else None
+            rows += rows_of(event, document)
+        insert(connection, rows)
+
+
+def fault(connection: Connection) -> str | None:
+    """The first thing in the file's catalog that is not documented, in words."""
+    here = "database_name = 'registry'"
+    if macros := connection.execute(f"SELECT function_name FROM duckdb_functions() WHERE {here}").fetchall():
+        return f'the file holds a macro "{macros[0][0]}", which could change what a query says.'
+    if views := connection.execute(f"SELECT view_name FROM duckdb_views() WHERE {here}").fetchall():
+        return f'the file holds a view "{views[0][0]}", which the log does not account for.'
+    found: dict[str, list[tuple[str, str]]] = {}
+    sql = f"SELECT table_name, column_name, data_type FROM duckdb_columns() WHERE {here} AND schema_name = 'main'"
+    for table, column, kind in connection.execute(f"{sql} ORDER BY column_index").fetchall():
+        found.setdefault(table, []).append((column, kind))
+    for table in sorted(found.keys() | TABLES.keys()):
+        if found.get(table) != list(TABLES.get(table, {}).items()):
+            return f"the query table {table} was added, dropped or given other columns."
+    return None
+
+
+def query_connection() -> Connection:
+    return in_memory(_QUERY_MEMORY, threads=None)
+
+
+def query_events(events: Sequence[VerifiedEvent], read: RecordReader, sql: str, seconds: float) -> QueryResult:
+    """Run a user's SQL on tables that are made in memory from these events."""
+    with query_connection() as connection:
+        connection.execute("ATTACH ':memory:' AS registry")
+        derive(connection, events, read)
+        return select(connection, sql, seconds)
+
+
+def select(connection: Connection, sql: str, seconds: float) -> QueryResult:
+    """Run a user's SQL. It cannot write, read other files or run for ever."""
+    connection.execute(
+        "USE registry; SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
+    )
+    timer = threading.Timer(seconds, connection.interrupt)
+    timer.start()
+    try:
+        return _answer(connection, sql)
+    except duckdb.InterruptException:
+        raise InputError(f"The query was stopped after {seconds:g} s. Narrow it, or raise --timeout.") from None
+    except duckdb.PermissionException:
+        raise InputError("A query can read the registry's tables and no other file.") from None
+    except duckdb.OutOfMemoryException:
+        raise InputError(f"The query needs more than {_QUERY_MEMORY} of memory. Narrow it.") from None
+    except duckdb.CatalogException as error:
+        raise InputError(f"{str(error).splitlines()[0]} The tables are {', '.join(TABLES)}.") from None
+    except duckdb.Error as error:
+        raise InputError(f"The query failed. {error}") from None
+    finally:
+        timer.cancel()
+
+
+def _answer(connection: Connection, sql: str) -> QueryResult:
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
+        raise InputError("A query is one SELECT statement; the registry cannot be changed with SQL.")
+    result = connection.execute(sql)
+    columns = [column[0] for column in result.description]
+    rows = result.fetchmany(MOST_ROWS + 1)
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"The answer has over {MOST_ROWS:,} rows. Add a WHERE, a GROUP BY or a LIMIT.")
+    return QueryResult(columns, rows)
