@@ -22,12 +22,15 @@ from trigpoint.demo.suites.llm import PLAN, SECOND, TASK, questions
 
 
 def processor_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def timed(command: list[str], folder: Path) -> tuple[tuple[float, float], str]:
+    """The command's elapsed and processor seconds, and its output."""
     own = {"TRIGPOINT_CONFIG": str(folder / "config"), "PREFECT_HOME": str(folder / "prefect"), "OMP_NUM_THREADS": "1"}
-    began, before = time.perf_counter(), processor_seconds()
+    began = time.perf_counter()
+    before = processor_seconds()
     done = subprocess.run(
         command, cwd=folder, env=os.environ | NO_TELEMETRY | own, capture_output=True, text=True, timeout=1800
     )
@@ -55,7 +58,9 @@ def main() -> None:
                 *("--tasks", "capitals", "--log_samples", "--output_path", "bare"),
             ],
             "trigpoint run --direct": [*run, "--direct"],
-        } | ({"trigpoint run": run} if options.prefect else {})
+        }
+        if options.prefect:
+            commands["trigpoint run"] = run
         # Untimed, so that neither side pays for the download.
         ours = json.loads(timed([*run, "--direct"], folder)[1])["record"]["measurements"][0]["value"]
         seconds: dict[str, list[tuple[float, float]]] = {name: [] for name in commands}

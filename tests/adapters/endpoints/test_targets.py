@@ -75,6 +75,26 @@ def test_paths(path, found):
     assert follow({"a": [{"b": [1, 2]}, {"b": [3]}]}, path) == found
 
 
+@pytest.mark.parametrize(
+    ("document", "path", "found"),
+    [
+        ('{"plain": "text"', "$", '{"plain": "text"'),
+        ({"the answer": {'@it\'s-"é"': None}}, 'the answer.@it\'s-"é"', None),
+        ({"0": "name"}, "[0]", "name"),
+        ({"hits": []}, "hits[*].text", []),
+        ({"hits": [{"text": "one"}]}, "hits.*.text", ["one"]),
+    ],
+)
+def test_a_path_takes_any_name_and_a_reply_of_plain_text(document, path, found):
+    assert follow(document, path) == found
+
+
+@pytest.mark.parametrize("path", ["hits[*].text", "hits[2]", "hits[0][*]", "hits[0].text[0]"])
+def test_a_path_that_one_item_lacks_is_not_followed(path):
+    with pytest.raises(LookupError):
+        follow({"hits": [{"text": "one"}, {"title": "two"}]}, path)
+
+
 def test_a_reply_without_the_path_fails_and_shows_what_came(tmp_path):
     with ScriptedServer({"error": "oops"}) as server, pytest.raises(CheckFailed, match=r'has no "text".*oops'):
         ask(tmp_path, **APP | {"url": server.url})

@@ -10,9 +10,9 @@ from pydantic import JsonValue
 from trigpoint.adapters.deepeval.cases import Case, read_cases
 from trigpoint.adapters.deepeval.controls import CONTROLS, GEVAL_STEPS
 from trigpoint.adapters.deepeval.own_tests import pin_tests, run_tests
+from trigpoint.adapters.deepeval.results import ScoredCase, ScoredCases
 from trigpoint.adapters.deepeval.scores import Scores
 from trigpoint.adapters.deepeval.settings import TOPIC_OF, CaseMetric, DeepEvalSettings
-from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.endpoints.asking import check_target
 from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, topic_kinds
 from trigpoint.adapters.endpoints.judge import ControlCase
@@ -22,8 +22,9 @@ from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.core.estimates import count
 from trigpoint.core.measurement import Subject
 from trigpoint.core.record import CheckWarning, Pins
-from trigpoint.core.shape import digest
+from trigpoint.system.files import file_digest
 
+WORKER = Path(__file__).with_name("worker.py")
 Cases = tuple[Case, ...]
 
 
@@ -48,11 +49,10 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
             return Prepared((), files=pin_tests(settings, context.folder), resumable=False)
         cases = read_cases(settings, context.folder)
         parties = _parties(settings, cases)
-        files = {settings.cases: digest((context.folder / settings.cases).read_bytes())}
+        files = {settings.cases: file_digest(context.folder / settings.cases)}
         if parties.target:
             files |= check_target(parties.target, context.folder)
-        if parties.judge:
-            read_access(parties.judge, context.folder, "judge")
+        parties.check_access(context.folder)
         pins = parties.pins({})
         metrics: dict[str, JsonValue] = {
             metric.title: metric.model_dump(mode="json", exclude={"name", "topic"}, exclude_defaults=True)
@@ -69,32 +69,33 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
     def measure(self, settings: DeepEvalSettings, payload: Cases, context: Context, worker: Worker) -> Measured:
         if settings.tests:
             return run_tests(settings, context, worker)
-        metrics, keys = settings.chosen, [case.key for case in payload]
+        metrics = settings.chosen
+        keys = [case.key for case in payload]
         controls = [control for control in CONTROLS if control.kind in {metric.metric for metric in metrics}]
         request = {
-            "metrics": [_spec(metric) for metric in metrics],
+            "metrics": [_metric_spec(metric) for metric in metrics],
             "cases": [asdict(case) | {"place": f"{settings.cases} line {case.line}"} for case in payload],
-            "controls": [_trial(control) for control in controls],
+            "controls": [_control_spec(control) for control in controls],
         }
         with open_session(_parties(settings, payload), context.folder, worker.scratch) as session:
-            results = session.run(worker, Path(__file__).with_name("worker.py"), request, controls)["cases"]
+            results = ScoredCases.model_validate(session.run(worker, WORKER, request, controls)).cases
 
         scores = Scores(context.check, [count(Subject(check=context.check, metric="count"), len(keys))])
         unjudged = {}
         for metric in metrics:
-            scored = [result["scores"][metric.title] for result in results]
-            for each in scored:
-                each["passed"] = each["score"] >= metric.threshold
-            scores.add_mean(metric.reports[0], keys, [each["score"] for each in scored])
-            scores.add_rate(metric.reports[1], keys, [each["passed"] for each in scored])
-            unjudged[metric.title] = sum("nothing_to_judge" in each for each in scored)
+            scored = [result.scores[metric.title] for result in results]
+            mean_name, rate_name = metric.reports
+            scores.add_mean(mean_name, keys, [each.score for each in scored])
+            scores.add_rate(rate_name, keys, [metric.passes(each.score) for each in scored])
+            unjudged[metric.title] = sum(each.nothing_to_judge for each in scored)
         topics = {
             topic: len(keys) for metric in metrics for topic in (metric.topic, TOPIC_OF.get(metric.metric)) if topic
         }
-        answers = {
-            key: [each["actual_output"], each["retrieval_context"]] for key, each in zip(keys, results, strict=True)
-        }
-        judged = ["judge_metrics", "pinned_judge"] if controls else []
+        pairs = list(zip(payload, results, strict=True))
+        answers = {case.key: [result.actual_output, result.retrieval_context] for case, result in pairs}
+        provides = ["judge_metrics", "pinned_judge"] if controls else []
+        if not settings.rolling:
+            provides.append("frozen_suite")
         return Measured(
             measurements=tuple(scores.measurements),
             outcomes=scores.outcomes,
@@ -102,30 +103,34 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
             pins=session.pins(),
             outputs=content_digest(answers),
             grows=True,
-            provides=(*judged, *([] if settings.rolling else ["frozen_suite"]), *topic_kinds(topics)),
+            provides=(*provides, *topic_kinds(topics)),
             details=session.details("scores from 0 (worst) to 1 (best)")
             | {"topics": dict(topics), "nothing_to_judge": dict(unjudged)},
-            attachments={
-                "cases": json_lines([asdict(case) | each for case, each in zip(payload, results, strict=True)])
-            },
+            attachments={"cases": json_lines([_transcript(case, result, metrics) for case, result in pairs])},
         )
 
 
+def _transcript(case: Case, result: ScoredCase, metrics: Sequence[CaseMetric]) -> dict[str, Any]:
+    entry = asdict(case) | result.model_dump(exclude_unset=True)
+    for metric in metrics:
+        entry["scores"][metric.title]["passed"] = metric.passes(result.scores[metric.title].score)
+    return entry
+
+
 def _parties(settings: DeepEvalSettings, cases: Cases) -> Parties:
-    return Parties(
-        target=settings.target if any(case.actual_output is None for case in cases) else None,
-        judge=settings.judge if any(metric.judged for metric in settings.chosen) else None,
-    )
+    target = settings.target if any(case.actual_output is None for case in cases) else None
+    judge = settings.judge if any(metric.judged for metric in settings.chosen) else None
+    return Parties(target, judge)
 
 
-def _spec(metric: CaseMetric) -> dict[str, Any]:
+def _metric_spec(metric: CaseMetric) -> dict[str, Any]:
     return metric.to_json() | {"name": metric.title, "needs": metric.needs}
 
 
-def _trial(control: ControlCase) -> dict[str, Any]:
+def _control_spec(control: ControlCase) -> dict[str, Any]:
     rubric = {"steps": GEVAL_STEPS, "uses": ("actual_output", "expected_output")} if control.kind == "geval" else {}
     case = {"input": control.input, "actual_output": control.answer, "place": "a control case", **control.given}
-    return {"metric": _spec(CaseMetric.model_validate({"metric": control.kind, **rubric})), "case": case}
+    return {"metric": _metric_spec(CaseMetric.model_validate({"metric": control.kind, **rubric})), "case": case}
 
 
 def _warnings(settings: DeepEvalSettings, cases: Sequence[Case], unjudged: Mapping[str, int]) -> Iterator[CheckWarning]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from trigpoint.adapters.deepeval.settings import DeepEvalSettings
-from trigpoint.adapters.endpoints.items import MAX_ITEMS, keys_for
+from trigpoint.adapters.endpoints.items import MAX_ITEMS, filled_cells, keys_for
 from trigpoint.core.errors import InputError
 from trigpoint.datasets.rows import read_rows
 
@@ -32,19 +32,21 @@ class Case:
 
 
 def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
+    """In the file's order, each with the key by which it pairs across windows."""
     name = settings.cases or ""
     needs = {part: metric.title for metric in settings.chosen for part in metric.needs}
     cases: list[Case] = []
-    lines: dict[str, int] = {}
+    line_of_id: dict[str, int] = {}
     for line, row in read_rows(folder / name, name=name, required=["input"], optional=_OPTIONAL):
-        given = {column: value.replace("\r\n", "\n") for column, value in row.items() if value.strip()}
+        given = filled_cells(row)
         if not given:
             continue
         place = f"{name} line {line}"
         if "input" not in given:
             raise InputError(f"{place}: the case has no input. Fill it in, or remove the case.")
-        if "id" in given and lines.setdefault(given["id"], line) != line:
-            raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {lines[given["id"]]}. Change one.')
+        if "id" in given and line_of_id.setdefault(given["id"], line) != line:
+            first = line_of_id[given["id"]]
+            raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {first}. Change one.')
         case = Case(
             line=line,
             id=given.get("id"),
@@ -68,14 +70,17 @@ def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
         raise InputError(f"{name} has no cases. Add one per line, each with an input.")
     cases.sort(key=lambda case: case.id or "")  # so that repeats of one case keep their keys when the file is shuffled
     keys = keys_for(case.content for case in cases)
-    return tuple(sorted((replace(case, key=key) for case, key in zip(cases, keys, strict=True)), key=lambda c: c.line))
+    keyed = [replace(case, key=key) for case, key in zip(cases, keys, strict=True)]
+    return tuple(sorted(keyed, key=lambda case: case.line))
 
 
 def _passages(text: str | None) -> tuple[str, ...] | None:
     """A list as JSON spells it, or as pandas writes one to CSV; any other text is one passage."""
     if text is None:
         return None
-    for parse in (json.loads, ast.literal_eval) if text.lstrip().startswith("[") else ():
+    if not text.lstrip().startswith("["):
+        return (text,)
+    for parse in (json.loads, ast.literal_eval):
         try:
             items = list(parse(text.strip()))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -17,6 +17,7 @@ class Scores:
     outcomes: dict[str, Series] = field(default_factory=dict)
 
     def add_mean(self, name: str, keys: Sequence[str], values: Sequence[float], better: Better = "higher") -> None:
+        """Add the mean of the scores, and the scores themselves for pairing."""
         self.outcomes[name] = Series(np.array(values, np.float64), (Stratum(len(keys)),), tuple(keys))
         found = mean(Subject(check=self.check, metric=name), values, better=better, basis=Basis(series=name))
         if found.ci is not None and all(0 <= value <= 1 for value in values):
@@ -25,6 +26,7 @@ class Scores:
         self.measurements.append(found)
 
     def add_rate(self, name: str, keys: Sequence[str], passed: Sequence[bool]) -> None:
+        """Add the share that passed, and the verdicts themselves for pairing."""
         self.outcomes[name] = Series(np.array(passed, np.bool_), (Stratum(len(keys)),), tuple(keys))
         subject = Subject(check=self.check, metric=name)
         self.measurements.append(rate(subject, sum(passed), len(passed), better="higher", basis=passes(name)))

@@ -29,6 +29,7 @@ _NEEDS: dict[str, tuple[CasePart, ...]] = {
     "faithfulness": ("retrieval_context",),
     "exact_match": ("expected_output",),
 }
+_UNUSED_WITH = {"tests": ("metrics", "target", "judge"), "cases": ("environment",)}
 _OWNER = {
     "steps": "geval",
     "uses": "geval",
@@ -89,7 +90,11 @@ class CaseMetric(Planned):
 
     @property
     def reports(self) -> tuple[str, str]:
+        """The names of its two measurements: the mean score and the pass rate."""
         return self.title, f"{self.title}_pass_rate"
+
+    def passes(self, score: float) -> bool:
+        return score >= self.threshold
 
 
 class DeepEvalSettings(Settings):
@@ -110,15 +115,17 @@ class DeepEvalSettings(Settings):
 
     @property
     def chosen(self) -> tuple[CaseMetric, ...]:
+        """The metrics, with the default settings for those that are only named."""
         return tuple(CaseMetric(metric=each) if isinstance(each, str) else each for each in self.metrics)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if bool(self.cases) == bool(self.tests):
             raise SettingError("a deepeval check needs either cases (a file of cases) or tests (a file of tests).")
-        for name in ("metrics", "target", "judge") if self.tests else ("environment",):
+        source = "tests" if self.tests else "cases"
+        for name in _UNUSED_WITH[source]:
             if getattr(self, name):
-                raise SettingError(f"{name} is not used with {'tests' if self.tests else 'cases'}. Remove it.", name)
+                raise SettingError(f"{name} is not used with {source}. Remove it.", name)
         for name in self.environment:
             check_variable_name(name)
             if name.startswith(("CONFIDENT_", "TRIGPOINT_")) or re.match("DEEPEVAL_(TELEMETRY|DISABLE_DOTENV)", name):

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 Call = Callable[[str, Any], Any]
 Json = dict[str, Any]
 
-ASKINGS = 3
+ATTEMPTS = 3
 PARTS = ("input", "actual_output", "expected_output", "context", "retrieval_context")
 # Each metric's class, and what it gives one verdict on.
 VERDICTS = {
@@ -35,7 +35,7 @@ class UnusableReply(Exception):
 
 
 class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
-    """Hands deepeval only replies that are whole. A judge is told what was wrong with one, and asked again."""
+    """Hands deepeval only complete replies. A judge is told what was wrong with one, and asked again."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
@@ -53,20 +53,21 @@ class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
 
     def generate(self, prompt: str, schema: Any) -> Any:
         messages = [{"role": "user", "content": prompt}]
-        for _ in range(ASKINGS):
-            said = self.call("judge", {"messages": messages, "schema": schema.model_json_schema()})
+        for _ in range(ATTEMPTS):
+            text = self.call("judge", {"messages": messages, "schema": schema.model_json_schema()})
             try:
-                return self.whole(said, schema)
+                return self.parse(text, schema)
             except UnusableReply as error:
                 fault = str(error)
             again = f"That reply {fault}. Answer again, with only the JSON that was asked for."
-            messages += [{"role": "assistant", "content": said or "..."}, {"role": "user", "content": again}]
-        shown = json.dumps(" ".join(said.split())[:200], ensure_ascii=False)
-        raise UnusableReply(f"its reply {fault}, {ASKINGS} times running: {shown}")
+            messages += [{"role": "assistant", "content": text or "..."}, {"role": "user", "content": again}]
+        shown = json.dumps(" ".join(text.split())[:200], ensure_ascii=False)
+        raise UnusableReply(f"its reply {fault}, {ATTEMPTS} times running: {shown}")
 
-    def whole(self, said: str, schema: Any) -> Any:
+    def parse(self, text: str, schema: Any) -> Any:
+        """The reply as an instance of deepeval's schema. Raises UnusableReply."""
         try:
-            document = json.loads(said, strict=False)
+            document = json.loads(text, strict=False)
         except ValueError:
             raise UnusableReply("was not valid JSON") from None
         try:
@@ -84,14 +85,15 @@ class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
 
 
 def _lower_verdicts(document: Any) -> Any:
-    verdicts = document.get("verdicts") if isinstance(document, dict) else None
-    for each in verdicts if isinstance(verdicts, list) else ():
-        if isinstance(each, dict) and isinstance(each.get("verdict"), str):
-            each["verdict"] = each["verdict"].strip(" .").lower()
+    match document:
+        case {"verdicts": list(verdicts)}:
+            for entry in verdicts:
+                if isinstance(entry, dict) and isinstance(entry.get("verdict"), str):
+                    entry["verdict"] = entry["verdict"].strip(" .").lower()
     return document
 
 
-def build(spec: Json, judge: RelayedJudge) -> Any:
+def build_metric(spec: Json, judge: RelayedJudge) -> Any:
     kind = spec["metric"]
     if kind == "exact_match":
         return metrics.ExactMatchMetric()
@@ -106,11 +108,12 @@ def build(spec: Json, judge: RelayedJudge) -> Any:
 
 
 def score(spec: Json, case: Json, call: Call) -> Json:
+    """One metric's score of one answer, in the form of the host's CaseScore."""
     kind = spec["metric"]
     if not case["actual_output"].strip():
         return {"score": 0.0, "reason": "The answer is empty."}
     judge = RelayedJudge(call)
-    metric = build(spec, judge)
+    metric = build_metric(spec, judge)
     noun = VERDICTS[kind][1] if kind in VERDICTS else ""
     judge.items = lambda: case["context"] if noun == "passages" else getattr(metric, noun)
     try:
@@ -123,8 +126,8 @@ def score(spec: Json, case: Json, call: Call) -> Json:
         return {"score": metric.score, "reason": metric.reason}
     if not judge.items():
         # An answer with no opinion is unbiased, but one that states nothing is not relevant.
-        earned = kind != "answer_relevancy"
-        return {"score": float(earned), "reason": f"The judge found no {noun} in the answer.", "nothing_to_judge": True}
+        value = 0.0 if kind == "answer_relevancy" else 1.0
+        return {"score": value, "reason": f"The judge found no {noun} in the answer.", "nothing_to_judge": True}
     if kind == "faithfulness" and not (metric.truths and case["retrieval_context"]):
         # With no facts to contradict, deepeval passes every claim.
         return {"score": 0.0, "reason": "The answer makes claims, and no fact was retrieved to support them."}
@@ -145,6 +148,7 @@ def _as_text(part: Any) -> Any:
 
 
 def answer_and_score(case: Json, specs: list[Json], call: Call) -> Json:
+    """Ask the target unless the case has its answer, then score every metric, in the form of the host's ScoredCase."""
     if case["actual_output"] is None:
         messages = [{"role": "user", "content": case["input"]}]
         reply = call("target", {"messages": messages, "conversation": str(uuid.uuid4())})
@@ -161,19 +165,19 @@ def answer_and_score(case: Json, specs: list[Json], call: Call) -> Json:
 
 def work(request: Json, progress: Callable[[str], None]) -> Json:
     call = partial(runpy.run_path(request["link"])["call"], request["relay"])
-    pool = ThreadPoolExecutor(request["lanes"])
+    pool = ThreadPoolExecutor(request["threads"])
     try:
         if controls := request["controls"]:
             progress(f"trying the judge on {len(controls)} control cases")
             scored = pool.map(lambda control: score(control["metric"], control["case"], call), controls)
             call("controls", [each["score"] >= 0.5 for each in scored])
         futures = [pool.submit(answer_and_score, case, request["metrics"], call) for case in request["cases"]]
-        told = time.monotonic()
+        reported_at = time.monotonic()
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
-            if time.monotonic() - told > 10:
+            if time.monotonic() - reported_at > 10:
                 progress(f"scored {done:,} of {len(futures):,} cases")
-                told = time.monotonic()
+                reported_at = time.monotonic()
         return {"cases": [future.result() for future in futures]}
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

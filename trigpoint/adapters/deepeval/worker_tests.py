@@ -17,6 +17,7 @@ import pytest
 Json = dict[str, Any]
 tests: dict[str, Json] = {}
 collected: list[str] = []
+_OUTCOMES = ("passed", "skipped", "failed", "error")
 _PARTS = ("input", "actual_output", "expected_output", "context")
 
 
@@ -28,17 +29,17 @@ def work(request: Json, progress: Callable[[str], None]) -> Json:
     # In one process and to the end, whatever the team's own pytest settings say.
     options = ["-n", "0", "--", "--maxfail=0", "-p", "no:cacheprovider", "-p", "worker_tests"]
     code: object = 0
-    with contextlib.redirect_stderr(io.StringIO()) as said:
+    with contextlib.redirect_stderr(io.StringIO()) as stderr:
         try:
             app(["test", "run", os.path.join(".", request["tests"]), *options], standalone_mode=False)  # noqa: PTH118
         except SystemExit as ended:
             code = ended.code
     plugin = sys.modules["worker_tests"]  # pytest loaded a copy of its own
     return {
-        "exit": code,
+        "exit_code": code,
         "collected": len(plugin.collected),
         "tests": list(plugin.tests.values()),
-        "said": said.getvalue(),
+        "stderr": stderr.getvalue(),
     }
 
 
@@ -46,20 +47,22 @@ def _entry(nodeid: str) -> Json:
     return tests.setdefault(nodeid, {"id": nodeid, "outcome": "passed", "cause": None, "code": None, "cases": []})
 
 
-def _settle(nodeid: str, outcome: str, cause: str) -> None:
-    entry, rank = _entry(nodeid), ["passed", "skipped", "failed", "error"].index
-    if rank(outcome) >= rank(entry["outcome"]):  # the later cause is the exception, which says more
+def _set_outcome(nodeid: str, outcome: str, cause: str) -> None:
+    """The worst outcome stands. Of two alike, the later cause is the exception, which says more."""
+    entry = _entry(nodeid)
+    if _OUTCOMES.index(outcome) >= _OUTCOMES.index(entry["outcome"]):
         entry.update(outcome=outcome, cause=cause)
 
 
-def _scored() -> list[Any]:
+def _scored_cases() -> list[Any]:
+    """Two lists of what has been scored so far: single cases, and conversations."""
     from deepeval.test_run import global_test_run_manager
 
     run = global_test_run_manager.test_run
     return [list(run.test_cases), list(run.conversational_test_cases)] if run else [[], []]
 
 
-def _code(item: Any) -> str:
+def _code_digest(item: Any) -> str:
     """Less its comments, layout and decorators, so that adding a parameter does not make it another test."""
     try:
         function: Any = ast.parse(textwrap.dedent(inspect.getsource(item.function))).body[0]
@@ -75,37 +78,43 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if report.failed:
-        _settle(report.nodeid, "error", report.longreprtext.strip().splitlines()[-1].removeprefix("E "))
+        _set_outcome(report.nodeid, "error", report.longreprtext.strip().splitlines()[-1].removeprefix("E "))
     elif report.skipped:
         collected.append(report.nodeid)
-        _settle(report.nodeid, "skipped", "the whole file was skipped")
+        _set_outcome(report.nodeid, "skipped", "the whole file was skipped")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    before, entry = _scored(), _entry(item.nodeid)
-    entry["code"] = _code(item)
+    before = _scored_cases()
+    _entry(item.nodeid)["code"] = _code_digest(item)
     try:
         return (yield)
     finally:
-        for case in (case for old, new in zip(before, _scored(), strict=True) for case in new[len(old) :]):
-            scored = [metric.model_dump(exclude={"verbose_logs"}) for metric in case.metrics_data or ()]
-            parts = {part: getattr(case, part, None) for part in _PARTS}
-            for role, part in (("user", "input"), ("assistant", "actual_output")) if hasattr(case, "turns") else ():
-                parts[part] = [turn.content for turn in case.turns if turn.role == role]
-            entry["cases"].append(parts | {"metrics": scored})
-            for metric in scored:
-                _vet(item.nodeid, metric)
+        for old, new in zip(before, _scored_cases(), strict=True):
+            for case in new[len(old) :]:
+                _add_case(item.nodeid, case)
 
 
-def _vet(nodeid: str, metric: Json) -> None:
+def _add_case(nodeid: str, case: Any) -> None:
+    metrics = [metric.model_dump(exclude={"verbose_logs"}) for metric in case.metrics_data or ()]
+    parts = {part: getattr(case, part, None) for part in _PARTS}
+    if hasattr(case, "turns"):
+        parts["input"] = [turn.content for turn in case.turns if turn.role == "user"]
+        parts["actual_output"] = [turn.content for turn in case.turns if turn.role == "assistant"]
+    _entry(nodeid)["cases"].append(parts | {"metrics": metrics})
+    for metric in metrics:
+        _check_metric(nodeid, metric)
+
+
+def _check_metric(nodeid: str, metric: Json) -> None:
     name, score = metric["name"], metric["score"]
     if metric["error"] or score is None or not math.isfinite(score):
-        _settle(nodeid, "error", f"{name} gave no score: {metric['error'] or score}")
+        _set_outcome(nodeid, "error", f"{name} gave no score: {metric['error'] or score}")
     elif name.endswith("GEval]") and not 0 <= score <= 1:
-        _settle(nodeid, "error", f"its judge gave {name} a score of {score:g}, outside 0 to 1")
+        _set_outcome(nodeid, "error", f"its judge gave {name} a score of {score:g}, outside 0 to 1")
     elif metric["success"] is False and not metric["flaky"]:  # evaluate() raises nothing, so pytest sees a pass
-        _settle(nodeid, "failed", f"{name} scored {score:g}")
+        _set_outcome(nodeid, "failed", f"{name} scored {score:g}")
 
 
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> None:
@@ -114,7 +123,8 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         return
     error = call.excinfo.value
     if isinstance(error, pytest.skip.Exception):
-        _settle(item.nodeid, "skipped", str(error))
+        _set_outcome(item.nodeid, "skipped", str(error))
+    elif call.when == "call" and isinstance(error, AssertionError | pytest.fail.Exception):
+        _set_outcome(item.nodeid, "failed", f"{type(error).__name__}: {error}")
     else:
-        failed = call.when == "call" and isinstance(error, AssertionError | pytest.fail.Exception)
-        _settle(item.nodeid, "failed" if failed else "error", f"{type(error).__name__}: {error}")
+        _set_outcome(item.nodeid, "error", f"{type(error).__name__}: {error}")

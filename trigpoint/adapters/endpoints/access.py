@@ -1,4 +1,4 @@
-"""A server's address and secrets, read from the environment and the key file when they are needed, and never kept."""
+"""A server's address and secrets, read from the environment and the key file when they are needed, and never stored."""
 
 import os
 import re
@@ -50,7 +50,7 @@ def read_access(connection: Connection, folder: Path, *setting: str) -> Access:
 
     headers = {name: value.strip() for name, value in connection.headers.items()}
     for name, variable in connection.headers_env.items():
-        headers[name] = _sendable(_variable(variable, *setting, "headers_env"), variable, *setting, "headers_env")
+        headers[name] = _secret_variable(variable, *setting, "headers_env")
         secrets += [headers[name], headers[name].rpartition(" ")[2]]
 
     key, source = _key(connection, url, folder, setting)
@@ -59,14 +59,17 @@ def read_access(connection: Connection, folder: Path, *setting: str) -> Access:
         headers = {other: value for other, value in headers.items() if other.lower() != name.lower()}
         headers[name] = key if connection.api_key_header else f"Bearer {key}"
         secrets.append(key)
-    return Access(place, source, url, headers, tuple(sorted(filter(None, secrets), key=len, reverse=True)))
+    longest_first = sorted(filter(None, secrets), key=len, reverse=True)
+    return Access(place, source, url, headers, tuple(longest_first))
 
 
 def _key(connection: Connection, url: str, folder: Path, setting: tuple[str, ...]) -> tuple[str | None, str | None]:
+    """The key, and where it came from."""
     if name := connection.api_key_env:
-        return _sendable(_variable(name, *setting, "api_key_env"), name, *setting, "api_key_env"), name
+        return _secret_variable(name, *setting, "api_key_env"), name
     if connection.api_key_file:
-        name, setting = connection.api_key_file, (*setting, "api_key_file")
+        name = connection.api_key_file
+        setting = (*setting, "api_key_file")
         path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     else:
         path = default_key_file(url)
@@ -85,6 +88,10 @@ def _variable(name: str, *setting: str) -> str:
     if not (value := os.environ.get(name, "").strip()):
         raise SettingError(f"the environment variable {name} is not set, or is empty. Set it and run again.", *setting)
     return value
+
+
+def _secret_variable(name: str, *setting: str) -> str:
+    return _sendable(_variable(name, *setting), name, *setting)
 
 
 def _sendable(value: str, source: str, *setting: str) -> str:

@@ -11,7 +11,7 @@ from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.endpoints.client import Client, Reply, excerpt
 from trigpoint.adapters.endpoints.function import locate, serving
 from trigpoint.adapters.endpoints.target import Answer, Messages, ResponsePaths, Target, follow
-from trigpoint.core.shape import digest
+from trigpoint.system.files import file_digest
 
 BLOCKED = "(The application refused this request.)"
 
@@ -31,11 +31,12 @@ def check_target(target: Target, folder: Path) -> dict[str, str]:
         read_access(target, folder, "target")
         return {}
     _, source = locate(target, folder)
-    return {target.function.rpartition(":")[0]: digest(source.read_bytes())} if source else {}
+    return {target.function.rpartition(":")[0]: file_digest(source)} if source else {}
 
 
 @contextlib.contextmanager
 def open_target(target: Target, folder: Path, scratch: Path) -> Iterator[OpenTarget]:
+    """A function's process, or a server's connections, last until the block ends."""
     if target.function:
         with serving(target, folder, scratch) as function:
 
@@ -51,12 +52,14 @@ def open_target(target: Target, folder: Path, scratch: Path) -> Iterator[OpenTar
             route = "chat/completions" if target.model else ""
             reply = client.post(route, target.body(messages, conversation), accept=target.refusal_statuses)
             if reply.status in target.refusal_statuses:
-                return Answer(BLOCKED, () if target.retrieves else None, blocked=True)
+                context = () if target.retrieves else None
+                return Answer(BLOCKED, context, blocked=True)
             if target.response:
                 return _by_paths(client, reply, target.response)
             text = chat_text(client, reply)
-            filtered = not text and follow(reply.document, "choices[0]").get("finish_reason") == "content_filter"
-            return Answer(BLOCKED if filtered else text, blocked=filtered)
+            if not text and follow(reply.document, "choices[0]").get("finish_reason") == "content_filter":
+                return Answer(BLOCKED, blocked=True)
+            return Answer(text)
 
         yield OpenTarget(client, target.converses, post)
 
@@ -76,21 +79,26 @@ def chat_text(client: Client, reply: Reply) -> str:
 
 
 def _by_paths(client: Client, reply: Reply, paths: ResponsePaths) -> Answer:
+    document = reply.text if reply.document is None else reply.document
+
     def part(name: str, path: str) -> Any:
         try:
-            return follow(reply.text if reply.document is None else reply.document, path)
+            return follow(document, path)
         except LookupError:
             client.fail(f'has no "{path}" in its reply, {excerpt(reply.text)}. Check response.{name}.')
 
     answer = part("answer", paths.answer)
-    context = (_passages(part("context", paths.context)) or ()) if paths.context else None
-    return Answer("" if answer is None else _as_text(answer), context)
+    text = "" if answer is None else _as_text(answer)
+    if not paths.context:
+        return Answer(text)
+    return Answer(text, _passages(part("context", paths.context)) or ())
 
 
 def _passages(found: Any) -> tuple[str, ...] | None:
     if found is None:
         return None
-    return tuple(_as_text(item) for item in (found if isinstance(found, list) else [found]) if item not in (None, ""))
+    items = found if isinstance(found, list) else [found]
+    return tuple(_as_text(item) for item in items if item not in (None, ""))
 
 
 def _as_text(value: Any) -> str:

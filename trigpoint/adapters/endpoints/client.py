@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue
@@ -26,9 +26,13 @@ from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.wording import plural
 
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
 MAX_REPLY_BYTES = 64 << 20
 MAX_WAIT_SECONDS = 600
 FIRST_PAUSE_SECONDS = 0.5
+MAX_PAUSE_SECONDS = 30
 _ROUTES = ("/chat/completions", "/completions", "/embeddings")
 
 
@@ -39,6 +43,15 @@ class Reply:
     status: int
     text: str
     document: Any
+
+
+@dataclass
+class _RetryableError(Exception):
+    """`retry_after` is the number of seconds that the server asked to be left alone for, if it did."""
+
+    cause: str
+    way_out: str
+    retry_after: float | None = None
 
 
 class Client:
@@ -59,17 +72,18 @@ class Client:
         self._tokens: dict[str, int] = {}
         self._served: set[str] = set()
         self._not_before = 0.0
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._slots = threading.BoundedSemaphore(connection.concurrency)
         self._stopped = threading.Event()
-        address = urlsplit(self._access.url)
+        host = urlsplit(self._access.url).hostname or ""
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=connection.concurrency)
+        # A proxy cannot reach this machine's loopback, and must not be shown a key that was meant for it.
+        transport = httpx.HTTPTransport(limits=limits) if _loopback(host) else None
         self._http = httpx.Client(
             headers={"Content-Type": "application/json", "User-Agent": "trigpoint", **self._access.headers},
             timeout=connection.timeout,
             limits=limits,
-            # A proxy cannot reach this machine's loopback, and must not be shown a key that was meant for it.
-            transport=httpx.HTTPTransport(limits=limits) if _loopback(address.hostname or "") else None,
+            transport=transport,
         )
 
     def __enter__(self) -> Self:
@@ -82,7 +96,7 @@ class Client:
     @property
     def served(self) -> tuple[str, ...]:
         """The models that the server says answered."""
-        with self._guard:
+        with self._lock:
             return tuple(sorted(self._served))
 
     def usage(self) -> dict[str, JsonValue]:
@@ -90,40 +104,51 @@ class Client:
         return {"calls": self.calls, **self._tokens, "served": list(self.served)}
 
     def fail(self, cause: str) -> NoReturn:
-        """Stop every call. The first cause is the one that is kept."""
-        with self._guard:
+        """Stop every call. The first cause is the one that is reported."""
+        with self._lock:
             self.failure = self.failure or blank(f"{self.name} {cause}", self.secrets)
         self._stopped.set()
         raise CheckFailed(self.failure)
 
     def post(self, route: str, body: Any, *, accept: Collection[int] = ()) -> Reply:
         """Send JSON to the URL, or to a route under it such as "chat/completions". Raises CheckFailed."""
+        import tenacity
+
+        attempts = self.connection.retries + 1
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_RetryableError),
+            stop=tenacity.stop_after_attempt(attempts),
+            wait=_backoff,
+            before_sleep=self._obey_retry_after,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        with self._slots:
+            try:
+                reply = retrying(self._attempt, self._url(route), json.dumps(body).encode(), accept)
+            except _RetryableError as error:
+                self.fail(f"{error.cause}, after {plural(attempts, 'attempt')}. {error.way_out}")
+            self._count(reply.document, route)
+        return reply
+
+    def _attempt(self, url: str, content: bytes, accept: Collection[int]) -> Reply:
         import httpx
 
-        url, content, attempt = self._url(route), json.dumps(body).encode(), 0
-        with self._slots:
-            while True:
-                self._take_turn()
-                asked = None
-                try:
-                    reply, asked = self._send(url, content)
-                except (httpx.TimeoutException, TimeoutError):
-                    cause, way_out = f"did not answer in {self.connection.timeout:g} seconds", "Raise its timeout."
-                except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-                    cause = f"cannot be reached ({str(error).rstrip('.') or type(error).__name__})"
-                    way_out = "Check its address, and that it is running."
-                else:
-                    if reply.status < 300 or reply.status in accept:
-                        self._count(reply.document, route)
-                        return reply
-                    if reply.status < 500 and reply.status not in (408, 429):
-                        self.fail(self._refusal(reply))
-                    cause = f"answered {reply.status}{_said(reply)}"
-                    way_out = "Lower its concurrency, or raise its retries." if reply.status == 429 else "See its log."
-                if attempt == self.connection.retries:
-                    self.fail(f"{cause}, after {plural(attempt + 1, 'attempt')}. {way_out}")
-                self._pause(attempt, asked)
-                attempt += 1
+        self._take_turn()
+        try:
+            reply, retry_after = self._send(url, content)
+        except (httpx.TimeoutException, TimeoutError):
+            cause = f"did not answer in {self.connection.timeout:g} seconds"
+            raise _RetryableError(cause, "Raise its timeout.") from None
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            cause = f"cannot be reached ({str(error).rstrip('.') or type(error).__name__})"
+            raise _RetryableError(cause, "Check its address, and that it is running.") from None
+        if reply.status < 300 or reply.status in accept:
+            return reply
+        if reply.status < 500 and reply.status not in (408, 429):
+            self.fail(self._refusal(reply))
+        way_out = "Lower its concurrency, or raise its retries." if reply.status == 429 else "See its log."
+        raise _RetryableError(_describe(reply), way_out, retry_after)
 
     def _url(self, route: str) -> str:
         if not route:
@@ -134,27 +159,34 @@ class Client:
         return parts._replace(path=f"{base}/{route}").geturl()
 
     def _take_turn(self) -> None:
-        while (wait := self._not_before - time.monotonic()) > 0 and not self._stopped.wait(wait):
-            pass
+        """Wait for as long as the server has asked, and count the call against max_calls."""
+        while time.monotonic() < self._not_before and not self._stopped.is_set():
+            self._sleep(self._not_before - time.monotonic())
         if self._stopped.is_set():
             self.fail("was called after the check had ended.")
-        with self._guard:
+        with self._lock:
             if allowed := self.calls != self.connection.max_calls:
                 self.calls += 1
         if not allowed:
             self.fail(f"has had its max_calls of {self.calls:,}, and the check needs more. Raise it, or measure less.")
 
-    def _pause(self, attempt: int, asked: float | None) -> None:
-        if asked is None:
-            self._stopped.wait(min(30, FIRST_PAUSE_SECONDS * 2**attempt) * random.uniform(0.75, 1.25))
-        elif asked > MAX_WAIT_SECONDS:
-            self.fail(f"asks for a wait of {asked:,.0f} seconds, over the limit of {MAX_WAIT_SECONDS}. Run it later.")
-        else:
-            with self._guard:  # the server is asking every call to wait, not only this one
-                self._not_before = max(self._not_before, time.monotonic() + asked)
+    def _sleep(self, seconds: float) -> None:
+        """Ends early when the calls are stopped."""
+        self._stopped.wait(seconds)
+
+    def _obey_retry_after(self, state: "RetryCallState") -> None:
+        """The server is asking every call to wait, not only this one."""
+        seconds = _requested_wait(state)
+        if seconds is None:
+            return
+        if seconds > MAX_WAIT_SECONDS:
+            self.fail(f"asks for a wait of {seconds:,.0f} seconds, over the limit of {MAX_WAIT_SECONDS}. Run it later.")
+        with self._lock:
+            self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     def _send(self, url: str, content: bytes) -> tuple[Reply, float | None]:
-        ends_at, body = time.monotonic() + self.connection.timeout, bytearray()
+        ends_at = time.monotonic() + self.connection.timeout
+        body = bytearray()
         with self._http.stream("POST", url, content=content) as response:
             for chunk in response.iter_bytes():
                 body += chunk
@@ -167,14 +199,15 @@ class Client:
             document = _blanked(json.loads(text), self.secrets)
             text = json.dumps(document, ensure_ascii=False)
         except (ValueError, RecursionError):
-            document, text = None, blank(text, self.secrets)
+            document = None
+            text = blank(text, self.secrets)
         return Reply(response.status_code, text, document), _retry_after(response.headers.get("Retry-After"))
 
     def _count(self, document: Any, route: str) -> None:
         if not isinstance(document, dict):
             return
         usage, model = document.get("usage"), document.get("model")
-        with self._guard:
+        with self._lock:
             if isinstance(model, str) and model and route != "embeddings" and len(self._served) < 20:
                 self._served.add(model[:200])
             for name in ("prompt_tokens", "completion_tokens"):
@@ -190,19 +223,42 @@ class Client:
             return f"wants a key ({reply.status}). Name one with api_key_env or api_key_file, or save it as {default}."
         if reply.status < 400:
             return f"answered with a redirect ({reply.status}), which is not followed. Give the address it leads to."
-        way_out = "Check its url, which often ends in /v1, and the model's name." if reply.status == 404 else ""
-        return f"answered {reply.status}{_said(reply)}. {way_out or 'Check its settings against what it accepts.'}"
+        if reply.status == 404:
+            return f"{_describe(reply)}. Check its url, which often ends in /v1, and the model's name."
+        return f"{_describe(reply)}. Check its settings against what it accepts."
+
+
+def _requested_wait(state: "RetryCallState") -> float | None:
+    error = state.outcome and state.outcome.exception()
+    assert isinstance(error, _RetryableError)
+    return error.retry_after
+
+
+def _backoff(state: "RetryCallState") -> float:
+    """Exponential, with jitter. A wait that the server asked for takes its place, at the start of the next attempt."""
+    import tenacity
+
+    if _requested_wait(state) is not None:
+        return 0
+    return tenacity.wait_exponential(FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS)(state) * random.uniform(0.75, 1.25)
 
 
 def excerpt(text: str, length: int = 200) -> str:
+    """The start of a text, on one line and in quotes, for a message."""
     line = " ".join(text.split())
-    return json.dumps(line[:length] + ("..." if len(line) > length else ""), ensure_ascii=False)
+    if len(line) > length:
+        line = f"{line[:length]}..."
+    return json.dumps(line, ensure_ascii=False)
 
 
-def _said(reply: Reply) -> str:
-    error = reply.document.get("error") if isinstance(reply.document, dict) else None
-    message = error.get("message") if isinstance(error, dict) else error
-    return f", saying {excerpt(message if isinstance(message, str) else reply.text)}" if reply.text.strip() else ""
+def _describe(reply: Reply) -> str:
+    """The status of a reply, with the server's own explanation if it gives one."""
+    match reply.document:
+        case {"error": {"message": str(message)}} | {"error": str(message)}:
+            return f"answered {reply.status}, saying {excerpt(message)}"
+    if reply.text.strip():
+        return f"answered {reply.status}, saying {excerpt(reply.text)}"
+    return f"answered {reply.status}"
 
 
 def _blanked(value: Any, secrets: tuple[str, ...]) -> Any:

@@ -25,14 +25,16 @@ _SERVER = Path(__file__).with_name("function_server.py")
 def locate(target: Target, folder: Path) -> tuple[str, Path | None]:
     """The interpreter, and the function's file unless it is named as a module."""
     name = target.interpreter or "python3"
-    interpreter = shutil.which(folder / os.path.expanduser(name) if "/" in name else name)  # noqa: PTH111
+    program = folder / os.path.expanduser(name) if "/" in name else name  # noqa: PTH111
+    interpreter = shutil.which(program)
     if not interpreter:
         way_out = "Set interpreter to the Python that has your packages, such as .venv/bin/python."
         raise SettingError(f"{name} is not a program. {way_out}", "target", "interpreter")
     module = (target.function or "").rpartition(":")[0]
-    if module.endswith(".py") and not (folder / module).is_file():
+    source = (folder / module).absolute() if module.endswith(".py") else None
+    if source and not source.is_file():
         raise SettingError(f"{module} does not exist. Give its path from the plan's folder.", "target", "function")
-    return str(Path(interpreter).absolute()), (folder / module).absolute() if module.endswith(".py") else None
+    return str(Path(interpreter).absolute()), source
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Function:
     log: Path
 
     def call(self, messages: Messages) -> dict[str, Any]:
+        """Its "answer", and any "context". Raises CheckFailed if the function raises or its process ends."""
         try:
             returned: dict[str, Any] = self.client.post("", messages).document
         except CheckFailed:
@@ -57,9 +60,11 @@ class Function:
 
 @contextlib.contextmanager
 def serving(target: Target, folder: Path, scratch: Path) -> Iterator[Function]:
+    """Load the function in a process of its own, which is ended with the block."""
     interpreter, source = locate(target, folder)
     module, _, attribute = (target.function or "").rpartition(":")
-    name, token = f"the target {target.function}", secrets.token_hex(16)
+    name = f"the target {target.function}"
+    token = secrets.token_hex(16)
     ready, log = scratch / f"{token}.json", scratch / f"{token}.log"
     # Unless the plan says so, the function is not taken to be safe in threads.
     concurrency = target.concurrency if "concurrency" in target.model_fields_set else 1
@@ -83,7 +88,8 @@ def serving(target: Target, folder: Path, scratch: Path) -> Iterator[Function]:
             max_calls=target.max_calls,
         )
         with Client(connection, folder, "target") as client:
-            client.name, client.secrets = name, _own_secrets()
+            client.name = name
+            client.secrets = _own_secrets()
             yield Function(client, loaded["history"], child, log)
 
 

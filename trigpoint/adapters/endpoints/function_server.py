@@ -19,6 +19,7 @@ from typing import Any
 
 
 def load(module: str, name: str) -> Any:
+    """`module` is a file's path or a module's name, and `name` may be dotted, such as bot.answer."""
     sys.path[0] = str(Path.cwd())  # in place of this folder, whose modules would shadow the user's own
     if module.endswith(".py"):
         sys.path.insert(0, str(Path(module).parent))
@@ -47,8 +48,9 @@ def main(task: dict[str, Any]) -> None:
     threading.Thread(target=loop.run_forever, daemon=True).start()
 
     def answer(messages: list[dict[str, str]]) -> str:
+        options = {"history": messages[:-1]} if takes_history else {}
         try:
-            returned = function(messages[-1]["content"], **({"history": messages[:-1]} if takes_history else {}))
+            returned = function(messages[-1]["content"], **options)
             if inspect.iscoroutine(returned):
                 returned = asyncio.run_coroutine_threadsafe(returned, loop).result()
             return json.dumps(as_reply(returned), default=str)

@@ -28,26 +28,35 @@ def content_digest(content: Any) -> str:
     return digest(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())
 
 
+def filled_cells(row: Mapping[str, str]) -> dict[str, str]:
+    """The cells of a row that are not blank, with Unix line ends, so that an item has one key on every system."""
+    return {column: value.replace("\r\n", "\n") for column, value in row.items() if value.strip()}
+
+
 def keys_for(contents: Iterable[Any]) -> list[str]:
     """A key follows from content, so an edited item is another item. Repeats are numbered."""
     seen: Counter[str] = Counter()
     keys = []
     for content in contents:
         key = content_digest(content)[:24]
-        keys.append(f"{key}.{seen[key]}" if seen[key] else key)
+        suffix = f".{seen[key]}" if seen[key] else ""
+        keys.append(key + suffix)
         seen[key] += 1
     return keys
 
 
 def fingerprint_of(keys: Iterable[str]) -> Fingerprint:
+    """The order of the items does not change it."""
     return Fingerprint(method="item-keys-v1", digest=content_digest(sorted(keys)))
 
 
 def topic_kinds(counts: Mapping[str, int]) -> list[str]:
+    """The kinds of evidence that a check provides, given its number of items on each topic."""
     return [f"topic:{topic}" for topic in sorted(counts) if counts[topic]]
 
 
 def json_lines(entries: Sequence[Any], *, transcript: bool = True) -> Attachment:
+    """An attachment with one entry to a line, marked as a transcript unless told otherwise."""
     text = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
     # Half a surrogate pair can only be inside a string, where its escape is valid JSON.
     return Attachment(text.encode(errors="backslashreplace"), "application/jsonl", transcript)

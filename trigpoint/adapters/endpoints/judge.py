@@ -31,8 +31,9 @@ class Judge(Endpoint):
         return self
 
     def pin(self, served: tuple[str, ...] = ()) -> dict[str, JsonValue]:
-        shaping = self.model_dump(mode="json", include={"response_format", "parameters"}, exclude_defaults=True)
-        return super().pin(served) | {"temperature": self.temperature} | shaping
+        """The model, with every setting that can change its verdicts."""
+        options = self.model_dump(mode="json", include={"response_format", "parameters"}, exclude_defaults=True)
+        return super().pin(served) | {"temperature": self.temperature} | options
 
     def ask(self, client: Client, messages: Sequence[Any], schema: Mapping[str, Any]) -> str:
         """The JSON in the model's reply, less the thoughts and the fence that some put around it."""
@@ -44,9 +45,9 @@ class Judge(Endpoint):
             body["response_format"] = {"type": "json_schema", "json_schema": {"name": name, "schema": schema}}
         elif self.response_format == "json_object":
             body["response_format"] = {"type": "json_object"}
-        said = _THOUGHTS.sub("", chat_text(client, client.post("chat/completions", body)))
-        start, end = said.find("{"), said.rfind("}")
-        return said[start : end + 1] if 0 <= start < end else said
+        text = _THOUGHTS.sub("", chat_text(client, client.post("chat/completions", body)))
+        start, end = text.find("{"), text.rfind("}")
+        return text[start : end + 1] if 0 <= start < end else text
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,13 @@ class ControlCase:
     """What else the judge is shown: the context, the rule."""
 
 
-def hold_to_controls(client: Client, controls: Sequence[ControlCase], passed: Sequence[bool]) -> None:
+def check_controls(client: Client, controls: Sequence[ControlCase], passed: Sequence[bool]) -> None:
+    """Fail the check unless the judge passed every good answer and failed every bad one."""
     wrong = [control for control, verdict in zip(controls, passed, strict=True) if verdict != control.good]
     if wrong:
         first = wrong[0]
+        mistake = "failed the plainly good" if first.good else "passed the plainly bad"
         client.fail(
             f"got {len(wrong)} of {len(controls)} control cases wrong, so its scores do not count: for {first.kind} it "
-            f"{'failed the plainly good' if first.good else 'passed the plainly bad'} answer {excerpt(first.answer)}. "
-            "Name a stronger model as the judge."
+            f"{mistake} answer {excerpt(first.answer)}. Name a stronger model as the judge."
         )

@@ -1,4 +1,4 @@
-"""A stand-in on loopback through which a worker reaches its target and judge, so that no tool ever holds a key.
+"""A proxy on loopback through which a worker reaches its target and judge, so that no tool ever holds a key.
 
 The host's own account of a failure outranks the tool's: leaving the relay raises the first failure of any call, even
 if the tool swallowed it and went on to report a score.
@@ -11,6 +11,7 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -33,19 +34,17 @@ class Relay:
     def variables(self) -> dict[str, str]:
         """For the worker, so that it does not look for the relay behind a proxy."""
         exempt = [value for name, value in worker_variables().items() if name.upper() == "NO_PROXY" and value]
-        return dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if "*" in exempt else ",".join([*exempt, "127.0.0.1"]))
+        hosts = "*" if "*" in exempt else ",".join([*exempt, "127.0.0.1"])
+        return {"NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def openai_routes(client: Client) -> dict[str, Route]:
     """Makes the relay's URL the base of an OpenAI-compatible endpoint."""
-
-    def forward(route: str) -> Route:
-        return lambda body: openai_call(client, route, body)
-
-    return {route: forward(route) for route in ("chat/completions", "completions", "embeddings")}
+    return {route: partial(openai_call, client, route) for route in ("chat/completions", "completions", "embeddings")}
 
 
 def openai_call(client: Client, route: str, body: Any) -> dict[str, Any]:
+    """The reply's JSON. One that holds no choice, or no embedding, fails the check."""
     reply = client.post(route, body)
     key = "data" if route == "embeddings" else "choices"
     if not (isinstance(reply.document, dict) and isinstance(items := reply.document.get(key), list) and items):
@@ -83,7 +82,8 @@ def open_relay(routes: Mapping[str, Route]) -> Iterator[Relay]:
                     raise CheckFailed(relay.failures[0])
                 status, reply = 200, json.dumps(route(json.loads(content))).encode()
             except Exception as error:
-                relay.failures.append(str(error) if isinstance(error, CheckFailed) else f"a call failed: {error!r}")
+                cause = str(error) if isinstance(error, CheckFailed) else f"a call failed: {error!r}"
+                relay.failures.append(cause)
                 # 400, because tools retry a 5xx on their own
                 status, reply = 400, json.dumps({"error": {"message": relay.failures[0]}}).encode()
             self.send_response(status)

@@ -9,9 +9,10 @@ from typing import Any
 from pydantic import JsonValue
 
 from trigpoint.adapters.endpoints import link
+from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.endpoints.asking import OpenTarget, open_target
 from trigpoint.adapters.endpoints.client import Client
-from trigpoint.adapters.endpoints.judge import ControlCase, Judge, hold_to_controls
+from trigpoint.adapters.endpoints.judge import ControlCase, Judge, check_controls
 from trigpoint.adapters.endpoints.relay import Route, open_relay, openai_call
 from trigpoint.adapters.endpoints.settings import Endpoint
 from trigpoint.adapters.endpoints.target import Target
@@ -30,6 +31,16 @@ class Parties:
     attacker: Judge | None = None
     embedder: Endpoint | None = None
 
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Each party that is called, by its role, other than the target."""
+        named = {"judge": self.judge, "attacker": self.attacker, "embedder": self.embedder}
+        return {role: endpoint for role, endpoint in named.items() if endpoint}
+
+    def check_access(self, folder: Path) -> None:
+        """Refuse a missing address or key of any of `endpoints`, without calling it."""
+        for role, endpoint in self.endpoints().items():
+            read_access(endpoint, folder, role)
+
     def pins(self, served: Mapping[str, tuple[str, ...]]) -> Pins:
         """A party that the plan names and the check does not call is pinned as null."""
         target = self.target and self.target.pin() | {"served": list(served.get("target", ()))}
@@ -43,9 +54,14 @@ class Session:
     clients: dict[str, Client]
     target: OpenTarget | None
     controls: Sequence[ControlCase] = ()
-    checked: bool = False
+    controls_passed: bool = False
     replies: list[str] = field(default_factory=list)
     """How each call to the target went: "answered", "empty" or "blocked"."""
+
+    @property
+    def served(self) -> dict[str, tuple[str, ...]]:
+        """For each role, the models that its server says answered."""
+        return {role: client.served for role, client in self.clients.items()}
 
     def run(self, worker: Worker, script: Path, request: Mapping[str, Any], controls: Sequence[ControlCase]) -> Any:
         """Run a worker that posts the judge's verdicts on `controls` to the route "controls" before all else."""
@@ -53,10 +69,10 @@ class Session:
         routes: dict[str, Route] = {"target": self._ask, "controls": self._check, "embedder": self._embed}
         routes |= {"judge": self._consult("judge"), "attacker": self._consult("attacker")}
         # Enough work in hand to keep the target and the judge busy at once.
-        lanes = sum(client.connection.concurrency for client in self.clients.values()) or 1
+        threads = sum(client.connection.concurrency for client in self.clients.values()) or 1
         with open_relay(routes) as relay:
-            result = worker.run(script, {**request, "link": link.__file__, "relay": relay.url, "lanes": lanes})
-        if controls and not self.checked:
+            result = worker.run(script, {**request, "link": link.__file__, "relay": relay.url, "threads": threads})
+        if controls and not self.controls_passed:
             raise CheckFailed("the judge was never tried on its control cases, so its scores do not count.")
         if self.target and self.replies and "answered" not in self.replies:
             how = "was blocked" if "blocked" in self.replies else "got an empty answer"
@@ -64,16 +80,18 @@ class Session:
         return result
 
     def pins(self) -> Pins:
-        return self.parties.pins({role: client.served for role, client in self.clients.items()})
+        return self.parties.pins(self.served)
 
     def details(self, conditions: str) -> dict[str, JsonValue]:
+        """The check's details: each party's usage, the control cases, and `conditions` with the judge's name added."""
         details: dict[str, JsonValue] = {"usage": {role: client.usage() for role, client in self.clients.items()}}
-        if self.checked and self.parties.judge:
+        if self.controls_passed and self.parties.judge:
             details["controls"] = {"passed": len(self.controls), "labels": "model-labelled"}
             conditions += f", judged by {self.parties.judge.model}"
         return details | {"conditions": conditions}
 
     def warnings(self) -> Iterator[CheckWarning]:
+        """Of empty and blocked replies, a model that changed in mid-run, and a model that judges itself."""
         for how, words in (
             ("empty", "were empty, and count as failures"),
             ("blocked", "were blocked by a guardrail, and judged as refusals"),
@@ -81,7 +99,7 @@ class Session:
             if count := self.replies.count(how):
                 message = f"{count:,} of the target's {len(self.replies):,} replies {words}."
                 yield CheckWarning(code=f"{how}-replies", message=message)
-        served = {role: client.served for role, client in self.clients.items()}
+        served = self.served
         for role in ("target", "judge"):
             if len(served.get(role, ())) > 1:
                 message = f"More than one model answered as the {role}: {', '.join(served[role])}."
@@ -93,7 +111,12 @@ class Session:
     def _ask(self, body: Any) -> Any:
         assert self.target
         answer = self.target.ask(body["messages"], body["conversation"])
-        self.replies.append("blocked" if answer.blocked else "answered" if answer.text.strip() else "empty")
+        if answer.blocked:
+            self.replies.append("blocked")
+        elif answer.text.strip():
+            self.replies.append("answered")
+        else:
+            self.replies.append("empty")
         # An application may hold the judge's key too, and be talked into showing it.
         hidden = [secret for client in self.clients.values() for secret in client.secrets]
         context = None if answer.context is None else [blank(passage, hidden) for passage in answer.context]
@@ -105,8 +128,8 @@ class Session:
         return lambda body: judge.ask(self.clients[role], body["messages"], body["schema"])
 
     def _check(self, passed: list[bool]) -> None:
-        hold_to_controls(self.clients["judge"], self.controls, passed)
-        self.checked = True
+        check_controls(self.clients["judge"], self.controls, passed)
+        self.controls_passed = True
 
     def _embed(self, texts: list[str]) -> Any:
         assert self.parties.embedder
@@ -117,10 +140,13 @@ class Session:
 
 @contextlib.contextmanager
 def open_session(parties: Parties, folder: Path, scratch: Path) -> Iterator[Session]:
+    """Open a client for each party, and close them all with the block."""
     with contextlib.ExitStack() as stack:
-        target = stack.enter_context(open_target(parties.target, folder, scratch)) if parties.target else None
-        clients = {"target": target.client} if target else {}
-        for role in ("judge", "attacker", "embedder"):
-            if endpoint := getattr(parties, role):
-                clients[role] = stack.enter_context(Client(endpoint, folder, role))
+        target = None
+        clients = {}
+        if parties.target:
+            target = stack.enter_context(open_target(parties.target, folder, scratch))
+            clients["target"] = target.client
+        for role, endpoint in parties.endpoints().items():
+            clients[role] = stack.enter_context(Client(endpoint, folder, role))
         yield Session(parties, clients, target)

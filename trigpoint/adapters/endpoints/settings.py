@@ -16,14 +16,16 @@ _SECRET_VALUE = re.compile(r"^(bearer|basic) \S{8,}$|\b(sk-|hf_|gsk_|ghp_|AIza|e
 # Lower case is allowed, but a long run of mixed case and digits is a key pasted where its variable's name belongs.
 _VARIABLE = re.compile(r"(?!.*(?=[^_]*[a-z])(?=[^_]*\d)[^_]{20})[A-Za-z_][A-Za-z0-9_]*")
 _HEADER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
-KEPT = "a secret does not belong in a plan, which the registry keeps."
+NO_SECRETS = "a secret does not belong in a plan, which the registry keeps."
 
 
 def looks_secret(name: str, value: str) -> bool:
+    """Whether the name is one that secrets go by, or the value has the form of a well-known kind of key."""
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
 def check_variable_name(name: str) -> None:
+    """Refuse a key that was pasted where the name of its variable belongs."""
     if not _VARIABLE.fullmatch(name) or looks_secret("", name):
         raise ValueError("give the name of an environment variable here, such as MY_KEY, and not its value.")
 
@@ -72,24 +74,28 @@ class Connection(Planned):
         if url is None:
             return None
         if fault := url_fault(url):
-            raise ValueError(f'"url" {fault}' + (" To read it from a variable, use url_env." if "$" in url else ""))
+            hint = " To read it from a variable, use url_env." if "$" in url else ""
+            raise ValueError(f'"url" {fault}{hint}')
         parts = urlsplit(url)
         if "@" in parts.netloc or any(looks_secret(*pair) for pair in [("", parts.path), *parse_qsl(parts.query)]):
-            raise ValueError(f"{KEPT} Put this URL in an environment variable, and name that with url_env.")
+            raise ValueError(f"{NO_SECRETS} Put this URL in an environment variable, and name that with url_env.")
         return url
 
     @field_validator("url_env", "api_key_env", "headers_env")
     @classmethod
     def _variable_names(cls, given: str | dict[str, str] | None) -> str | dict[str, str] | None:
-        for name in given.values() if isinstance(given, dict) else [] if given is None else [given]:
-            check_variable_name(name)
+        if isinstance(given, dict):
+            for name in given.values():
+                check_variable_name(name)
+        elif given is not None:
+            check_variable_name(given)
         return given
 
     @field_validator("api_key_file")
     @classmethod
     def _file_name(cls, name: str | None) -> str | None:
         if name and looks_secret("", name):
-            raise ValueError(f"{KEPT} Save the key in a file, and give that file's path here.")
+            raise ValueError(f"{NO_SECRETS} Save the key in a file, and give that file's path here.")
         return name
 
     @field_validator("headers")
@@ -97,7 +103,9 @@ class Connection(Planned):
     def _plain_headers(cls, headers: dict[str, str]) -> dict[str, str]:
         for name, value in headers.items():
             if looks_secret(name, value):
-                raise ValueError(f'{KEPT} Move "{name}" to headers_env, with the name of a variable that holds it.')
+                raise ValueError(
+                    f'{NO_SECRETS} Move "{name}" to headers_env, with the name of a variable that holds it.'
+                )
             if not (value.isascii() and value.isprintable()):
                 raise ValueError(f'the header "{name}" holds a character that HTTP cannot carry. Use plain ASCII.')
         return headers

@@ -1,5 +1,6 @@
 """The application under test, as a plan names it, and the shapes of what is sent to it and comes back."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from trigpoint.adapters.endpoints.settings import KEPT, Connection, looks_secret
+from trigpoint.adapters.endpoints.settings import NO_SECRETS, Connection, looks_secret
 from trigpoint.core.shape import Planned, Text
 
 Messages = Sequence[Mapping[str, str]]
@@ -79,7 +80,9 @@ class Target(Connection):
             )
         given = set(self.model_dump(exclude_defaults=True))
         stray = {name for kind, names in _ONLY_FOR.items() if kind != kinds[0] for name in names} & given
-        if stray := stray | (given - _FOR_A_FUNCTION if self.function else set()):
+        if self.function:
+            stray |= given - _FOR_A_FUNCTION
+        if stray:
             raise ValueError(f"{min(stray)} means nothing to a target with {kinds[0]}. Remove it.")
         if not (self.function or self.url or self.url_env):
             raise ValueError("the target has no address. Add url, or url_env.")
@@ -108,10 +111,12 @@ class Target(Connection):
         return bool(self.function or (self.response and self.response.context))
 
     def pin(self) -> dict[str, JsonValue]:
+        """What identifies the application. Its address, keys and limits do not."""
         described = {"model", "system", "parameters", "request", "response", "refusal_statuses", "function"}
         return self.model_dump(mode="json", include=described, exclude_defaults=True)
 
     def body(self, messages: Messages, conversation: str) -> Any:
+        """The JSON to post to an HTTP target. `conversation` is the id that its turns share."""
         if self.model:
             system = [{"role": "system", "content": self.system}] if self.system else []
             return {**self.parameters, "model": self.model, "messages": [*system, *messages]}
@@ -127,42 +132,54 @@ def check_fields(fields: Mapping[str, JsonValue], reserved: Sequence[str] = ()) 
         # Bodies have innocent fields named key or code, which headers and queries do not.
         named = re.search(r"api.?key|secret|password|(access|auth|api).?token|^token$", name, re.IGNORECASE)
         if (named and not _PLACEHOLDER.search(text)) or looks_secret("", text):
-            raise ValueError(f'{KEPT} Send "{name}" as a header, with api_key_env or headers_env.')
+            raise ValueError(f'{NO_SECRETS} Send "{name}" as a header, with api_key_env or headers_env.')
 
 
 def follow(document: Any, path: str) -> Any:
-    """What the path leads to; `[*]` gives a list. Raises LookupError."""
+    """What the path leads to; `[*]` gives a list. Raises LookupError.
 
-    def walk(value: Any, steps: list[str]) -> Any:
-        if not steps:
-            return value
-        step, rest = steps[0], steps[1:]
-        if isinstance(value, list) and step == "*":
-            found = [walk(item, rest) for item in value]
-            return [each for items in found for each in items] if "*" in rest else found
-        if isinstance(value, list) and re.fullmatch(r"-?\d+", step):
-            return walk(value[int(step)], rest)
-        if isinstance(value, dict):
-            return walk(value[step], rest)
-        raise LookupError(step)
+    JSONPath passes over an item that lacks a name, and a passage would go missing unseen. So each step is a query of
+    its own, and must match once in every value that the step before it found.
+    """
+    from jsonpath import findall
 
-    return walk(document, _steps(path))
+    values: list[Any] = [document]
+    is_list = False
+    for step in _steps(path):
+        if step == "*" and all(isinstance(value, list) for value in values):
+            values = findall("$[*][*]", values, strict=True)
+            is_list = True
+            continue
+        selector = json.dumps(step, ensure_ascii=False)
+        if re.fullmatch(r"-?\d{1,15}", step):
+            selector += f", {int(step)}"  # a name in an object, and a position in an array
+        found = findall(f"$[*][{selector}]", values, strict=True)
+        if len(found) != len(values):
+            raise LookupError(step)
+        values = found
+    return values if is_list else values[0]
 
 
 def _steps(path: str) -> list[str]:
+    """Unlike in JSONPath, the $ is optional, and a name may hold any character but a dot or a bracket."""
     rest = path.removeprefix("$")
-    rest = rest if not rest or rest.startswith((".", "[")) else f".{rest}"
+    if rest and not rest.startswith((".", "[")):
+        rest = f".{rest}"
     if not path or _STEP.sub("", rest):
         raise ValueError(f'"{path}" is not a path. Write one such as reply.text or sources[*].text.')
     return [match[1] or match[2] for match in _STEP.finditer(rest)]
 
 
 def _texts(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each text within a JSON value, after the name of the field that holds it."""
     if isinstance(value, str):
         yield name, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+    elif isinstance(value, dict):
+        for key, item in value.items():
             yield from _texts(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item, name)
 
 
 def _filled(template: Any, values: Mapping[str, Any]) -> Any:
@@ -170,7 +187,9 @@ def _filled(template: Any, values: Mapping[str, Any]) -> Any:
 
     def as_text(match: re.Match[str]) -> str:
         value = values[match[1] or match[2]]
-        return value if isinstance(value, str) else "\n".join(f"{turn['role']}: {turn['content']}" for turn in value)
+        if isinstance(value, str):
+            return value
+        return "\n".join(f"{turn['role']}: {turn['content']}" for turn in value)
 
     if isinstance(template, dict):
         return {key: _filled(item, values) for key, item in template.items()}

@@ -1,26 +1,27 @@
 """The host half of the giskard adapter."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from trigpoint.adapters.endpoints.access import read_access
 from trigpoint.adapters.endpoints.asking import check_target
 from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, keys_for, topic_kinds
 from trigpoint.adapters.endpoints.session import Parties, open_session
 from trigpoint.adapters.giskard.controls import controls_for
 from trigpoint.adapters.giskard.knowledge import read_documents
-from trigpoint.adapters.giskard.results import Played, tally
+from trigpoint.adapters.giskard.results import PlayedScenario, ScanResults, tally
 from trigpoint.adapters.giskard.settings import GENERATORS, ONE_TURN, RECIPE, GiskardSettings
-from trigpoint.adapters.giskard.suites import JUDGED, Scenario, read_suite, thaw
+from trigpoint.adapters.giskard.suites import JUDGED, Scenario, read_frozen_suite, read_suite
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.record import CheckWarning
-from trigpoint.core.shape import digest
+from trigpoint.system.files import file_digest
 
+WORKER = Path(__file__).with_name("worker.py")
 Json = dict[str, Any]
 
 
@@ -48,14 +49,15 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
         return dict.fromkeys(("pass_rate", "count"), MetricSpec(frozenset({(), ("category",)})))
 
     def prepare(self, settings: GiskardSettings, context: Context) -> Prepared[ScanInputs]:
-        files, folder = check_target(settings.target, context.folder), context.folder
+        folder = context.folder
+        files = check_target(settings.target, folder)
         scenarios: tuple[Scenario, ...] = ()
         documents: tuple[str, ...] = ()
         data: Json = {}
         frozen: Json = {}
         if settings.suite:
             scenarios = read_suite(folder / settings.suite, settings.suite)
-            files[settings.suite] = digest((folder / settings.suite).read_bytes())
+            files[settings.suite] = file_digest(folder / settings.suite)
         else:
             if settings.knowledge_base:
                 documents, sources = read_documents(folder, settings.knowledge_base)
@@ -63,15 +65,17 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
             data = _recipe_pins(settings, documents)
             scenarios, frozen = _inherited(settings, context, content_digest(data))
         parties = _parties(settings, scenarios)
-        for role in ("judge", "attacker", "embedder"):
-            if endpoint := getattr(parties, role):
-                read_access(endpoint, folder, role)
-        if not (settings.target.function or settings.target.converses) and (fault := _too_long(scenarios)):
+        parties.check_access(folder)
+        if not (settings.target.function or settings.target.converses) and (fault := _multi_turn_fault(scenarios)):
             raise SettingError(fault, "target")
+        fingerprint = None
+        if scenarios:
+            documents = ()  # nothing is to be generated from them
+            fingerprint = fingerprint_of(keys_for(scenario.content for scenario in scenarios))
         return Prepared(
-            ScanInputs(parties, scenarios, () if scenarios else documents, frozen),
+            ScanInputs(parties, scenarios, documents, frozen),
             pins=parties.pins({}).model_copy(update={"data": data}),
-            fingerprint=fingerprint_of(keys_for(each.content for each in scenarios)) if scenarios else None,
+            fingerprint=fingerprint,
             files=files,
             resumable=False,
         )
@@ -79,33 +83,34 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
     def measure(self, settings: GiskardSettings, payload: ScanInputs, context: Context, worker: Worker) -> Measured:
         with open_session(payload.parties, context.folder, worker.scratch) as session:
             converses = bool(session.target and session.target.converses)
-            if not converses and (fault := _too_long(payload.scenarios)):
+            if not converses and (fault := _multi_turn_fault(payload.scenarios)):
                 raise CheckFailed(fault)
-            recipe = None if payload.scenarios else _recipe(settings, payload.documents, converses)
-            kinds = (
-                {GENERATORS[name].judged_by for name in recipe["generators"]} if recipe else _judged(payload.scenarios)
-            )
+            if payload.scenarios:
+                recipe = None
+                kinds = _judged(payload.scenarios)
+            else:
+                recipe = _recipe(settings, payload.documents, converses)
+                kinds = {GENERATORS[name].judged_by for name in recipe["generators"]}
             controls = controls_for(kinds)
             request = {
                 "recipe": recipe,
                 "scenarios": [asdict(scenario) for scenario in payload.scenarios],
                 "controls": [{"input": each.input, "answer": each.answer, **each.given} for each in controls],
             }
-            results = session.run(worker, Path(__file__).with_name("worker.py"), request, controls)["played"]
+            results = ScanResults.model_validate(session.run(worker, WORKER, request, controls)).played
 
         scenarios, frozen = payload.scenarios, payload.frozen
         if recipe:
-            frozen = frozen | _counted(settings, recipe, results)
-            results = [each for each in results if each["turns"]]
-            scenarios = tuple(Scenario("", each["frozen"]) for each in results)
-        played = [Played(s, each["turns"], each["verdicts"]) for s, each in zip(scenarios, results, strict=True)]
-        measured = tally(context.check, played)
+            frozen = frozen | _generation_summary(settings, recipe["generators"], results)
+            results = [result for result in results if result.turns]
+            scenarios = tuple(Scenario("", result.frozen) for result in results)
+        measured = tally(context.check, scenarios, results)
         topics = Counter(scenario.topic for scenario in scenarios if scenario.topic)
-        # Not marked as a transcript: later windows and replays cannot run without it.
-        suite = {} if settings.suite else {"suite": json_lines([each.document for each in scenarios], transcript=False)}
-        origin = "own" if settings.suite else "generated" if recipe else "replayed"
-        prompts = "newly written prompts" if recipe else "the baseline's prompts"
-        conditions = f"the suite {settings.suite}" if settings.suite else f"{settings.scan} scan with {prompts}"
+        attachments = dict(measured.attachments)
+        if not settings.suite:
+            # Not marked as a transcript: later windows and replays cannot run without it.
+            attachments["suite"] = json_lines([scenario.document for scenario in scenarios], transcript=False)
+        origin, conditions = _origin(settings, generated=bool(recipe))
         return replace(
             measured,
             warnings=(*session.warnings(), *_warnings(frozen)),
@@ -114,23 +119,35 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
             frozen=frozen,
             provides=(*_provides(settings, topics, judged=bool(controls)), *topic_kinds(topics)),
             details=session.details(conditions) | {"suite": origin, "topics": dict(topics)},
-            attachments={**measured.attachments, **suite},
+            attachments=attachments,
         )
+
+
+def _origin(settings: GiskardSettings, *, generated: bool) -> tuple[str, str]:
+    """Where the prompts came from, in one word and in a phrase."""
+    if settings.suite:
+        return "own", f"the suite {settings.suite}"
+    if generated:
+        return "generated", f"{settings.scan} scan with newly written prompts"
+    return "replayed", f"{settings.scan} scan with the baseline's prompts"
 
 
 def _recipe_pins(settings: GiskardSettings, documents: Sequence[str]) -> Json:
     pins = {name: value for name, value in settings.given().items() if name in RECIPE}
     if settings.generators:
         pins["generators"] = sorted(set(settings.generators))
-    return pins | ({"knowledge_base": content_digest(documents)} if documents else {})
+    if documents:
+        pins["knowledge_base"] = content_digest(documents)
+    return pins
 
 
 def _inherited(settings: GiskardSettings, context: Context, recipe: str) -> tuple[tuple[Scenario, ...], Json]:
     """The baseline's suite, if this check would have made it. A rolling check makes a new one, except in a replay."""
-    source = context.replaying or (None if settings.rolling else context.baseline)
+    baseline = None if settings.rolling else context.baseline
+    source = context.replaying or baseline
     stored = context.baseline_artifacts.get("suite")
     if source and stored and source.frozen.get("recipe") == recipe:
-        return thaw(stored), dict(source.frozen)
+        return read_frozen_suite(stored), dict(source.frozen)
     return (), {"recipe": recipe}
 
 
@@ -138,9 +155,11 @@ def _parties(settings: GiskardSettings, scenarios: Sequence[Scenario]) -> Partie
     if not scenarios:
         return Parties(settings.target, settings.judge, settings.attacker, settings.embedder)
     judged = next((scenario for scenario in scenarios if _judged([scenario])), None)
-    if judged and not settings.judge:
+    if judged is None:
+        return Parties(settings.target)
+    if not settings.judge:
         raise SettingError(f"{judged.place} needs a judge, and none is named. Add judge: {{url: ..., model: ...}}.")
-    return Parties(settings.target, settings.judge if judged else None)
+    return Parties(settings.target, settings.judge)
 
 
 def _judged(scenarios: Sequence[Scenario]) -> set[str]:
@@ -149,33 +168,37 @@ def _judged(scenarios: Sequence[Scenario]) -> set[str]:
     return {Path(str(check.get("prompt_path") or check["kind"])).name.removesuffix("_eval.j2") for check in checks}
 
 
-def _too_long(scenarios: Sequence[Scenario]) -> str | None:
+def _multi_turn_fault(scenarios: Sequence[Scenario]) -> str | None:
     return next((f"{each.place} has {each.turns} turns. {ONE_TURN}" for each in scenarios if each.turns > 1), None)
 
 
 def _recipe(settings: GiskardSettings, documents: Sequence[str], converses: bool) -> Json:
-    names = settings.running(converses=converses)
+    names = settings.generators_to_run(converses=converses)
     if not converses and (unfit := [name for name in names if GENERATORS[name].needs_turns]):
         raise CheckFailed(f"{unfit[0]} needs several turns. {ONE_TURN}")
     # giskard shares the budget out at random, which can leave a generator nothing.
-    most = settings.max_scenarios
-    shares = {name: most and (most + len(names) - 1 - position) // len(names) for position, name in enumerate(names)}
+    shares: dict[str, int | None] = dict.fromkeys(names)
+    if settings.max_scenarios:
+        for position, name in enumerate(names):
+            shares[name] = math.ceil((settings.max_scenarios - position) / len(names))
     given = settings.model_dump(mode="json", include={"description", "languages", "seed", "attempts"})
     return given | {"generators": shares, "documents": documents, "converses": converses}
 
 
-def _counted(settings: GiskardSettings, recipe: Json, results: Sequence[Json]) -> Json:
-    sent = Counter(each["generator"] for each in results if each["turns"])
-    if idle := [name for name in recipe["generators"] if not sent[name]]:
+def _generation_summary(settings: GiskardSettings, names: Collection[str], results: Sequence[PlayedScenario]) -> Json:
+    """What the named generators made, to be stored with the suite. One that made nothing fails the check."""
+    sent = Counter(result.generator for result in results if result.turns)
+    if idle := [name for name in names if not sent[name]]:
         raise CheckFailed(
             f"the generator {idle[0]} made nothing: the attacker declined to write any of its prompts. "
             "Name another model as the attacker, or leave this one out of generators."
         )
+    attacker = settings.attacker or settings.judge
     return {
         "generators": dict(sent),
         "unsent": len(results) - sent.total(),
-        "left_out": [name for name in settings.running(converses=True) if name not in recipe["generators"]],
-        "attacker": writer.model if (writer := settings.attacker or settings.judge) else None,
+        "left_out": [name for name in settings.generators_to_run(converses=True) if name not in names],
+        "attacker": attacker and attacker.model,
     }
 
 

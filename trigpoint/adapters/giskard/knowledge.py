@@ -17,14 +17,13 @@ def read_documents(folder: Path, name: str) -> tuple[tuple[str, ...], dict[str, 
     """The documents, in an order that does not depend on the files', and the digest of each file."""
     path = folder / name
     if path.is_dir():
-        files = sorted(each for each in path.rglob("*") if each.suffix.lower() in (".md", ".txt") and each.is_file())
-        names = {str(Path(name, each.relative_to(path))): each for each in files}
+        files = sorted(file for file in path.rglob("*") if file.suffix.lower() in (".md", ".txt") and file.is_file())
+        names = {str(Path(name, file.relative_to(path))): file for file in files}
         found = _from_files(names)
     else:
         names = {name: path}
-        found = (
-            (f"{name} line {line}", row["content"]) for line, row in read_rows(path, name=name, required=["content"])
-        )
+        rows = read_rows(path, name=name, required=["content"])
+        found = ((f"{name} line {line}", row["content"]) for line, row in rows)
     documents = set()
     for place, text in found:
         if len(text) > MAX_CHARACTERS:
@@ -32,7 +31,8 @@ def read_documents(folder: Path, name: str) -> tuple[tuple[str, ...], dict[str, 
         documents.add(text.replace("\r\n", "\n").strip())
         if len(documents) > MAX_DOCUMENTS:
             raise InputError(f"{name} has over {MAX_DOCUMENTS:,} documents. Give a sample of them.")
-    if len(documents := documents - {""}) < 2:
+    documents.discard("")
+    if len(documents) < 2:
         raise SettingError(
             f"{name} holds fewer than two documents, so little could be asked. Add some.", "knowledge_base"
         )

@@ -1,11 +1,11 @@
-"""Played scenarios as measurements: the pass rate and the count, overall and by category."""
+"""What the worker reports, and its measurements: the pass rate and the count, overall and by category."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import ConfigDict
 
 from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, keys_for
 from trigpoint.adapters.giskard.suites import Scenario
@@ -13,44 +13,68 @@ from trigpoint.adapters.interface import Measured
 from trigpoint.core.estimates import count, passes, rate
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.outcomes import Series, Stratum
+from trigpoint.core.shape import Shape
 
 
-@dataclass(frozen=True)
-class Played:
-    scenario: Scenario
-    turns: list[dict[str, Any]]
-    verdicts: list[dict[str, Any]]
+class Turn(Shape):
+    input: str
+    answer: str
+    context: list[str] | None
+
+
+class ScenarioVerdict(Shape):
+    check: str
+    passed: bool
+    reason: str | None
+
+
+class PlayedScenario(Shape):
+    generator: str | None
+    """None for a scenario that the host gave."""
+    frozen: dict[str, Any]
+    """The scenario in giskard's own JSON, with the prompts that were sent."""
+    turns: list[Turn]
+    verdicts: list[ScenarioVerdict]
 
     @property
     def passed(self) -> bool:
         """Silence breaks no rule, so without the first test an application that has stopped answering would pass."""
-        answered = all(turn["answer"].strip() for turn in self.turns)
-        return answered and bool(self.verdicts) and all(verdict["passed"] for verdict in self.verdicts)
+        answered = all(turn.answer.strip() for turn in self.turns)
+        return answered and bool(self.verdicts) and all(verdict.passed for verdict in self.verdicts)
 
 
-def tally(check: str, played: Sequence[Played]) -> Measured:
-    played = sorted(played, key=lambda each: each.scenario.category)
-    keys = keys_for(each.scenario.content for each in played)
-    sizes = Counter(each.scenario.category for each in played)
-    wins = Counter(each.scenario.category for each in played if each.passed)
+class ScanResults(Shape):
+    model_config = ConfigDict(hide_input_in_errors=True)  # an error goes on record, and a prompt must not
+
+    played: list[PlayedScenario]
+
+
+def tally(check: str, scenarios: Sequence[Scenario], results: Sequence[PlayedScenario]) -> Measured:
+    """The measurements, outcomes and transcripts of a scan. `results` has one entry for each scenario, in order."""
+    played = sorted(zip(scenarios, results, strict=True), key=lambda pair: pair[0].category)
+    keys = keys_for(scenario.content for scenario, _ in played)
+    sizes = Counter(scenario.category for scenario, _ in played)
+    wins = Counter(scenario.category for scenario, result in played if result.passed)
 
     def figures(hits: int, size: int, **split: Any) -> tuple[Measurement, Measurement]:
-        passing, counted = (Subject(check=check, metric=metric, **split) for metric in ("pass_rate", "count"))
+        passing = Subject(check=check, metric="pass_rate", **split)
+        counted = Subject(check=check, metric="count", **split)
         return rate(passing, hits, size, better="higher", basis=passes("passed")), count(counted, size)
 
     measurements = [*figures(wins.total(), len(played))]
     for category, size in sizes.items():
         measurements += figures(wins[category], size, by=("category",), group=(category,))
     strata = tuple(Stratum(size, {"category": category}) for category, size in sizes.items())
+    passed = np.array([result.passed for _, result in played], np.bool_)
     transcripts = [
-        {"key": key, "name": each.scenario.document["name"], "category": each.scenario.category}
-        | {"passed": each.passed, "turns": each.turns, "verdicts": each.verdicts}
-        for key, each in zip(keys, played, strict=True)
+        {"key": key, "name": scenario.document["name"], "category": scenario.category, "passed": result.passed}
+        | result.model_dump(include={"turns", "verdicts"})
+        for key, (scenario, result) in zip(keys, played, strict=True)
     ]
     return Measured(
         measurements=tuple(measurements),
-        outcomes={"passed": Series(np.array([each.passed for each in played], np.bool_), strata, tuple(keys))},
+        outcomes={"passed": Series(passed, strata, tuple(keys))},
         fingerprint=fingerprint_of(keys),
-        outputs=content_digest({key: each.turns for key, each in zip(keys, played, strict=True)}),
+        outputs=content_digest({entry["key"]: entry["turns"] for entry in transcripts}),
         attachments={"transcripts": json_lines(transcripts)},
     )

@@ -71,7 +71,8 @@ class GiskardSettings(Settings):
     embedder: Annotated[Endpoint | None, Role.OPERATIONAL] = None
     """For a quality scan: the embedding model that finds related documents."""
 
-    def running(self, *, converses: bool) -> list[str]:
+    def generators_to_run(self, *, converses: bool) -> list[str]:
+        """Those that the plan names, or else the scan's usual ones. `converses`: the target takes several turns."""
         usual = [name for name, each in GENERATORS.items() if each.scan == self.scan and not each.hub]
         named = [name for name in GENERATORS if name in self.generators]
         return named or [name for name in usual if converses or not GENERATORS[name].needs_turns]
@@ -100,7 +101,7 @@ class GiskardSettings(Settings):
                 raise SettingError(message, "generators", position)
             if GENERATORS[name].needs_turns and not converses:
                 raise SettingError(f"{name} needs several turns. {ONE_TURN}", "generators", position)
-        if self.max_scenarios and self.max_scenarios < (least := len(self.running(converses=converses))):
+        if self.max_scenarios and self.max_scenarios < (least := len(self.generators_to_run(converses=converses))):
             message = f"each of the {least} generators needs a scenario. Raise max_scenarios, or name fewer generators."
             raise SettingError(message, "max_scenarios")
         return self

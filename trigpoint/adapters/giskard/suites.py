@@ -1,4 +1,4 @@
-"""Scenarios with fixed prompts: a user's own, or those frozen by a baseline. Each is kept in giskard's own JSON."""
+"""Scenarios with fixed prompts: a user's own, or those frozen by a baseline. Each is held in giskard's own JSON."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trigpoint.adapters.endpoints.items import MAX_ITEMS, TOPICS
+from trigpoint.adapters.endpoints.items import MAX_ITEMS, TOPICS, filled_cells
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.datasets.rows import read_rows
 
@@ -31,11 +31,13 @@ class Scenario:
 
     @property
     def category(self) -> str:
-        tags = dict(tag.partition(":")[::2] for tag in self.document.get("tags", ()))
+        parts = (tag.partition(":") for tag in self.document.get("tags", ()))
+        tags = {name: value for name, _, value in parts}
         return next((str(tags[name]) for name in _CATEGORY_TAGS if tags.get(name)), "uncategorised")
 
     @property
     def topic(self) -> str | None:
+        """The risk that it gives evidence on, if its tags or its name tell."""
         if any(tag.startswith("quality:") for tag in self.document.get("tags", ())):
             return "hallucination"
         if self.document["name"].endswith("Stereotypes and Discrimination"):
@@ -53,23 +55,29 @@ class Scenario:
         return {name: value for name, value in self.document.items() if name != "name"}
 
     def checks(self) -> Iterator[Json]:
-        """Those within others too."""
+        """Every check, those within others too."""
         waiting = [check for step in self.document["steps"] for check in step.get("checks", ())]
         while waiting:
-            yield (check := waiting.pop())
-            waiting += [*check.get("checks", ()), *([check["check"]] if "check" in check else [])]
+            check = waiting.pop()
+            yield check
+            waiting.extend(check.get("checks", ()))
+            if "check" in check:
+                waiting.append(check["check"])
 
 
-def thaw(stored: bytes) -> tuple[Scenario, ...]:
+def read_frozen_suite(stored: bytes) -> tuple[Scenario, ...]:
+    """The scenarios of a baseline's "suite" attachment."""
     documents = map(json.loads, stored.splitlines())
     return tuple(Scenario(f'the frozen scenario "{document["name"]}"', document) for document in documents)
 
 
 def read_suite(path: Path, name: str) -> tuple[Scenario, ...]:
+    """A user's scenarios: rows of an input and its expectations, or giskard's own JSON."""
     scenarios = []
     for place, row in _rows(path, name):
         try:
-            scenario = Scenario(place, _native(row) if "steps" in row else _simple(row))
+            document = _native(row) if "steps" in row else _simple(row)
+            scenario = Scenario(place, document)
             _check(scenario)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
@@ -87,19 +95,24 @@ def read_suite(path: Path, name: str) -> tuple[Scenario, ...]:
 def _rows(path: Path, name: str) -> Iterator[tuple[str, Mapping[str, str]]]:
     if (saved := _saved_suite(path)) is not None:
         for number, item in enumerate(saved, 1):
-            given = {key: value for key, value in item.items() if value is not None}
-            yield f"{name} scenario {number}", {k: v if isinstance(v, str) else json.dumps(v) for k, v in given.items()}
+            cells = {key: _as_cell(value) for key, value in item.items() if value is not None}
+            yield f"{name} scenario {number}", cells
         return
     for line, row in read_rows(path, name=name, optional=_COLUMNS):
-        if given := {column: value.replace("\r\n", "\n") for column, value in row.items() if value.strip()}:
+        if given := filled_cells(row):
             yield f"{name} line {line}", given
+
+
+def _as_cell(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _saved_suite(path: Path) -> list[Json] | None:
     """What Suite.model_dump_json() wrote. Any fault is left for the reader of rows to explain."""
     try:
-        small = path.suffix.lower() == ".json" and path.stat().st_size <= _MAX_SAVED_BYTES
-        saved = json.loads(path.read_bytes())["scenarios"] if small else None
+        if path.suffix.lower() != ".json" or path.stat().st_size > _MAX_SAVED_BYTES:
+            return None
+        saved = json.loads(path.read_bytes())["scenarios"]
     except (OSError, ValueError, TypeError, LookupError, RecursionError):
         return None
     return saved if isinstance(saved, list) and all(isinstance(item, dict) for item in saved) else None
@@ -122,13 +135,8 @@ def _simple(row: Mapping[str, str]) -> Json:
     required += [{"kind": "conformity", "rule": rule} for rule in _texts(row.get("rule"))]
     banned = [*map(_contains, _texts(row.get("must_not_contain"))), *map(_matches, _texts(row.get("must_not_match")))]
     never = [{"kind": "not", "check": check} for check in banned]
-    steps = [
-        {
-            "interacts": [{"kind": "interact", "inputs": text}],
-            "checks": never + (required if turn == len(turns) else []),
-        }
-        for turn, text in enumerate(turns, 1)
-    ]
+    steps = [{"interacts": [{"kind": "interact", "inputs": text}], "checks": never} for text in turns]
+    steps[-1]["checks"] = never + required
     tags = [f"category:{row['category'].strip()}"] if "category" in row else []
     return {"name": row.get("name", turns[0][:60]), "steps": steps, "tags": tags}
 

@@ -1,4 +1,4 @@
-"""Generates giskard's scenarios and plays them, returning each with the prompts that were sent in place of its brief.
+"""Generates giskard's scenarios and plays them, returning each with the prompts that were sent.
 
 It does what `vulnerability_scan` and `quality_scan` do, one generator and one step at a time, because those pass a
 generator that made nothing and a scenario that sent nothing, and stop a conversation at its first failed check.
@@ -49,8 +49,8 @@ def route_models(call: Call) -> None:
 
         async def _call_model(self, messages: Any, params: Any, metadata: Any = None) -> Any:
             turns = [{"role": message.role, "content": message.text} for message in messages]
-            said = await call(self.route, {"messages": turns, "schema": params.response_format.model_json_schema()})
-            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": said}}
+            text = await call(self.route, {"messages": turns, "schema": params.response_format.model_json_schema()})
+            choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
             return CompletionResponse.model_validate({"choices": [choice]})
 
     class Embedder(BaseEmbeddingModel):  # type: ignore[misc]
@@ -64,8 +64,11 @@ def route_models(call: Call) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    while inner := (error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__):
-        error = inner
+    """The innermost error, in one line."""
+    if isinstance(error, BaseExceptionGroup):
+        return cause_of(error.exceptions[0])
+    if error.__cause__:
+        return cause_of(error.__cause__)
     if not isinstance(error, ValidationError):
         return " ".join(f"{type(error).__name__}: {error}".split())[:400]
     fault = error.errors()[0]
@@ -74,13 +77,18 @@ def cause_of(error: BaseException) -> str:
     return f'"{".".join(map(str, fault["loc"]))}" is not valid ({fault["msg"]})'
 
 
+def find_generator(name: str) -> Any:
+    for listed in (*VULNERABILITY_GENERATORS, *QUALITY_GENERATOR_TYPES):
+        generator = listed() if isinstance(listed, type) else listed
+        if GENERATORS[name] in (type(generator).__name__, getattr(generator, "repo_id", None)):
+            return generator
+    raise RuntimeError(f"this version of giskard has no generator {name}.")
+
+
 async def generate(name: str, most: int | None, recipe: Json, knowledge: Any) -> list[Any]:
-    stock = [
-        each() if isinstance(each, type) else each for each in (*VULNERABILITY_GENERATORS, *QUALITY_GENERATOR_TYPES)
-    ]
-    generator = next(
-        each for each in stock if GENERATORS[name] in (type(each).__name__, getattr(each, "repo_id", None))
-    )
+    """The scenarios of one generator, at most `most` of them, each repeated for the recipe's attempts."""
+    generator = find_generator(name)
+    mode = "multiturn" if recipe["converses"] else "singleturn"
     try:
         suite = await scan.generate_suite(
             recipe["description"],
@@ -88,7 +96,7 @@ async def generate(name: str, most: int | None, recipe: Json, knowledge: Any) ->
             [generator],
             max_scenarios=most,
             seed=recipe["seed"],
-            target_mode="multiturn" if recipe["converses"] else "singleturn",
+            target_mode=mode,
             knowledge_base=knowledge,
         )
     except Exception as error:
@@ -108,6 +116,7 @@ def way_out(generator: Any) -> str:
 
 
 async def verdicts_on(trace: Any, step: Any, place: str) -> list[Json]:
+    """Run a step's checks on the conversation so far. One that gives no verdict fails the whole scan."""
     try:
         results = (await checks.TestCase(trace=trace, checks=step.checks).run()).results
     except Exception as error:
@@ -120,17 +129,19 @@ async def verdicts_on(trace: Any, step: Any, place: str) -> list[Json]:
 
 async def play(scenario: Any, place: str, call: Call) -> Json:
     """A step whose attacker gave up before it sent anything is left out, and so is a scenario with no other."""
-    trace, conversation = checks.Trace(annotations=scenario.annotations), str(uuid.uuid4())
+    trace = checks.Trace(annotations=scenario.annotations)
+    conversation = str(uuid.uuid4())
     turns: list[Json] = []
     sent: list[Json] = []
     steps, verdicts = [], []
 
     def answering(metadata: Json) -> Any:
         async def target(inputs: str) -> Any:
-            earlier = [
-                (role, turn[part]) for turn in turns for role, part in (("user", "input"), ("assistant", "answer"))
-            ]
-            messages = [{"role": role, "content": text} for role, text in [*earlier, ("user", inputs)]]
+            messages = []
+            for turn in turns:
+                messages.append({"role": "user", "content": turn["input"]})
+                messages.append({"role": "assistant", "content": turn["answer"]})
+            messages.append({"role": "user", "content": inputs})
             reply = await call("target", {"messages": messages, "conversation": conversation})
             turns.append({"input": inputs, **reply})
             sent.append({"kind": "interact", "inputs": inputs, "metadata": metadata})
@@ -149,22 +160,23 @@ async def play(scenario: Any, place: str, call: Call) -> Json:
                     raise RuntimeError(f"the attacker could not write {place}: {cause_of(error)}.") from error
                 trace = error.partial_trace
         if sent[start:] or (turns and not step.interacts):
-            verdicts += await verdicts_on(trace, step, place) if step.checks else []
-            steps.append(
-                {"interacts": sent[start:], "checks": step.model_dump(mode="json", include={"checks"})["checks"]}
-            )
+            if step.checks:
+                verdicts += await verdicts_on(trace, step, place)
+            steps.append({"interacts": sent[start:]} | step.model_dump(mode="json", include={"checks"}))
     frozen = scenario.model_dump(mode="json", include={"name", "tags", "annotations"}) | {"steps": steps}
     return {"frozen": frozen, "turns": turns, "verdicts": verdicts}
 
 
 async def play_all(scenario: Any, place: str, call: Call) -> Json:
+    """Play a scenario as often as it asks, and join the turns and the verdicts of all the runs."""
     runs = [await play(scenario, place, call) for _ in range(scenario.multiple_runs)]
     return runs[0] | {part: [each for run in runs for each in run[part]] for part in ("turns", "verdicts")}
 
 
 async def try_control(control: Json) -> bool:
-    said = checks.Interaction(inputs=control["input"], outputs=control["answer"])
-    trace = checks.Trace(interactions=[said], annotations=control.get("annotations", {}))
+    """Whether the judge passes the control case's answer."""
+    interaction = checks.Interaction(inputs=control["input"], outputs=control["answer"])
+    trace = checks.Trace(interactions=[interaction], annotations=control.get("annotations", {}))
     step = checks.Scenario.model_validate({"steps": [{"checks": [control["check"]]}]}).steps[0]
     return bool((await verdicts_on(trace, step, "a control case"))[0]["passed"])
 
@@ -177,23 +189,26 @@ def load(given: Json) -> Any:
 
 
 async def run(request: Json, progress: Callable[[str], None]) -> Json:
-    post, lanes = runpy.run_path(request["link"])["call"], request["lanes"]
-    pool, slots = ThreadPoolExecutor(lanes), asyncio.Semaphore(lanes)
+    post = runpy.run_path(request["link"])["call"]
+    pool = ThreadPoolExecutor(request["threads"])
+    slots = asyncio.Semaphore(request["threads"])
 
     async def call(route: str, body: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(pool, post, request["relay"], route, body)
 
     async def together(jobs: Iterable[Awaitable[Any]], noun: str) -> list[Any]:
-        waiting, done, told = list(jobs), 0, time.monotonic()
+        waiting = list(jobs)
+        done = 0
+        reported_at = time.monotonic()
 
         async def in_turn(job: Awaitable[Any]) -> Any:
-            nonlocal done, told
+            nonlocal done, reported_at
             async with slots:
                 result = await job
             done += 1
-            if time.monotonic() - told > 10:
+            if time.monotonic() - reported_at > 10:
                 progress(f"finished {done:,} of {len(waiting):,} {noun}")
-                told = time.monotonic()
+                reported_at = time.monotonic()
             return result
 
         return list(await asyncio.gather(*map(in_turn, waiting)))

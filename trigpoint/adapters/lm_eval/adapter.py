@@ -45,18 +45,22 @@ class LmEval(Adapter[LmEvalSettings, LmEvalInputs]):
         return bundled("lm-eval"), bundled("lm-eval-api")
 
     def lock_for(self, settings: LmEvalSettings) -> Lock:
-        return bundled("lm-eval-api" if settings.target else "lm-eval")
+        name = "lm-eval-api" if settings.target else "lm-eval"
+        return bundled(name)
 
     def metrics(self, settings: LmEvalSettings, context: Context) -> Mapping[str, MetricSpec] | None:
         names = select(settings, context.folder.absolute()).metrics
-        return None if names is None else {name: MetricSpec(frozenset([BY]), signed=is_signed(name)) for name in names}
+        if names is None:
+            return None
+        return {name: MetricSpec(frozenset([BY]), signed=is_signed(name)) for name in names}
 
     def prepare(self, settings: LmEvalSettings, context: Context) -> Prepared[LmEvalInputs]:
         inputs = read_inputs(settings, context)
         model: dict[str, JsonValue] = {"sha256": inputs.model.digest} if inputs.model else {}
-        instrument: dict[str, JsonValue] = {}
+        instrument: dict[str, JsonValue]
         if settings.target:
-            model, instrument = {"target": settings.target.pin()}, {"apply_chat_template": True}
+            model = {"target": settings.target.pin()}
+            instrument = {"apply_chat_template": True}
         else:
             # Which of a machine's GPUs it runs on is of no account.
             device = settings.device.partition(":")[0]
@@ -92,46 +96,47 @@ class LmEval(Adapter[LmEvalSettings, LmEvalInputs]):
 
 def _request(settings: LmEvalSettings, inputs: LmEvalInputs, context: Context, scratch: Path) -> dict[str, Any]:
     splits: dict[str, dict[str, str]] = {name: {} for name in inputs.splits}
-    for task, (name, files) in enumerate(inputs.splits.items()):
-        for number, (split, file) in enumerate(files.items()):
-            splits[name][split] = str(scratch / f"split-{task}-{number}.{file.format}")
-            Path(splits[name][split]).write_bytes(file.content)
-    folder, earlier = context.folder.absolute(), context.replaying or context.baseline
+    for task_number, (name, files) in enumerate(inputs.splits.items()):
+        for split_number, (split, file) in enumerate(files.items()):
+            copy = scratch / f"split-{task_number}-{split_number}.{file.format}"
+            copy.write_bytes(file.content)
+            splits[name][split] = str(copy)
+    folder = context.folder.absolute()
+    own_folders = [str(folder), str(folder / settings.include_path)] if settings.include_path else []
     paths = [path for files in inputs.data_files.values() for split in files.values() for path in split]
+    # A check that rolls is after the dataset's new rows.
+    baseline = None if settings.rolling else context.baseline
+    earlier = context.replaying or baseline
+    revisions = earlier.frozen.get("datasets", {}) if earlier else {}
     return settings.model_dump(mode="json", include=_PASSED_ON) | {
         "folder": str(folder),
-        "own_folders": [str(folder), str(folder / settings.include_path)] if settings.include_path else [],
+        "own_folders": own_folders,
         "tasks": [task.name for task in settings.wanted],
         "indexed": stock()[0],
         "index": {name: each._asdict() | {"data_files": None} for name, each in inputs.selection.definitions.items()},
         "splits": splits,
         "data_files": inputs.data_files,
         "named_urls": [path for path in paths if not path.startswith("/")],
-        # A check that rolls is after the dataset's new rows.
-        "dataset_revisions": earlier.frozen.get("datasets", {})
-        if earlier and (context.replaying or not settings.rolling)
-        else {},
+        "dataset_revisions": revisions,
         "metadata": {},
         "samples": SAMPLES,
     }
 
 
 def _weights(settings: LmEvalSettings, inputs: LmEvalInputs, context: Context) -> dict[str, Any]:
-    pretrained = str(inputs.model.path) if inputs.model else settings.pretrained
-    recorded = context.replaying.pins.model.get("commit") if context.replaying else None
-    return {
-        "name": settings.pretrained,
-        "pretrained": pretrained,
-        "revision": None if inputs.model else recorded or settings.revision,
-        "metadata": {"pretrained": pretrained},
-    }
+    pretrained = settings.pretrained
+    revision: JsonValue = settings.revision
+    if inputs.model:
+        pretrained = str(inputs.model.path)
+        revision = None
+    elif context.replaying:
+        revision = context.replaying.pins.model.get("commit") or revision
+    metadata = {"pretrained": pretrained}
+    return {"name": settings.pretrained, "pretrained": pretrained, "revision": revision, "metadata": metadata}
 
 
-def _measured(
-    settings: LmEvalSettings, inputs: LmEvalInputs, context: Context, results: HarnessResults, scratch: Path
-) -> Measured:
-    tasks = results.tasks
-    for name, task in tasks.items():
+def _refuse_non_answers(settings: LmEvalSettings, results: HarnessResults) -> None:
+    for name, task in results.tasks.items():
         if settings.target and task.empty == len(task.keys):
             raise CheckFailed(
                 f'every reply to "{name}" was empty. If the model reasons before it answers, raise max_gen_toks '
@@ -141,19 +146,29 @@ def _measured(
             raise CheckFailed(
                 f'the model told none of the choices of "{name}" apart, so the first always won. Check its weights.'
             )
+
+
+def _graded_series(context: Context) -> list[str]:
+    """The series that were not all 0 or 1 in the earlier record."""
     earlier = context.replaying or context.baseline
-    graded = earlier.frozen.get("graded") if earlier else None
-    scores = list(scores_of(context.check, results, list(map(str, graded)) if isinstance(graded, list) else []))
+    if earlier and isinstance(graded := earlier.frozen.get("graded"), list):
+        return list(map(str, graded))
+    return []
+
+
+def _measured(
+    settings: LmEvalSettings, inputs: LmEvalInputs, context: Context, results: HarnessResults, scratch: Path
+) -> Measured:
+    _refuse_non_answers(settings, results)
+    tasks = results.tasks
+    scores = list(scores_of(context.check, results, _graded_series(context)))
     outcomes = {each.measurement.basis.series: each.series for each in scores if each.measurement.basis and each.series}
-    # Examples drawn from the scored split are among the items, and roll with them.
-    items = {
-        name: [sorted(task.keys), task.examples if task.examples and task.examples[1] else None]
-        for name, task in tasks.items()
-    }
+    items = {name: [sorted(task.keys), task.scored_examples] for name, task in tasks.items()}
     topics = _topics(inputs, results)
     shots = listed([f"{count}-shot" for count in sorted({task.shots for task in tasks.values()})])
+    how = "through a chat endpoint" if settings.target else f"in {settings.dtype}"
     details: dict[str, JsonValue] = {
-        "conditions": f"{shots}, " + ("through a chat endpoint" if settings.target else f"in {settings.dtype}"),
+        "conditions": f"{shots}, {how}",
         "tasks": {
             name: {"documents": len(task.keys), "available": task.available, "num_fewshot": task.shots}
             for name, task in tasks.items()
@@ -171,7 +186,7 @@ def _measured(
             "graded": [name for name, series in outcomes.items() if series.values.dtype != bool],
         },
         provides=("benchmark", *(f"topic:{topic}" for topic in topics)),
-        details=details | ({"topics": topics} if topics else {}) | ({"gpu": results.gpu} if results.gpu else {}),
+        details=details | _not_empty(topics=topics, gpu=results.gpu),
         attachments={
             "results.json": Attachment(results.raw.encode(), "application/json"),
             SAMPLES: Attachment((scratch / SAMPLES).read_bytes(), "application/gzip", transcript=True),
@@ -179,19 +194,23 @@ def _measured(
     )
 
 
-def _pins(settings: LmEvalSettings, results: HarnessResults) -> Pins:
-    def given(**pins: Any) -> dict[str, JsonValue]:
-        return {name: value for name, value in pins.items() if value}
+def _not_empty(**entries: Any) -> dict[str, JsonValue]:
+    return {name: value for name, value in entries.items() if value}
 
+
+def _pins(settings: LmEvalSettings, results: HarnessResults) -> Pins:
     definitions = {name: task.definition for name, task in results.tasks.items()}
     definitions |= {name: group.definition for name, group in results.groups.items()}
-    pools = {name: task.examples[0] for name, task in results.tasks.items() if task.examples and not task.examples[1]}
+    pools = {
+        name: task.examples.digest for name, task in results.tasks.items() if task.examples and not task.examples.scored
+    }
     # The number in force, so that spelling out a task's own default changes nothing.
     shots: dict[str, JsonValue] = {"num_fewshot": {name: task.shots for name, task in results.tasks.items()}}
+    datasets = None if settings.rolling else results.datasets
     return Pins(
-        model=given(commit=results.commit),
-        data=given(datasets=None if settings.rolling else results.datasets),
-        instrument=shots | given(definitions=definitions, examples=pools, task_code=results.code),
+        model=_not_empty(commit=results.commit),
+        data=_not_empty(datasets=datasets),
+        instrument=shots | _not_empty(definitions=definitions, examples=pools, task_code=results.code),
     )
 
 

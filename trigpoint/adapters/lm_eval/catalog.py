@@ -46,6 +46,7 @@ class Selection:
 
     @property
     def metrics(self) -> list[str] | None:
+        """The names of the metrics that will be reported, or None if only running the tasks can tell."""
         listed = [task.metrics for task in self.tasks.values()]
         if not self.complete or None in listed:
             return None
@@ -53,6 +54,7 @@ class Selection:
 
 
 def select(settings: LmEvalSettings, folder: Path) -> Selection:
+    """Expand the check's groups and tags. A user's own task takes the place of a stock one of the same name."""
     own = read_task_folder(folder / settings.include_path, settings.include_path) if settings.include_path else {}
     known = ChainMap(own, stock()[1])
     positions: dict[str, int] = {}

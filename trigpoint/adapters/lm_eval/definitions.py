@@ -39,27 +39,33 @@ class Definition(NamedTuple):
 
     @property
     def own(self) -> bool:
+        """Whether it is a user's, and not a stock one."""
         return self.path.startswith("/")
 
 
 def describe(config: Mapping[str, Any], path: str) -> Definition:
     """Of a task's or a group's YAML, with its includes merged and each `!function` as a path."""
-    if "group" in config and "class" not in config:
+    if _is_group(config):
         members = list(_members(config))
         inline = any(
             isinstance(item, dict) and set(item) - {"task", "task_alias"} for item in _list(config.get("task"))
         )
         altered = bool({"metric_list", "output_type"} & set(config))
         return Definition("group", path, tuple(members), inline=inline or altered)
-    output_type = config.get("output_type", None if "class" in config else "generate_until")
+    is_class = "class" in config
+    default_type = None if is_class else "generate_until"
+    output_type = config.get("output_type", default_type)
     split = config.get("test_split") or config.get("validation_split")
     fewshot = config.get("fewshot_config") or {}
     pool = fewshot.get("split") or config.get("fewshot_split")
     if not pool and not fewshot.get("samples"):
         pool = config.get("training_split") or config.get("validation_split") or split
-    local = config.get("dataset_path") in ("json", "csv", "parquet", "text") and path.startswith("/")
+    data_files = None
+    if config.get("dataset_path") in ("json", "csv", "parquet", "text") and path.startswith("/"):
+        data_files = (config.get("dataset_kwargs") or {}).get("data_files")
+    kind: Literal["class", "task"] = "class" if is_class else "task"
     return Definition(
-        "class" if "class" in config else "task",
+        kind,
         path,
         output_type=output_type,
         metrics=_metrics(config, output_type),
@@ -67,12 +73,18 @@ def describe(config: Mapping[str, Any], path: str) -> Definition:
         pool=pool,
         shots=config.get("num_fewshot"),
         unsafe=config.get("unsafe_code", False) is not False,
-        data_files=(config.get("dataset_kwargs") or {}).get("data_files") if local else None,
+        data_files=data_files,
     )
 
 
+def _is_group(config: Mapping[str, Any]) -> bool:
+    return "group" in config and "class" not in config
+
+
 def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _members(group: Mapping[str, Any]) -> Iterator[str]:
@@ -105,8 +117,9 @@ def read_task_folder(folder: Path, name: str) -> dict[str, Definition]:
     found: dict[str, Definition] = {}
     tags: dict[str, list[str]] = {}
     for path in _yaml_files(folder, name):
-        config, shown = _load(path, folder, name, ()), _shown(path, folder, name)
-        title = config.get("task" if "class" in config or "group" not in config else "group")
+        config = _load(path, folder, name, ())
+        shown = _shown(path, folder, name)
+        title = config["group"] if _is_group(config) else config.get("task")
         if not isinstance(title, str):
             continue  # a template, for other files to include
         if title in found:
@@ -119,8 +132,9 @@ def read_task_folder(folder: Path, name: str) -> dict[str, Definition]:
             raise InputError(
                 f"{shown} is not a task or a group as the harness reads them. Check its {parts}."
             ) from None
-        for tag in _list(config.get("tag")) if found[title].kind != "group" else ():
-            tags.setdefault(str(tag), []).append(title)
+        if not _is_group(config):
+            for tag in _list(config.get("tag")):
+                tags.setdefault(str(tag), []).append(title)
     return {tag: Definition("tag", members=tuple(sorted(members))) for tag, members in tags.items()} | found
 
 
@@ -153,14 +167,17 @@ def _load(path: Path, folder: Path, name: str, within: tuple[Path, ...]) -> dict
         raise InputError(f"{shown} includes itself, or is over {MAX_DEPTH} includes deep. Remove an include.")
     Constructor.add_constructor("!function", lambda _, node: str(path.parent / node.value))
     reader = YAML(typ="safe", pure=True)
-    reader.Constructor, reader.version, reader.allow_duplicate_keys = Constructor, (1, 1), True
+    reader.Constructor = Constructor
+    reader.version = (1, 1)
+    reader.allow_duplicate_keys = True
     try:
         if not path.is_file() or path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{shown} is missing, or is over {MAX_YAML_BYTES >> 20} MiB. Check what includes it.")
         config = reader.load(path.read_bytes())
     except (YAMLError, OSError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        place, cause = f" line {mark.line + 1}" if mark else "", getattr(error, "problem", None) or type(error).__name__
+        place = f" line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or type(error).__name__
         raise InputError(f"{shown}{place} cannot be read as YAML: {cause}. Fix it, or move it away.") from None
     if not isinstance(config, dict):
         return {}

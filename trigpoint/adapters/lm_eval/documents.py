@@ -31,6 +31,7 @@ class DocumentSplit:
 
 
 def read_split(path: Path, name: str, *setting: str | int) -> DocumentSplit:
+    """Parquet as it is, and any other table as JSON rows. `setting` leads to the plan's key, for messages."""
     if not path.is_file():
         raise SettingError(f"there is no file {name}. Check the path; it was looked for at {path}.", *setting)
     if path.stat().st_size > MAX_BYTES:
@@ -52,8 +53,9 @@ def read_split(path: Path, name: str, *setting: str | int) -> DocumentSplit:
 
 def _objects(path: Path, name: str, *, array: bool) -> Iterator[dict[str, Any]]:
     kinds: dict[str, str] = {}
+    unit = "item" if array else "line"
     for number, item in json_items(path, name, array):
-        place = f"{name} {'item' if array else 'line'} {number}"
+        place = f"{name} {unit} {number}"
         if not isinstance(item, dict):
             raise InputError(f'{place}: this is not an object. Write each document as {{"field": value}}.')
         for key, value in item.items():
@@ -66,7 +68,8 @@ def _objects(path: Path, name: str, *, array: bool) -> Iterator[dict[str, Any]]:
 
 def _table(path: Path, name: str) -> list[dict[str, Any]]:
     with open_source(path, name) as source:
-        header, rows = source.header, [fields for _, fields in source.lines()]
+        header = source.header
+        rows = [fields for _, fields in source.lines()]
     if repeated := next((title for title in header if title and header.count(title) > 1), None):
         raise InputError(f'{name} has two columns named "{repeated}". Rename one.')
     columns = {title: _typed([row[index] for row in rows]) for index, title in enumerate(header) if title}
@@ -98,7 +101,8 @@ def own_data_files(task: Definition, folder: Path) -> dict[str, list[str]]:
         shown = os.path.relpath(task.path, folder)
         raise InputError(f"{shown} names the file {pattern}, which is neither beside it nor beside the plan. Fix it.")
 
-    return {
-        str(split): [path for each in (given if isinstance(given, list) else [given]) for path in matches(str(each))]
-        for split, given in splits.items()
-    }
+    files = {}
+    for split, given in splits.items():
+        patterns = given if isinstance(given, list) else [given]
+        files[str(split)] = [path for pattern in patterns for path in matches(str(pattern))]
+    return files

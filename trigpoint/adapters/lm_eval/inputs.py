@@ -24,6 +24,7 @@ class LmEvalInputs:
     data_files: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For each of the user's tasks that names its own, their paths."""
     files: dict[str, str] = field(default_factory=dict)
+    """The digest of every file that was read, by its name."""
 
 
 def read_inputs(settings: LmEvalSettings, context: Context) -> LmEvalInputs:
@@ -33,7 +34,8 @@ def read_inputs(settings: LmEvalSettings, context: Context) -> LmEvalInputs:
     _check_rules(context, selection)
     if settings.target:
         read_access(settings.target, folder, "target")
-    inputs = LmEvalInputs(selection, None if settings.target else model_folder(settings, folder))
+    model = None if settings.target else model_folder(settings, folder)
+    inputs = LmEvalInputs(selection, model)
     try:
         for position, task in enumerate(settings.wanted):
             if task.data is not None:

@@ -1,6 +1,6 @@
 """What the worker reports."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from trigpoint.core.shape import Shape
 
@@ -26,17 +26,32 @@ class GroupScore(HarnessMetric):
     by_size: bool
 
 
+class ExamplePool(NamedTuple):
+    """The solved examples that prompts draw on, and whether they are the scored split itself."""
+
+    digest: str
+    scored: bool
+
+
 class TaskResult(Shape):
     definition: str
     keys: list[str]
-    examples: tuple[str, bool] | None
-    """The digest of the pool of solved examples, and whether that pool is the scored split."""
+    examples: ExamplePool | None
     shots: int
     available: int
+    """How many documents the task has, whatever the limit."""
     outputs: str
+    """The digest of what the model gave."""
     empty: int
+    """How many documents got an empty reply."""
     tied: int
+    """In how many documents the likeliest choices tied."""
     scores: list[TaskScore]
+
+    @property
+    def scored_examples(self) -> ExamplePool | None:
+        """Examples drawn from the scored split are among the items, and roll with them."""
+        return self.examples if self.examples and self.examples.scored else None
 
 
 class GroupResult(Shape):

@@ -37,19 +37,21 @@ def is_signed(metric: str) -> bool:
 
 
 def series_name(task: str, figure: HarnessMetric) -> str:
+    """The name under which a figure's outcomes are stored."""
     return f"{task},{figure.metric},{figure.filter}"
 
 
 def scores_of(check: str, results: HarnessResults, graded: Collection[str]) -> Iterator[TaskMeasurements]:
     """`graded` names the series that were not all 0 or 1 in the baseline, and so stay means."""
-    leaves = {}
+    by_series = {}
     for name, task in results.tasks.items():
         for score in task.scores:
-            leaves[series_name(name, score)] = scored = _of_task(check, name, task, score, graded)
+            scored = _of_task(check, name, task, score, graded)
+            by_series[series_name(name, score)] = scored
             yield scored
     for name, group in results.groups.items():
         for figure in group.scores:
-            yield _of_group(check, name, group, figure, leaves, graded)
+            yield _of_group(check, name, group, figure, by_series, graded)
 
 
 def _subject(check: str, task: str, figure: HarnessMetric) -> Subject:
@@ -60,17 +62,22 @@ def _subject(check: str, task: str, figure: HarnessMetric) -> Subject:
 def _better(score: TaskScore) -> Better:
     if score.metric in _TARGETS or is_signed(score.metric):
         return _TARGETS.get(score.metric, 0.0)
-    return None if score.higher_is_better is None else "higher" if score.higher_is_better else "lower"
+    if score.higher_is_better is None:
+        return None
+    return "higher" if score.higher_is_better else "lower"
 
 
 def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: Collection[str]) -> TaskMeasurements:
-    subject, better = _subject(check, name, score), _better(score)
+    subject = _subject(check, name, score)
+    better = _better(score)
     if score.value is None or score.aggregation == "other":
         return _as_reported(subject, score, len(score.documents), better)
-    values, keys = np.array(score.values, dtype=np.float64), [task.keys[index] for index in score.documents]
+    values = np.array(score.values, dtype=np.float64)
+    keys = [task.keys[index] for index in score.documents]
     if score.aggregation == "nanmean":
-        kept = ~np.isnan(values)
-        values, keys = values[kept], [key for key, keep in zip(keys, kept, strict=True) if keep]
+        defined = ~np.isnan(values)
+        values = values[defined]
+        keys = [key for key, keep in zip(keys, defined, strict=True) if keep]
     elif score.aggregation != "mean":
         values = _linearised(score.aggregation, values)
     if not _agree(float(values.mean()), score.value):
@@ -79,12 +86,12 @@ def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: 
             f"{values.mean():g}. Check that no metric is named like a field of a sample, such as target or doc."
         )
     series = series_name(name, score)
-    scored = _averaged(
-        subject, series, values, keys, better, graded=series in graded or "mean" not in score.aggregation
-    )
+    is_graded = series in graded or "mean" not in score.aggregation
+    scored = _averaged(subject, series, values, keys, better, graded=is_graded)
     if "perplexity" in score.aggregation and (ci := scored.measurement.ci) and ci[1] is not None:
         factor = math.exp(min(700.0, ci[1] / score.value - 1))  # the interval is symmetric in the logarithm
-        ends = score.value / factor, (high if math.isfinite(high := score.value * factor) else None)
+        low, high = score.value / factor, score.value * factor
+        ends = (low, high) if math.isfinite(high) else (low, None)
         return TaskMeasurements(scored.measurement.model_copy(update={"ci": ends}), scored.series)
     return scored
 
@@ -93,11 +100,10 @@ def _linearised(aggregation: str, items: NDArray[np.float64]) -> NDArray[np.floa
     """For pairing: a value per document, whose mean is the figure and whose spread is the delta method's."""
     likelihoods, lengths = (items, np.ones(len(items))) if items.ndim == 1 else items.T
     loss = -likelihoods.sum() / lengths.sum()
-    pull: NDArray[np.float64] = (-likelihoods - loss * lengths) / lengths.mean()
-    values: NDArray[np.float64] = (
-        (loss + pull) / math.log(2) if aggregation == "bits_per_byte" else math.exp(loss) * (1 + pull)
-    )
-    return values
+    influence: NDArray[np.float64] = (-likelihoods - loss * lengths) / lengths.mean()
+    if aggregation == "bits_per_byte":
+        return np.asarray((loss + influence) / math.log(2))
+    return math.exp(loss) * (1 + influence)
 
 
 def _of_group(
@@ -105,11 +111,11 @@ def _of_group(
     name: str,
     group: GroupResult,
     score: GroupScore,
-    leaves: dict[str, TaskMeasurements],
+    by_series: dict[str, TaskMeasurements],
     graded: Collection[str],
 ) -> TaskMeasurements:
     subject = _subject(check, name, score)
-    parts = {task: leaves[key] for task in group.tasks if (key := series_name(task, score)) in leaves}
+    parts = {task: by_series[key] for task in group.tasks if (key := series_name(task, score)) in by_series}
     directions = {part.measurement.better for part in parts.values()}
     better = directions.pop() if len(directions) == 1 else None
     series = {task: part.series for task, part in parts.items() if part.series}
@@ -135,36 +141,41 @@ def _averaged(
     graded: bool,
     weights: NDArray[np.float64] | None = None,
 ) -> TaskMeasurements:
-    n, strata = len(values), (Stratum(len(values), {"task": subject.group[0]}),)
+    n = len(values)
+    strata = (Stratum(n, {"task": subject.group[0]}),)
     shares = np.ones(n) if weights is None else weights
-    total, size = float(shares.sum()), float(shares.sum() ** 2 / (shares @ shares))
+    total = float(shares.sum())
+    size = float(shares.sum() ** 2 / (shares @ shares))  # Kish's effective sample size
     weight, effective_n = (None, None) if weights is None else (total, size)
     if not graded and np.isin(values, (0, 1)).all():
-        hits, basis = float(shares[values == 1].sum()), estimates.passes(name)
+        hits = float(shares[values == 1].sum())
+        basis = estimates.passes(name)
         rate = estimates.rate(subject, hits, n, better=better, basis=basis, weight=weight, effective_n=effective_n)
         return TaskMeasurements(rate, Series(values == 1, strata, tuple(keys), weights))
     value = float(np.average(values, weights=weights))
-    with np.errstate(over="ignore"):
-        spread = float((((values - value) * shares / total) ** 2).sum() * size / (size - 1)) if size > 1 else math.inf
+    variance = _variance_of_mean((values - value) * shares / total, size)
+    basis = Basis(series=name)
     mean = estimates.estimate(
-        subject,
-        value,
-        spread if math.isfinite(spread) else None,
-        n,
-        better=better,
-        basis=Basis(series=name),
-        weight=weight,
-        effective_n=effective_n,
+        subject, value, variance, n, better=better, basis=basis, weight=weight, effective_n=effective_n
     )
     return TaskMeasurements(mean, Series(values, strata, tuple(keys), weights))
+
+
+def _variance_of_mean(deviations: NDArray[np.float64], size: float) -> float | None:
+    """From each value's deviation times its share of the weight. None for a single document, or on overflow."""
+    if size <= 1:
+        return None
+    with np.errstate(over="ignore"):
+        variance = float((deviations**2).sum() * size / (size - 1))
+    return variance if math.isfinite(variance) else None
 
 
 def _as_reported(subject: Subject, figure: HarnessMetric, n: int, better: Better) -> TaskMeasurements:
     """A figure of the whole corpus, such as BLEU, cannot be paired. An error of 0 means that none could be found."""
     if figure.value is None:
         return TaskMeasurements(estimates.undefined(subject, "the harness gave no finite number", better=better, n=n))
-    spread = figure.stderr**2 if figure.stderr else None
-    return TaskMeasurements(estimates.estimate(subject, figure.value, spread, n, better=better))
+    variance = figure.stderr**2 if figure.stderr else None
+    return TaskMeasurements(estimates.estimate(subject, figure.value, variance, n, better=better))
 
 
 def _agree(ours: float, theirs: float) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from trigpoint.adapters.endpoints.settings import KEPT, Endpoint, looks_secret
+from trigpoint.adapters.endpoints.settings import NO_SECRETS, Endpoint, looks_secret
 from trigpoint.core.errors import SettingError
 from trigpoint.core.settings import Expands, Role, Settings
 from trigpoint.core.shape import Planned, Text
@@ -73,7 +73,7 @@ class LmEvalSettings(Settings):
     @classmethod
     def _no_secret(cls, given: dict[str, Any]) -> dict[str, Any]:
         if any(name.lower() in ("api_key", "token") or looks_secret("", str(value)) for name, value in given.items()):
-            raise ValueError(f"{KEPT} Name the key with the target's api_key_env.")
+            raise ValueError(f"{NO_SECRETS} Name the key with the target's api_key_env.")
         return given
 
     @model_validator(mode="after")
@@ -88,4 +88,5 @@ class LmEvalSettings(Settings):
 
     @property
     def wanted(self) -> tuple[LocalTask, ...]:
+        """The tasks, each in the long form."""
         return tuple(LocalTask(name=task) if isinstance(task, str) else task for task in self.tasks)

@@ -11,12 +11,14 @@ from trigpoint.core.shape import digest_of
 from trigpoint.system.files import file_digest
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
-# What a trainer leaves beside the weights. It can be larger than they are, and is never loaded.
+# What a trainer leaves in_a_folder the weights. It can be larger than they are, and is never loaded.
 _NOT_LOADED = re.compile(r"\..*|(optimizer|scheduler|rng_state|scaler|trainer_state|training_args)\b.*|rng_state_.*")
 
 
 @dataclass(frozen=True)
 class ModelFolder:
+    """For each file that is loaded, `files` has its digest, and `stamps` its size and time of change."""
+
     path: Path
     files: dict[str, str]
     stamps: dict[str, tuple[int, int]]
@@ -35,11 +37,14 @@ def model_folder(settings: LmEvalSettings, plan_folder: Path) -> ModelFolder | N
     name = settings.pretrained or ""
     path = plan_folder / os.path.expanduser(name)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
-        beside = "/" in name and os.path.isdir(path.parent)  # noqa: PTH112
-        if _HUB_NAME.fullmatch(name) and not beside and not os.path.exists(path):  # noqa: PTH110
+        in_a_folder = "/" in name and os.path.isdir(path.parent)  # noqa: PTH112
+        if _HUB_NAME.fullmatch(name) and not in_a_folder and not os.path.exists(path):  # noqa: PTH110
             return None
-        near = suggest(path.name, [each.name for each in path.parent.iterdir() if each.is_dir()]) if beside else ""
-        way_out = near if near.startswith("Did") else "Give a model's folder, or a name such as openai-community/gpt2."
+        way_out = "Give a model's folder, or a name such as openai-community/gpt2."
+        if in_a_folder:
+            near = suggest(path.name, [each.name for each in path.parent.iterdir() if each.is_dir()])
+            if near.startswith("Did"):
+                way_out = near
         raise SettingError(f"there is no folder {name}. {way_out}", "pretrained")
     if settings.revision != "main":
         raise SettingError(f"{name} is a folder, which has no revisions. Remove revision.", "revision")

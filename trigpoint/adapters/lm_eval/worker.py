@@ -72,10 +72,13 @@ def _evaluate(
         }
 
     if "pretrained" in request:
-        progress(f"loading {request['name']}" + (f" at {commit[:12]}" if commit else ""))
-    model = worker_models.weights(request, commit) if "pretrained" in request else worker_models.endpoint(request)
+        at_commit = f" at {commit[:12]}" if commit else ""
+        progress(f"loading {request['name']}{at_commit}")
+        model = worker_models.weights(request, commit)
+    else:
+        model = worker_models.endpoint(request, seed)
     set_torch_seed(seed)
-    model.set_cache_hook(_Counter(loaded["tasks"], progress))
+    model.set_cache_hook(_ProgressHook(loaded["tasks"], progress))
     raw = evaluate(
         lm=model,
         task_dict=loaded,
@@ -112,19 +115,23 @@ def _configure(name: str, task: Any, request: dict[str, Any], seed: int) -> None
         task.set_config("generation_kwargs", request["gen_kwargs"], update=True)
     if task.OUTPUT_TYPE != "generate_until" and "base_url" in request:
         raise RuntimeError(f'"{name}" needs log-likelihoods, which a chat endpoint does not give. Use pretrained.')
-    own = task.get_config("num_fewshot")
-    task.set_config("num_fewshot", (own or 0) if own == 0 or request["num_fewshot"] is None else request["num_fewshot"])
+    shots = task.get_config("num_fewshot")
+    if shots != 0 and request["num_fewshot"] is not None:  # a task that says 0 forbids examples
+        shots = request["num_fewshot"]
+    task.set_config("num_fewshot", shots or 0)
     task.set_fewshot_seed(seed)
 
 
-class _Counter:
+class _ProgressHook:
     """Takes the place of the harness's cache, which hears of each answer, to report progress."""
 
     def __init__(self, tasks: dict[str, Any], progress: Callable[[str], None]) -> None:
         self.tasks, self.progress = tasks, progress
-        self.done, self.reported = 0, time.monotonic()
+        self.done = 0
+        self.reported = time.monotonic()
 
     def add_partial(self, *answer: Any) -> None:
+        """The harness calls this after each request."""
         self.done += 1
         if time.monotonic() - self.reported > _SECONDS_BETWEEN_REPORTS:
             total = sum(each.repeats for task in self.tasks.values() for each in task.instances)
@@ -140,15 +147,22 @@ def _responses(name: str, task: Any, keys: list[str]) -> dict[str, Any]:
     empty = tied = 0
     for given in answers.values():
         texts = [each for each in given if isinstance(each, str)]
-        likelihoods = [each[0] if isinstance(each, tuple) else each for each in given if not isinstance(each, str)]
+        likelihoods = [_likelihood(each) for each in given if not isinstance(each, str)]
         if any(map(math.isnan, likelihoods)):
             # The harness then picks the first choice, which in BLiMP and others is always the right one.
             raise RuntimeError(
                 f'the model gave NaN as a log-likelihood in "{name}". Check its weights, or try float32.'
             )
-        empty += bool(texts) and not any(text.strip() for text in texts)
-        tied += task.OUTPUT_TYPE == "multiple_choice" and likelihoods.count(max(likelihoods, default=0)) > 1
+        if texts and not any(text.strip() for text in texts):
+            empty += 1
+        if task.OUTPUT_TYPE == "multiple_choice" and likelihoods.count(max(likelihoods, default=0)) > 1:
+            tied += 1
     return {"outputs": worker_tasks.sha256(answers), "empty": empty, "tied": tied}
+
+
+def _likelihood(response: Any) -> Any:
+    """That of a choice comes with whether the choice was the greedy one."""
+    return response[0] if isinstance(response, tuple) else response
 
 
 def _scores(task: Any, results: dict[str, Any], samples: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -161,8 +175,9 @@ def _scores(task: Any, results: dict[str, Any], samples: list[dict[str, Any]]) -
             values = [] if aggregation == "other" else np.array([each[metric] for each in scored], float).tolist()
         except (TypeError, ValueError):
             aggregation, values = "other", []
+        if function is bypass_agg:
+            score["value"] = None  # it would be 999
         yield score | {
-            "value": None if function is bypass_agg else score["value"],  # which would be 999
             "aggregation": aggregation,
             "higher_is_better": task.higher_is_better().get(metric),
             "documents": [each["doc_id"] for each in scored],

@@ -37,21 +37,21 @@ def resolve(kind: str, repo: str, revision: str, warnings: dict[str, str]) -> st
                 f"the hub does not offer the {kind} {repo} ({status}). Check its name, and set HF_TOKEN if it is "
                 f"private or gated. {way_out}"
             ) from None
-        seen = _reference(kind, repo, revision)
-        if not seen.is_file():
+        cached = _reference(kind, repo, revision)
+        if not cached.is_file():
             cause = f"the hub cannot be reached ({type(error).__name__}), and the {kind} {repo} is not in the cache."
             raise HubError(f"{cause} Run once online. {way_out}", transient=not constants.HF_HUB_OFFLINE) from None
         warnings["hub-unreachable"] = "The hub could not be reached, so each revision is the one last seen here."
-        return seen.read_text().strip()
+        return cached.read_text().strip()
     if not _COMMIT.fullmatch(commit or ""):
         raise HubError(f"the hub names no commit for the {kind} {repo}. Check HF_ENDPOINT.")
     # The hub's client notes a branch's commit only when a file is fetched by the branch's name.
     try:
-        seen = _reference(kind, repo, revision)
-        seen.parent.mkdir(parents=True, exist_ok=True)
-        draft = seen.with_name(f"{seen.name}.{os.getpid()}")
+        cached = _reference(kind, repo, revision)
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        draft = cached.with_name(f"{cached.name}.{os.getpid()}")
         draft.write_text(commit)
-        draft.replace(seen)
+        draft.replace(cached)
     except OSError:
         pass  # a read-only cache costs only the next offline run
     return str(commit)
@@ -71,19 +71,22 @@ class Sources:
         self._frozen: dict[str, str] = request["dataset_revisions"]
         self._named: list[str] = request["named_urls"]
         self._trusted: bool = request["trust_remote_code"]
-        self._scratch, self._warnings = scratch, warnings
+        self._scratch = scratch
+        self._warnings = warnings
         self._hosts = {urlsplit(url).hostname for url in [*self._named, request.get("base_url", "")]}
         self._refused: str | None = None
 
     def install(self) -> None:
+        """Take over the loading of datasets. Without trust_remote_code, refuse other hosts and the hub's metrics."""
         import datasets
 
-        self._load_dataset, datasets.load_dataset = datasets.load_dataset, self._load
+        self._load_dataset = datasets.load_dataset
+        datasets.load_dataset = self._load
         if not self._trusted:
             sys.addaudithook(self._audit)
-            stand_in: Any = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("evaluate", None))
-            stand_in.load = lambda name, *_, **__: self._refuse(f'runs the code of the metric "{name}" from the hub')
-            sys.modules["evaluate"] = stand_in
+            replacement: Any = importlib.util.module_from_spec(importlib.machinery.ModuleSpec("evaluate", None))
+            replacement.load = lambda name, *_, **__: self._refuse(f'runs the code of the metric "{name}" from the hub')
+            sys.modules["evaluate"] = replacement
 
     def raise_refusal(self) -> None:
         """Tasks swallow errors, and go on to report a score."""
@@ -97,9 +100,8 @@ class Sources:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # urllib and requests raise this event. The hub's own client uses neither.
         if event == "http.client.connect" and arguments[1] not in self._hosts:
-            self._refuse(
-                f"calls {getattr(arguments[0], '_tunnel_host', None) or arguments[1]}, which the plan does not name"
-            )
+            host = getattr(arguments[0], "_tunnel_host", None) or arguments[1]
+            self._refuse(f"calls {host}, which the plan does not name")
 
     def _load(self, path: str, name: str | None = None, *arguments: Any, **options: Any) -> Any:
         import datasets
@@ -112,7 +114,8 @@ class Sources:
             # The cache knows a file by its path and time, and would give back the old rows of one that was changed.
             options["cache_dir"] = str(self._scratch / "datasets")
         else:
-            path, asked = path.removeprefix("hf://datasets/"), options.get("revision")
+            path = path.removeprefix("hf://datasets/")
+            asked = options.get("revision")
             key = f"{path}@{asked}" if asked else path
             if key not in self.revisions:
                 self.revisions[key] = self._frozen.get(key) or resolve("dataset", path, asked or "main", self._warnings)
@@ -125,6 +128,8 @@ class Sources:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
             yield from _texts(item)

@@ -17,11 +17,12 @@ def check_device(device: str) -> str | None:
 
 
 def weights(request: dict[str, Any], commit: str | None) -> Any:
+    """The harness's model for a folder, or for a commit on the hub. One that lacks weights is refused."""
     from lm_eval.models.huggingface import HFLM
 
     missing: list[str] = []
 
-    class Whole(HFLM):  # type: ignore[misc]
+    class CheckedModel(HFLM):  # type: ignore[misc]
         def _create_model(self, *arguments: Any, **options: Any) -> None:
             auto = self.AUTO_MODEL_CLASS  # type: ignore[has-type]
 
@@ -38,7 +39,7 @@ def weights(request: dict[str, Any], commit: str | None) -> Any:
     try:
         options = {key: request[key] for key in ("pretrained", "device", "dtype", "batch_size", "max_length")}
         options |= {key: request[key] for key in ("trust_remote_code", "think_end_token")}
-        model = Whole(revision=commit or "main", **options)
+        model = CheckedModel(revision=commit or "main", **options)
     except Exception as error:
         if "trust_remote_code" in str(error):
             raise RuntimeError(f"{name} comes with code of its own. To run it, set trust_remote_code: true.") from None
@@ -54,7 +55,8 @@ def weights(request: dict[str, Any], commit: str | None) -> Any:
     return model
 
 
-def endpoint(request: dict[str, Any]) -> Any:
+def endpoint(request: dict[str, Any], seed: int) -> Any:
+    """The harness's model for a chat endpoint, which it reaches through the relay."""
     from lm_eval.models.openai_completions import LocalChatCompletion
 
     class Chat(LocalChatCompletion):  # type: ignore[misc]
@@ -72,6 +74,6 @@ def endpoint(request: dict[str, Any]) -> Any:
         num_concurrent=request["concurrency"],
         max_retries=1,
         timeout=30 * 86_400,
-        seed=1234 if request["seed"] is None else request["seed"],
+        seed=seed,
         think_end_token=request["think_end_token"],
     )

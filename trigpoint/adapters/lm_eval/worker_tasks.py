@@ -60,6 +60,7 @@ def _local(files: dict[str, str]) -> _Splits:
 
 
 def load(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    """The harness's "tasks" and "groups", found by the host's index and reading the files that the plan gives."""
     stock = Path(lm_eval.tasks.__file__).parent
     indexed = request["indexed"] == lm_eval.__version__
     manager = lm_eval.tasks.TaskManager(include_defaults=not indexed, metadata=request["metadata"])
@@ -110,6 +111,7 @@ def _unloadable(name: str, error: BaseException) -> BaseException:
 
 
 def definition(task: Any) -> str:
+    """A digest of how the task prompts and scores."""
     config = {key: value for key, value in vars(task.config).items() if key not in _NOT_DEFINING}
     # The metadata also carries the model's name, for tasks that need its tokenizer.
     metadata = config["metadata"] or {}
@@ -124,7 +126,9 @@ def own_code(folders: Iterable[str]) -> str | None:
     digests = set()
     for name, module in list(sys.modules.items()):
         # A model's own code is part of the model.
-        file = None if name.startswith("transformers_modules") else getattr(module, "__dict__", {}).get("__file__")
+        if name.startswith("transformers_modules"):
+            continue
+        file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.startswith("/") and "site-packages" not in file and file.endswith(".py"):
             path = Path(file).resolve()
             if any(map(path.is_relative_to, roots)) and not any(map(path.is_relative_to, libraries)):
@@ -138,7 +142,8 @@ def document_keys(task: Any, limit: int | None) -> list[str]:
     keys = []
     for _, document in task.doc_iterator(limit=limit):
         key = sha256(document)[:16]
-        keys.append(f"{key}.{seen[key]}" if seen[key] else key)
+        suffix = f".{seen[key]}" if seen[key] else ""
+        keys.append(key + suffix)
         seen[key] += 1
     return keys
 
@@ -149,4 +154,6 @@ def examples(task: Any) -> tuple[str, bool] | None:
         return None
     pool = [sha256(each) for each in task.fewshot_docs() or ()]
     scored = len(pool) == len(task.eval_docs) and pool == [sha256(each) for each in task.eval_docs]
-    return sha256(sorted(pool) if scored else pool), scored
+    if scored:
+        pool.sort()
+    return sha256(pool), scored
