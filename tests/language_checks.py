@@ -49,8 +49,8 @@ class Result:
     def as_baseline(self):
         """The arguments with which a later window inherits this one."""
         check = CheckRecord(tool="", version="", lock="", status="ok", frozen=self.measured.frozen)
-        kept = {name: each.content for name, each in self.measured.attachments.items() if not each.transcript}
-        return {"baseline": check, "baseline_artifacts": kept}
+        stored = {name: each.content for name, each in self.measured.attachments.items() if not each.transcript}
+        return {"baseline": check, "baseline_artifacts": stored}
 
 
 def measure(folder, check, **context):
@@ -58,5 +58,6 @@ def measure(folder, check, **context):
     adapter = adapter_for(settings.tool)
     with open_runner(adapter.lock_for(settings), 300, lambda message: None) as runner:
         measured = adapter.measure(settings, prepared.payload, context, runner)
-    resolved = {role: getattr(prepared.pins, role) | getattr(measured.pins, role) for role in Pins.model_fields}
+    before, after = prepared.pins.by_role(), measured.pins.by_role()
+    resolved = {role: before[role] | after[role] for role in before}
     return Result(measured, settings.pins(Pins(**resolved)))

@@ -59,11 +59,15 @@ class ScriptedServer:
     """
 
     def __init__(self, reply="OK", *, latency=0.0, key=None, first=(), model=None):
-        self.reply, self.latency, self.key, self.first, self.model = reply, latency, key, list(first), model
+        self.reply = reply
+        self.latency = latency
+        self.key = key
+        self.first = list(first)
+        self.model = model
         self.calls = []
         self.most_at_once = 0
         self._at_once = 0
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
 
     @property
     def prompts(self):
@@ -82,7 +86,7 @@ class ScriptedServer:
         self._server.server_close()
 
     def answer(self, call):
-        with self._guard:
+        with self._lock:
             self.calls.append(call)
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
@@ -95,7 +99,7 @@ class ScriptedServer:
                 return Raw(401, {"error": {"message": f"Incorrect API key provided: {sent}"}})
             return self._scripted(call)
         finally:
-            with self._guard:
+            with self._lock:
                 self._at_once -= 1
 
     def _scripted(self, call):
@@ -106,13 +110,13 @@ class ScriptedServer:
             data = [{"object": "embedding", "index": n, "embedding": vector} for n, vector in enumerate(vectors)]
             usage = {"prompt_tokens": len(texts), "total_tokens": len(texts)}
             return Raw(200, {"object": "list", "model": call.body["model"], "data": data, "usage": usage})
-        said = self.reply(call) if callable(self.reply) else self.reply
-        if not isinstance(said, str):
-            return said if isinstance(said, Raw) else Raw(200, said)
+        reply = self.reply(call) if callable(self.reply) else self.reply
+        if not isinstance(reply, str):
+            return reply if isinstance(reply, Raw) else Raw(200, reply)
         chat = route.endswith("/chat/completions")
         if not route.endswith("/completions"):
             return Raw(404, {"error": {"message": "no such route"}})
-        choice = {"message": {"role": "assistant", "content": said}} if chat else {"text": said}
+        choice = {"message": {"role": "assistant", "content": reply}} if chat else {"text": reply}
         body = {
             "id": "scripted",
             "object": "chat.completion" if chat else "text_completion",

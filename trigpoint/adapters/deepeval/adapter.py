@@ -128,9 +128,11 @@ def _metric_spec(metric: CaseMetric) -> dict[str, Any]:
 
 
 def _control_spec(control: ControlCase) -> dict[str, Any]:
-    rubric = {"steps": GEVAL_STEPS, "uses": ("actual_output", "expected_output")} if control.kind == "geval" else {}
+    metric = CaseMetric.model_validate({"metric": control.kind})
+    if control.kind == "geval":
+        metric = CaseMetric(metric="geval", steps=GEVAL_STEPS, uses=("actual_output", "expected_output"))
     case = {"input": control.input, "actual_output": control.answer, "place": "a control case", **control.given}
-    return {"metric": _metric_spec(CaseMetric.model_validate({"metric": control.kind, **rubric})), "case": case}
+    return {"metric": _metric_spec(metric), "case": case}
 
 
 def _warnings(settings: DeepEvalSettings, cases: Sequence[Case], unjudged: Mapping[str, int]) -> Iterator[CheckWarning]:

@@ -85,6 +85,9 @@ def _passages(text: str | None) -> tuple[str, ...] | None:
             items = list(parse(text.strip()))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
-        texts = (item if isinstance(item, str) else json.dumps(item, default=str) for item in items if item is not None)
-        return tuple(filter(str.strip, texts))
+        return tuple(filter(str.strip, (_as_text(item) for item in items if item is not None)))
     return (text,)
+
+
+def _as_text(item: object) -> str:
+    return item if isinstance(item, str) else json.dumps(item, default=str)

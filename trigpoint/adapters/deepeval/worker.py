@@ -102,7 +102,9 @@ def build_metric(spec: Json, judge: RelayedJudge) -> Any:
     if kind == "geval":
         shown = [SingleTurnParams(part) for part in spec["uses"]]
         return metrics.GEval(kind, shown, evaluation_steps=spec["steps"], model=judge, async_mode=False)
-    options = {"penalize_ambiguous_claims": spec["penalize_ambiguous_claims"]} if kind == "faithfulness" else {}
+    options = {}
+    if kind == "faithfulness":
+        options["penalize_ambiguous_claims"] = spec["penalize_ambiguous_claims"]
     # The verdicts carry their own reasons, so a further call to sum them up is spared.
     return VERDICTS[kind][0](model=judge, async_mode=False, include_reason=False, **options)
 

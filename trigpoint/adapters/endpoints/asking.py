@@ -31,7 +31,8 @@ def check_target(target: Target, folder: Path) -> dict[str, str]:
         read_access(target, folder, "target")
         return {}
     _, source = locate(target, folder)
-    return {target.function.rpartition(":")[0]: file_digest(source)} if source else {}
+    name = target.function.rpartition(":")[0]
+    return {name: file_digest(source)} if source else {}
 
 
 @contextlib.contextmanager

@@ -115,7 +115,9 @@ def _saved_suite(path: Path) -> list[Json] | None:
         saved = json.loads(path.read_bytes())["scenarios"]
     except (OSError, ValueError, TypeError, LookupError, RecursionError):
         return None
-    return saved if isinstance(saved, list) and all(isinstance(item, dict) for item in saved) else None
+    if isinstance(saved, list) and all(isinstance(item, dict) for item in saved):
+        return saved
+    return None
 
 
 def _native(row: Mapping[str, str]) -> Json:

@@ -7,7 +7,6 @@ that it needs.
 
 import json
 import lzma
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -55,8 +54,9 @@ class Selection:
 
 def select(settings: LmEvalSettings, folder: Path) -> Selection:
     """Expand the check's groups and tags. A user's own task takes the place of a stock one of the same name."""
-    own = read_task_folder(folder / settings.include_path, settings.include_path) if settings.include_path else {}
-    known = ChainMap(own, stock()[1])
+    _, known = stock()
+    if settings.include_path:
+        known = known | read_task_folder(folder / settings.include_path, settings.include_path)
     positions: dict[str, int] = {}
 
     def take(name: str, position: int, parents: tuple[str, ...]) -> None:

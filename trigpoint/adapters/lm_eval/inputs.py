@@ -96,7 +96,9 @@ def _split_files(settings: LmEvalSettings, task: LocalTask, definition: Definiti
     names = task.data if isinstance(task.data, dict) else {definition.split: task.data or ""}
     if definition.split not in names:
         raise SettingError(f'"{task.name}" scores the split "{definition.split}". Give the file that name.', *place)
-    shots = definition.shots if settings.num_fewshot is None or definition.shots == 0 else settings.num_fewshot
+    shots = definition.shots
+    if shots != 0 and settings.num_fewshot is not None:  # a task that says 0 forbids examples
+        shots = settings.num_fewshot
     if shots and definition.pool and definition.pool not in names:
         raise SettingError(
             f'"{task.name}" draws {shots} solved examples from the split "{definition.pool}". '

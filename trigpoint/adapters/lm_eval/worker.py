@@ -171,10 +171,12 @@ def _scores(task: Any, results: dict[str, Any], samples: list[dict[str, Any]]) -
         function = task.aggregation().get(metric, mean)
         aggregation = _AGGREGATIONS.get(function, "other")
         scored = [each for each in samples if each["filter"] == score["filter"] and metric in each["metrics"]]
-        try:
-            values = [] if aggregation == "other" else np.array([each[metric] for each in scored], float).tolist()
-        except (TypeError, ValueError):
-            aggregation, values = "other", []
+        values = []
+        if aggregation != "other":
+            try:
+                values = np.array([each[metric] for each in scored], float).tolist()
+            except (TypeError, ValueError):
+                aggregation = "other"
         if function is bypass_agg:
             score["value"] = None  # it would be 999
         yield score | {
