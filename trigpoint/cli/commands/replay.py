@@ -18,7 +18,7 @@ def replay(
     """Measure a record again from its stored plan, locks and pins. Exits 1 unless the numbers reproduce."""
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show, show_json
-    from trigpoint.reports.terminal.operations import render_replay
+    from trigpoint.reports.terminal.status import render_replay
     from trigpoint.services import replay as replaying
 
     reader = open_reader(registry_path(registry))

@@ -18,7 +18,7 @@ def status(
 
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import show, show_json
-    from trigpoint.reports.terminal.operations import render_statuses
+    from trigpoint.reports.terminal.status import render_statuses
     from trigpoint.views.status import statuses
 
     found = statuses(open_reader(registry_path(registry)), plans or [], datetime.now(UTC))

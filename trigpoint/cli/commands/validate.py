@@ -20,7 +20,7 @@ def validate(
     """Check a plan and its files without running it."""
     from trigpoint.core.wording import plural
     from trigpoint.reports.console import show
-    from trigpoint.reports.terminal.planning import render_planning
+    from trigpoint.reports.terminal.power import render_planning
     from trigpoint.services.validate import validate_plan
 
     checked = validate_plan(plan, registry_path(registry), window, revision)

@@ -6,7 +6,7 @@ from trigpoint.core.record import Record
 from trigpoint.gate.power import plan_baseline
 from trigpoint.mitigation.goal import breaches
 from trigpoint.reports.console import progress, show, show_json
-from trigpoint.reports.terminal.planning import render_planning
+from trigpoint.reports.terminal.power import render_planning
 from trigpoint.reports.terminal.record import render_gate
 
 
