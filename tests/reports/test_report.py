@@ -16,7 +16,7 @@ from tests.reports.scenes import HOSTILE, LONG
 from trigpoint.core.decision import Finding, Gate
 from trigpoint.core.errors import InputError
 from trigpoint.registry.store import Registry
-from trigpoint.reports.html.decision import answer
+from trigpoint.reports.html.decision import summarise
 from trigpoint.reports.html.output import find_browser
 from trigpoint.reports.html.report import report_page, write_report
 
@@ -77,14 +77,14 @@ def test_only_an_earned_pass_looks_like_one(verdicts, words, standing):
         logged.rule(id=each, verdict=each, findings=[Finding(bound="floor", verdict=each, message="So.")])
         for each in verdicts
     ]
-    found = answer(builders.record(), Gate.of([rule.model_copy(update={"raised": None}) for rule in rules]))
+    found = summarise(builders.record(), Gate.of([rule.model_copy(update={"raised": None}) for rule in rules]))
     assert (found.words, found.standing) == (words, standing)
 
 
 def test_many_undecided_groups_do_not_bury_a_breach():
     findings = [Finding(group=(f"g{n}",), bound="floor", verdict="inconclusive", message="Unsure.") for n in range(12)]
     findings += [Finding(bound="floor", verdict="breach", raised="block-release", message="Low.")] * 5
-    reasons = answer(builders.record(), Gate.of([logged.rule(findings=findings)])).reasons
+    reasons = summarise(builders.record(), Gate.of([logged.rule(findings=findings)])).reasons
     assert [reason.message for reason in reasons] == [
         *["Low."] * 5,
         "Unsure. Also undecided: g1, g2, g3, g4, g5, g6, g7, g8 and 3 more.",

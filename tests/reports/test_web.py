@@ -10,8 +10,8 @@ from tests.registry import scenes as logged
 from tests.reports.looking import text_of
 from tests.reports.scenes import HOSTILE
 from trigpoint.registry.store import Registry
+from trigpoint.reports.web.app import web_view
 from trigpoint.reports.web.downloads import offered
-from trigpoint.services.ui import web_view
 
 
 def client_of(path):

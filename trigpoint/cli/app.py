@@ -37,11 +37,10 @@ def _root(
     from trigpoint.system.processes import stop_on_signals
 
     stop_on_signals()
-    if registry is not None:
-        os.environ["TRIGPOINT_REGISTRY"] = str(registry)
 
 
 def build() -> typer.Typer:
+    """The command line, with one command for each module of `cli/commands`."""
     app = typer.Typer(
         name="trigpoint",
         no_args_is_help=True,
@@ -71,6 +70,7 @@ def main() -> None:
 
 
 def _report(error: Exception) -> int:
+    """Print the error as one message, and return the exit code."""
     from trigpoint.reports.console import printable
 
     if os.environ.get("TRIGPOINT_DEBUG"):
@@ -78,9 +78,8 @@ def _report(error: Exception) -> int:
     if isinstance(error, TrigpointError):
         message = str(error)
     elif isinstance(error, OSError):
-        message = (
-            f"{error.filename or 'A system call failed'}: {error.strerror or error}. Put that right and run again."
-        )
+        place = error.filename or "A system call failed"
+        message = f"{place}: {error.strerror or error}. Put that right and run again."
     else:
         message = f"Trigpoint failed: {type(error).__name__}: {error}. Set TRIGPOINT_DEBUG=1 to see where."
     print(f"error: {printable(message)}", file=sys.stderr)

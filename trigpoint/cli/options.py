@@ -6,8 +6,6 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.system.folders import registry_path as registry_path
-
 MEASURE, READ, DECIDE, PROVE, OPERATE = "Measure", "Read", "Decide", "Prove", "Operate"
 """The panels of `--help`."""
 
@@ -17,9 +15,19 @@ class FigureFormat(StrEnum):
     SVG = "svg"
 
 
+def _own_or_root_registry(context: typer.Context, own: Path | None) -> Path | None:
+    """A command's own --registry, or else the one in `trigpoint --registry DIR COMMAND`."""
+    return own or context.find_root().params.get("registry")
+
+
 RegistryOption = Annotated[
     Path | None,
-    typer.Option("--registry", metavar="DIR", help="The registry's folder; else TRIGPOINT_REGISTRY, else ./evidence."),
+    typer.Option(
+        "--registry",
+        metavar="DIR",
+        help="The registry's folder; else TRIGPOINT_REGISTRY, else ./evidence.",
+        callback=_own_or_root_registry,
+    ),
 ]
 RecordArgument = Annotated[
     str | None, typer.Argument(metavar="[RECORD]", help="An id, a unique prefix, or MODEL@WINDOW; else the latest.")

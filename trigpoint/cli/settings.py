@@ -9,6 +9,7 @@ from trigpoint.core.errors import InputError
 
 
 def option(name: str, metavar: str, words: str, panel: str) -> Any:
+    """An option that `--help` lists in the given panel."""
     return typer.Option(name, metavar=metavar, help=words, rich_help_panel=panel, show_default=False)
 
 
@@ -35,10 +36,19 @@ SheetOption = Annotated[str | None, option("--sheet", "NAME", "The sheet of a wo
 
 
 def names(given: Sequence[str] | None) -> list[str] | None:
-    return [name.strip() for text in given for name in text.split(",") if name.strip()] if given else None
+    """The names of an option that may be repeated or separated by commas; None if it was not given."""
+    if not given:
+        return None
+    return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
 
 def pairs(flag: str, given: Sequence[str] | None, example: str) -> list[tuple[str, str]]:
+    """The two sides of each NAME=VALUE. The flag and the example are for the error message."""
     if bad := next((text for text in given or () if "=" not in text), None):
         raise InputError(f'{flag} is "{bad}", with no = in it. Write it as in {flag} {example}.')
     return [(name.strip(), value) for name, _, value in (text.partition("=") for text in given or ())]
+
+
+def bin_edges(given: Sequence[str] | None) -> dict[str, list[str]]:
+    """The edges of --bins, by column."""
+    return {name: edges.split(",") for name, edges in pairs("--bins", given, "age=25,45")}

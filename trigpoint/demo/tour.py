@@ -24,7 +24,7 @@ from trigpoint.reports.console import plain, progress, show
 from trigpoint.reports.html.report import write_report
 from trigpoint.reports.terminal.evidence import render_matrix
 from trigpoint.reports.terminal.record import render_gate
-from trigpoint.views.cache import CachedReader
+from trigpoint.views.cache import cached
 
 
 @dataclass
@@ -38,7 +38,10 @@ class Tour:
         return self.folder / "evidence"
 
     def step(self, title: str, story: str = "") -> None:
-        show("", plain(f"{next(self._steps)}. {title}", "bold underline"), *([story] if story else []))
+        """Print the next numbered heading, and its story."""
+        show("", plain(f"{next(self._steps)}. {title}", "bold underline"))
+        if story:
+            show(story)
 
     def write(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, encoding="utf-8")
@@ -49,14 +52,13 @@ class Tour:
             return runner.run(script, {**request, "folder": str(self.folder.absolute())})
 
     def run(self, revision: str, window: str, as_baseline: str | None = None, plan: str = "trigpoint.yaml") -> Record:
-        command = ["trigpoint", "run", *([plan] if plan != "trigpoint.yaml" else [])]
-        command += [
-            "--revision",
-            revision,
-            "--window",
-            window,
-            *(["--as-baseline", as_baseline] if as_baseline else []),
-        ]
+        """Print the command that a user would type, do the same, and print the decision."""
+        command = ["trigpoint", "run"]
+        if plan != "trigpoint.yaml":
+            command.append(plan)
+        command += ["--revision", revision, "--window", window]
+        if as_baseline:
+            command += ["--as-baseline", as_baseline]
         show(plain(f"$ {shlex.join(command)}", "dim"))
         request = RunRequest(self.folder / plan, self.registry, window, revision, as_baseline, direct=self.direct)
         record = run_plan(request, progress).record
@@ -80,13 +82,15 @@ class Tour:
         width = max(map(len, next_steps))
         show(f"cd {shlex.quote(str(self.folder))}")
         show(*(plain(command.ljust(width)) + plain(f"  # {why}", "dim") for command, why in next_steps.items()))
-        latest, out = registry.find(None, record.model.id), self.folder / "report.html"
-        write_report(CachedReader(registry, lambda: verified), latest, out)
+        latest = registry.find(None, record.model.id)
+        out = self.folder / "report.html"
+        write_report(cached(registry, lambda: verified), latest, out)
         self.step(f"Open the report of {latest.model.revision} in a browser")
         show(str(out.absolute()))
 
 
 def run_demo(suite: str, folder: Path | None, *, direct: bool) -> None:
+    """Run a suite of `demo/suites` in a new or empty folder."""
     names = [module.name for module in pkgutil.iter_modules(suites.__path__) if not module.name.startswith("worker")]
     if suite not in names:
         raise InputError(f'There is no demo suite "{suite}". {suggest(suite, names)}')

@@ -12,6 +12,7 @@ from trigpoint.evidence.exports.text import distinct
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import Lines
 from trigpoint.reports.figures.frontier import Axis, Contender, frontier_chart, on_frontier
+from trigpoint.reports.wording import is_or_are
 
 MOST_RECORDS = 200
 _USUAL = ("equalized_odds_difference", "demographic_parity_difference")
@@ -42,7 +43,7 @@ class Comparison:
     @property
     def answer(self) -> str:
         best = [each.label for each in self.entrants if each.frontier]
-        return f"{listed(best)} {'is' if len(best) == 1 else 'are'} on the frontier"
+        return f"{listed(best)} {is_or_are(len(best))} on the frontier"
 
     def chart(self, *, large: bool = True) -> Lines:
         return replace(frontier_chart(self.contenders, self.quality, self.disparity), large=large)
@@ -78,7 +79,9 @@ def records_to_compare(reader: Reader, references: Sequence[str], model: str | N
 def compare(
     records: Sequence[Record], metric: str, disparity: str | None, by: Sequence[str], check: str | None
 ) -> Comparison:
-    if check is not None and check not in (known := [name for record in records for name in record.checks]):
+    """Place each record by `metric` and a disparity. One that lacks either figure is listed, and not placed."""
+    known = [name for record in records for name in record.checks]
+    if check is not None and check not in known:
         raise InputError(f'--check "{check}" is in none of the records. {suggest(check, known)}')
     figures = [
         [each for each in record.measurements if check in (None, each.check) and not each.of] for record in records
@@ -89,9 +92,9 @@ def compare(
         raise InputError(f'--metric "{metric}" is no overall measure of these records. {suggest(metric, qualities)}')
     sample = _chosen_disparity(records, everything, disparity, by)
     quality_axis = Axis(metric_words(metric), qualities[metric].better)
-    disparity_axis = Axis(
-        "worst " * bool(sample.group) + subject_words(sample.metric, sample.by, (), {}), sample.better
-    )
+    subject = subject_words(sample.metric, sample.by, (), {})
+    disparity_words = f"worst {subject}" if sample.group else subject
+    disparity_axis = Axis(disparity_words, sample.better)
     pairs = [_pair(record, own, metric, sample, disparity_axis) for record, own in zip(records, figures, strict=True)]
     labels = _labels(records)
     placed = {
@@ -120,7 +123,8 @@ def _chosen_disparity(
     found = [each for each in figures if each.by and each.better is not None and (each.formula or not each.group)]
     if not found:
         raise InputError("these records compare no groups, so they have no disparity. Add sensitive to the check.")
-    if metric is not None and metric not in (known := [each.metric for each in found]):
+    known = [each.metric for each in found]
+    if metric is not None and metric not in known:
         raise InputError(f'--disparity "{metric}" is no disparity of these records. {suggest(metric, known)}')
     found = [each for each in found if metric in (None, each.metric)]
     names = {name.strip() for part in by for name in part.split(",")}
@@ -157,9 +161,11 @@ def _pair(
 
 
 def _labels(records: Sequence[Record]) -> list[str]:
-    several = len({record.model.id for record in records}) > 1
+    names = [record.model.revision for record in records]
+    if len({record.model.id for record in records}) > 1:
+        names = [f"{record.model.id} {record.model.revision}" for record in records]
     return distinct(
-        [f"{record.model.id} " * several + record.model.revision for record in records],
+        names,
         ("{name}, {value}", [record.window for record in records]),
         ("{name} ({value})", [record.id[:6] for record in records]),
     )

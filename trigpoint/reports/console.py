@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich import box
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -22,6 +22,7 @@ def printable(text: str) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
+    """Text that is printed as it is, and never read as markup."""
     return Text(printable(text), style=style)
 
 
@@ -30,7 +31,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: I
     numeric = set(right)
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for header in headers:
-        result.add_column(plain(header), justify="right" if header in numeric else "left", overflow="fold")
+        justify: JustifyMethod = "right" if header in numeric else "left"
+        result.add_column(plain(header), justify=justify, overflow="fold")
     for row in rows:
         result.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     return result
@@ -38,15 +40,20 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: I
 
 def show(*parts: RenderableType) -> None:
     """Print results. A sentence is left whole for the terminal to wrap, so that it can be searched and copied."""
-    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+    width = None if sys.stdout.isatty() else 160
+    console = Console(markup=False, highlight=False, emoji=False, width=width)
     for part in parts:
-        console.print(plain(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
+        safe = plain(part) if isinstance(part, str) else part
+        console.print(safe, soft_wrap=isinstance(safe, Text))
 
 
 def show_json(document: Any) -> None:
-    print(json.dumps(document, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+    """Print one document: indented on a terminal, and on one line for a program."""
+    indent = 2 if sys.stdout.isatty() else None
+    print(json.dumps(document, indent=indent, allow_nan=False))
 
 
 def progress(message: str) -> None:
+    """Print a line on standard error at once."""
     sys.stderr.write(printable(message) + "\n")
     sys.stderr.flush()

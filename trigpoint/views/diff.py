@@ -26,16 +26,19 @@ class Difference:
 def differences(
     reader: Reader, references: Sequence[str], model: str | None, wanted: Wanted
 ) -> tuple[Difference, Difference | None]:
-    """OLD against NEW, or one record against its baseline; then a candidate against its rival on the same rows."""
+    """OLD against NEW, or one record against its baseline; then its challenge on the same rows, if any."""
     if len(references) > 2:
         raise InputError(f"diff takes at most two records, OLD and NEW, and was given {len(references)}.")
     if len(references) == 2:
         old, new = (reader.find(reference, model) for reference in references)
-        return _narrowed(old, new, diff_pair(record_pair(reader, old, new)), wanted), None
-    new = reader.find(references[0] if references else None, model)
-    found = [_narrowed(reader.find(each.baseline), new, each, wanted) for each in (new.diff, new.challenge) if each]
-    if found:
-        return found[0], (found[1] if len(found) > 1 else None)
+        return _narrowed(old, new, diff_records(reader, old, new), wanted), None
+    reference = references[0] if references else None
+    new = reader.find(reference, model)
+    stored = [_narrowed(reader.find(diff.baseline), new, diff, wanted) for diff in (new.diff, new.challenge) if diff]
+    if len(stored) == 2:
+        return stored[0], stored[1]
+    if stored:
+        return stored[0], None
     baseline = reader.baseline(new.model.id)
     if baseline is None or baseline.id == new.id:
         why = "is the baseline itself" if baseline else "has no baseline"
@@ -43,11 +46,18 @@ def differences(
             f"{new.model.id}@{new.window} {why}, so there is nothing to compare it with. Run another window, or name "
             "two records: `trigpoint diff OLD NEW`."
         )
-    return _narrowed(baseline, new, diff_pair(record_pair(reader, baseline, new)), wanted), None
+    return _narrowed(baseline, new, diff_records(reader, baseline, new), wanted), None
+
+
+def diff_records(reader: Reader, old: Record, new: Record) -> Diff:
+    """Compare any two records now, whatever diff either has stored."""
+    return diff_pair(record_pair(reader, old, new))
 
 
 def record_pair(reader: Reader, old: Record, new: Record) -> RecordPair:
-    old = old if old.model.id == new.model.id else _under_names_of(new, old)
+    """Two records with their per-item outcomes. Across models, the old checks take the new ones' names."""
+    if old.model.id != new.model.id:
+        old = _under_names_of(new, old)
     return RecordPair(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
 
 
@@ -57,8 +67,8 @@ def _under_names_of(new: Record, old: Record) -> Record:
     for name, check in old.checks.items():
         alike = [
             other
-            for other, twin in new.checks.items()
-            if other not in old.checks and (twin.tool, twin.fingerprint) == (check.tool, check.fingerprint)
+            for other, candidate in new.checks.items()
+            if other not in old.checks and (candidate.tool, candidate.fingerprint) == (check.tool, check.fingerprint)
         ]
         if check.fingerprint and name not in new.checks and len(alike) == 1 and alike[0] not in names.values():
             names[name] = alike[0]
@@ -72,6 +82,6 @@ def _under_names_of(new: Record, old: Record) -> Record:
 
 def _narrowed(old: Record, new: Record, diff: Diff, wanted: Wanted) -> Difference:
     metrics: list[MetricChange] = wanted.among(diff.metrics)
-    kept = {(each.check, each.metric) for each in metrics}
-    mix = tuple(each for each in diff.mix if (each.check, each.metric) in kept)
+    figures = {(each.check, each.metric) for each in metrics}
+    mix = tuple(each for each in diff.mix if (each.check, each.metric) in figures)
     return Difference(old, new, diff.model_copy(update={"metrics": tuple(metrics), "mix": mix}))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from trigpoint.core.comparison import Change
 from trigpoint.core.errors import InputError, suggest
-from trigpoint.core.measurement import Subject
+from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.wording import group_words
 from trigpoint.registry.interface import Point, Reader, TrendEntry
 
@@ -24,23 +25,28 @@ class Wanted:
     def among(self, subjects: Sequence[S]) -> list[S]:
         """Narrowed a step at a time, so that the name which matches nothing can be told."""
 
-        def narrow(kept: list[S], flag: str, name: str | None, name_of: Callable[[S], str]) -> list[S]:
-            if name and name not in (known := dict.fromkeys(filter(None, map(name_of, kept)))):
+        def narrow(remaining: list[S], flag: str, name: str | None, name_of: Callable[[S], str]) -> list[S]:
+            if not name:
+                return remaining
+            known = dict.fromkeys(filter(None, map(name_of, remaining)))
+            if name not in known:
                 raise InputError(f'{flag} "{name}" matches no figure. {suggest(name, known)}')
-            return [each for each in kept if not name or name_of(each) == name]
+            return [subject for subject in remaining if name_of(subject) == name]
 
         by = [name.strip() for part in self.by for name in part.split(",")]
         if any(set(self.by) == set(each.by) for each in subjects):
             by = list(self.by)  # a column's own name may hold a comma
 
         def group_of(each: S) -> str:
+            if not each.group:
+                return ""
             values = dict(zip(each.by, each.group, strict=False))
-            return group_words([values[name] for name in by or each.by]) if each.group else ""
+            return group_words([values[name] for name in by or each.by])
 
-        kept = narrow(list(subjects), "--check", self.check, lambda each: each.check)
-        kept = narrow(kept, "--metric", self.metric, lambda each: each.metric)
-        kept = narrow(kept, "--by", ",".join(sorted(by)), lambda each: ",".join(sorted(each.by)))
-        return narrow(kept, "--group", ", ".join(self.group), group_of)
+        remaining = narrow(list(subjects), "--check", self.check, lambda each: each.check)
+        remaining = narrow(remaining, "--metric", self.metric, lambda each: each.metric)
+        remaining = narrow(remaining, "--by", ",".join(sorted(by)), lambda each: ",".join(sorted(each.by)))
+        return narrow(remaining, "--group", ", ".join(self.group), group_of)
 
 
 def trend(reader: Reader, model: str, wanted: Wanted, last: int | None) -> list[TrendEntry]:
@@ -51,12 +57,8 @@ def trend(reader: Reader, model: str, wanted: Wanted, last: int | None) -> list[
     for record in reader.records(model, last):
         changes = {each.key: each.change for each in record.diff.metrics} if record.diff else {}
         seen |= {each.key: each for each in record.measurements}
-        points[record.id] = [
-            Point(**{name: getattr(each, name) for name in Point.model_fields if name != "change"}, change=change)
-            for each in record.measurements
-            if each.metric == wanted.metric
-            for change in [changes.get(each.key)]
-        ]
+        figures = [each for each in record.measurements if each.metric == wanted.metric]
+        points[record.id] = [_point(figure, changes.get(figure.key)) for figure in figures]
     chosen = wanted.among(list(seen.values()))
     overall = set() if wanted.by or wanted.group else {each.check for each in chosen if not each.by}
     keys = {each.key for each in chosen if not each.by or each.check not in overall}
@@ -65,3 +67,7 @@ def trend(reader: Reader, model: str, wanted: Wanted, last: int | None) -> list[
         for name, found in points.items()
         if name in entries
     ]
+
+
+def _point(figure: Measurement, change: Change | None) -> Point:
+    return Point(**{name: getattr(figure, name) for name in Point.model_fields if name != "change"}, change=change)

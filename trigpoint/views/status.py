@@ -33,20 +33,22 @@ class Status(Shape):
 
 def is_done(schedule: Schedule, due: datetime, history: Sequence[Entry]) -> bool:
     """Whether the run that fell due then, or a later one of the schedule's, has left a complete record."""
-    return any(
-        not entry.candidate
-        and entry.decision != "incomplete"
-        and (started := datetime.fromisoformat(entry.started_at)) >= due
-        and entry.window in (schedule.label(due), schedule.label(schedule.last_due(started)))
-        for entry in history
-    )
+    for entry in filter(_counts_as_done, history):
+        started = datetime.fromisoformat(entry.started_at)
+        if started >= due and entry.window in (schedule.label(due), schedule.label(schedule.last_due(started))):
+            return True
+    return False
+
+
+def _counts_as_done(entry: Entry) -> bool:
+    return not entry.candidate and entry.decision != "incomplete"
 
 
 def missed_windows(schedule: Schedule, due: datetime, history: Sequence[Entry]) -> tuple[str, ...]:
     """The windows before the one that fell due then."""
     if not history:
         return ()
-    covered = {entry.window for entry in history if not entry.candidate and entry.decision != "incomplete"}
+    covered = {entry.window for entry in history if _counts_as_done(entry)}
     windows = schedule.windows(datetime.fromisoformat(history[0].started_at), due)
     return tuple(window for window in windows if window not in covered and window != schedule.label(due))
 
@@ -59,7 +61,10 @@ def statuses(reader: Reader, plans: Sequence[Path], now: datetime) -> list[Statu
 
 
 def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None], now: datetime) -> Status:
-    history = [entry for entry in reader.history(model) if not entry.candidate] if model in reader.models() else []
+    """`schedules` holds, by model, those that replace the schedule in the latest record."""
+    history = []
+    if model in reader.models():
+        history = [entry for entry in reader.history(model) if not entry.candidate]
     status = Status(model=model)
     schedule = schedules.get(model)
     if history:
@@ -79,10 +84,7 @@ def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None],
     due = schedule.last_due(now - timedelta(minutes=schedule.grace_minutes))
     # Nothing was owed before the model's first record; a planned model with none at all is overdue.
     owed = not history or due > datetime.fromisoformat(history[0].started_at)
-    return status.model_copy(
-        update={
-            "next_due": schedule.next_due(now).isoformat(),
-            "overdue": schedule.label(due) if owed and not is_done(schedule, due, history) else None,
-            "missed": missed_windows(schedule, due, history),
-        }
-    )
+    overdue = schedule.label(due) if owed and not is_done(schedule, due, history) else None
+    next_due = schedule.next_due(now).isoformat()
+    missed = missed_windows(schedule, due, history)
+    return status.model_copy(update={"next_due": next_due, "overdue": overdue, "missed": missed})

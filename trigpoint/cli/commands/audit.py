@@ -1,4 +1,4 @@
-"""`trigpoint audit`"""
+"""`trigpoint audit`."""
 
 import datetime
 from pathlib import Path
@@ -81,10 +81,11 @@ def audit(
     settings |= {"decimal": decimal, "columns": names(columns), "sheet": sheet, "metrics": names(metrics)}
     settings |= {"sensitive": names(sensitive) or [], "thresholds": _thresholds(thresholds), "where": _where(where)}
     settings["reference"] = _reference(reference)
-    settings["bins"] = {name: edges.split(",") for name, edges in pairs("--bins", bins, "age=25,45")}
+    settings["bins"] = given.bin_edges(bins)
     settings["bins"] |= {name: {"quantiles": count} for name, count in pairs("--quantiles", quantiles, "age=4")}
     if ll144 is not None or exclude_small is not None:
-        if len(both := names([ll144 or ""]) or []) != 2:
+        both = names([ll144 or ""]) or []
+        if len(both) != 2:
             raise InputError("--ll144 takes the columns of sex and of race. Write it as in --ll144 sex,race.")
         settings["ll144"] = {"sex": both[0], "race": both[1], "exclude_small": exclude_small}
         settings["sensitive"] = list(dict.fromkeys([*settings["sensitive"], *both]))
@@ -96,6 +97,7 @@ def audit(
             raise InputError("standard output holds the audit itself. Give --report a file, such as audit.html.")
         check_suffix(report, "--report")
 
+    shown = names(only) or ()
     result = flow.audit(file, tool=tool, progress=progress, **settings)
     if as_json:
         show_json(result.to_json())
@@ -105,20 +107,23 @@ def audit(
         for warning in result.warnings:
             progress(f"warning ({warning.code}): {warning.message}")
     else:
-        show(*render_audit(result.source, result.check, result.measurements, names(only) or ()))
+        show(*render_audit(result.source, result.check, result.measurements, shown))
     if report:
-        result.report(report, names(only) or ())
+        result.report(report, shown)
         progress(f"Wrote the report to {report}")
     if figures:
         from trigpoint.reports.figures.files import write_figures
         from trigpoint.reports.figures.groups import check_charts
 
-        charts = check_charts(flow.results_of(result, names(only) or ()))
-        progress(f"Wrote {plural(len(write_figures(charts, figures, figure_format.value)), 'figure')} to {figures}")
+        charts = check_charts(flow.results_of(result, shown))
+        written = write_figures(charts, figures, figure_format.value)
+        progress(f"Wrote {plural(len(written), 'figure')} to {figures}")
 
 
-def _reference(texts: list[str] | None) -> object:
-    return texts[0] if texts in (["largest"], ["lowest"]) else dict(pairs("--reference", texts, "race=White"))
+def _reference(texts: list[str] | None) -> str | dict[str, str]:
+    if texts and texts in (["largest"], ["lowest"]):
+        return texts[0]
+    return dict(pairs("--reference", texts, "race=White"))
 
 
 def _where(texts: list[str] | None) -> dict[str, list[str]]:

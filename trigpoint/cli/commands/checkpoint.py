@@ -2,7 +2,8 @@
 
 import typer
 
-from trigpoint.cli.options import PROVE, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:

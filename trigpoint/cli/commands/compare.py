@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import READ, JsonOption, ModelOption, RegistryOption, registry_path
+from trigpoint.cli.options import READ, JsonOption, ModelOption, RegistryOption
 from trigpoint.core.errors import InputError
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:
@@ -44,7 +45,9 @@ def compare(
     evidence = registry_path(registry)
     chosen = comparison.records_to_compare(open_reader(evidence), records or [], model)
     found = comparison.compare(chosen, metric, disparity, by or [], check)
-    if out := out or (None if as_json else Path("comparison.html")):
+    if not out and not as_json:
+        out = Path("comparison.html")
+    if out:
         check_destination(out, evidence)
         write_comparison(found, out)
     if as_json:

@@ -1,3 +1,5 @@
+"""`trigpoint demo`."""
+
 from pathlib import Path
 from typing import Annotated
 

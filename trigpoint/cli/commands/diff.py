@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import (
-    READ,
-    ByOption,
-    CheckOption,
-    GroupOption,
-    JsonOption,
-    ModelOption,
-    RegistryOption,
-    registry_path,
-)
+from trigpoint.cli.options import READ, ByOption, CheckOption, GroupOption, JsonOption, ModelOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:
@@ -50,18 +42,23 @@ def diff(
 
     folder = registry_path(registry)
     reader = open_reader(folder)
-    found, rival = differences(reader, records or (), model, Wanted(check, metric, tuple(by or ()), tuple(group or ())))
-    closest, flips = rival or found, flips or data is not None
-    flipped, notes = find_flips(reader, folder, closest.old, closest.new, check=check, data=data) if flips else ([], [])
-    if as_json:
-        for note in notes:
-            progress(note)
-        document = found.to_json() | {"challenge": rival and rival.to_json()}
-        show_json(document | ({"flips": [each.to_json() for each in flipped]} if flips else {}))
-    elif flips:
-        show(*render_flips(closest.old, closest.new, flipped, notes, everything=everything))
+    wanted = Wanted(check, metric, tuple(by or ()), tuple(group or ()))
+    found, challenge = differences(reader, records or (), model, wanted)
+    document = found.to_json() | {"challenge": challenge and challenge.to_json()}
+    if flips or data is not None:
+        closest = challenge or found
+        flipped, notes = find_flips(reader, folder, closest.old, closest.new, check=check, data=data)
+        if as_json:
+            for note in notes:
+                progress(note)
+            show_json(document | {"flips": [each.to_json() for each in flipped]})
+        else:
+            show(*render_flips(closest.old, closest.new, flipped, notes, everything=everything))
+    elif as_json:
+        show_json(document)
     else:
         everything = everything or metric is not None
         show(*render_diff(found.old, found.new, found.diff, everything=everything))
-        if rival:
-            show("", "On the same rows:", *render_diff(rival.old, rival.new, rival.diff, everything=everything))
+        if challenge:
+            show("", "On the same rows:")
+            show(*render_diff(challenge.old, challenge.new, challenge.diff, everything=everything))

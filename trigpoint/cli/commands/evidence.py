@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import PROVE, JsonOption, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, JsonOption, ModelOption, RecordArgument, RegistryOption
+from trigpoint.core.errors import InputError
+from trigpoint.system.folders import registry_path
 
 StandardOption = Annotated[
     str | None,
@@ -35,7 +37,6 @@ def evidence(
     as_json: JsonOption = False,
 ) -> None:
     """Show which controls of a standard a record is evidence for, and what stays unproven."""
-    from trigpoint.core.errors import InputError
     from trigpoint.evidence.gaps import gaps_of
     from trigpoint.evidence.matrix import matrices
     from trigpoint.registry.opening import open_reader
@@ -47,9 +48,12 @@ def evidence(
     if not found:
         raise InputError("the record's plan names no standard under evidence. Name one, as in --standard aisvs.")
     if as_json:
-        documents = [(gaps_of(matrix) if gaps else matrix).to_json() for matrix in found]
+        answers = map(gaps_of, found) if gaps else found
+        documents = [answer.to_json() for answer in answers]
         show_json(documents[0] if standard is not None else {"standards": documents})
         return
     for position, matrix in enumerate(found):
+        if position:
+            show("")
         parts = render_gaps(matrix, gaps_of(matrix)) if gaps else render_matrix(matrix, brief=brief)
-        show(*[""][:position], *parts)
+        show(*parts)

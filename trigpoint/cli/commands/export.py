@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from trigpoint.cli.commands.evidence import LevelOption, StandardOption
-from trigpoint.cli.options import PROVE, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, ModelOption, RecordArgument, RegistryOption
+from trigpoint.system.folders import registry_path
 
 _FORMATS = "oscal, cyclonedx, in-toto, junit, csv, markdown, summary or bundle."
 
@@ -35,7 +36,8 @@ def export(
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress
 
-    name, folder = format_name.lower(), registry_path(registry)
+    name = format_name.lower()
+    folder = registry_path(registry)
     formats.check_request(
         name, about_standards=standard is not None or level is not None, about_bundles=history or transcripts
     )

@@ -2,7 +2,8 @@
 
 import typer
 
-from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RecordArgument, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:

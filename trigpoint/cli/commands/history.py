@@ -4,17 +4,9 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import (
-    READ,
-    ByOption,
-    CheckOption,
-    GroupOption,
-    JsonOption,
-    ModelOption,
-    RegistryOption,
-    registry_path,
-)
+from trigpoint.cli.options import READ, ByOption, CheckOption, GroupOption, JsonOption, ModelOption, RegistryOption
 from trigpoint.core.errors import InputError
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:
@@ -46,9 +38,14 @@ def history(
         model = chosen_model(reader.models(), folder, model)
     if metric and model:
         points = trend(reader, model, Wanted(check, metric, tuple(by or ()), tuple(group or ())), last)
-        show_json([each.to_json() for each in points]) if as_json else show(*render_trend(points))
+        if as_json:
+            show_json([point.to_json() for point in points])
+        else:
+            show(*render_trend(points))
         return
-    entries = reader.history(model)[-(last or 0) :]
+    entries = reader.history(model)
+    if last:
+        entries = entries[-last:]
     if as_json:
         show_json([each.to_json() for each in entries])
     else:

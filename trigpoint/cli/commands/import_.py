@@ -1,9 +1,12 @@
+"""`trigpoint import`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import OPERATE, RegistryOption, registry_path
+from trigpoint.cli.options import OPERATE, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def import_(

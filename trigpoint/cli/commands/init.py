@@ -1,4 +1,4 @@
-"""`trigpoint init`"""
+"""`trigpoint init`."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trigpoint.cli.options import PROVE, JsonOption, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, JsonOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 if TYPE_CHECKING:
     from trigpoint.registry.log.keys import PublicKey
@@ -85,8 +86,9 @@ def admit(
     from trigpoint.reports.console import show
 
     key = public_key(public)
-    admit_key(Registry(registry_path(registry)), key, "admin" if role is RoleChoice.ADMIN else "run", name)
-    show(f"Key {key.key_id[:16]} ({name}) is admitted {'as an admin' if role is RoleChoice.ADMIN else 'to run'}.")
+    admit_key(Registry(registry_path(registry)), key, role.value, name)
+    rights = "as an admin" if role is RoleChoice.ADMIN else "to run"
+    show(f"Key {key.key_id[:16]} ({name}) is admitted {rights}.")
 
 
 def rotate(
@@ -114,4 +116,5 @@ def revoke(
     from trigpoint.registry.store import Registry
     from trigpoint.reports.console import show
 
-    show(f"Key {revoke_key(Registry(registry_path(registry)), key, reason)[:16]} is revoked.")
+    fingerprint = revoke_key(Registry(registry_path(registry)), key, reason)
+    show(f"Key {fingerprint[:16]} is revoked.")

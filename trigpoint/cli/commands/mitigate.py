@@ -1,4 +1,4 @@
-"""`trigpoint mitigate`"""
+"""`trigpoint mitigate`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from trigpoint.cli import settings as given
-from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RegistryOption, registry_path
-from trigpoint.cli.settings import COLUMNS, DECISIONS, FILE, names, option, pairs
+from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RegistryOption
+from trigpoint.cli.settings import COLUMNS, DECISIONS, FILE, names, option
+from trigpoint.system.folders import registry_path
 
 _RULE, _SEARCH, _SPLIT = "The rule", "The search", "The split"
 Texts = list[str] | None
@@ -90,7 +91,7 @@ def mitigate(
     settings |= {"weight": weight, "positive": positive, "favourable": favourable, "threshold": threshold}
     settings |= {"top_k": top_k, "top_percent": top_percent, "missing": missing, "unlabelled": unlabelled}
     settings |= {"similar_groups": similar_groups, "decimal": decimal, "columns": names(columns), "sheet": sheet}
-    settings["bins"] = {name: edges.split(",") for name, edges in pairs("--bins", bins, "age=25,45")} or None
+    settings["bins"] = given.bin_edges(bins) or None
     request = MitigationRequest(
         table=table,
         registry=registry_path(registry),
@@ -126,9 +127,8 @@ def mitigate(
     if as_json:
         show_json({"experiment": done.experiment.to_json(), "folder": str(done.folder), "holds": done.experiment.holds})
     else:
-        flag = (
-            [] if request.registry.absolute() == Path("evidence").absolute() else ["--registry", str(request.registry)]
-        )
+        is_default = request.registry.absolute() == Path("evidence").absolute()
+        flag = [] if is_default else ["--registry", str(request.registry)]
         show(*render_mitigation(done.experiment), *render_next(done.experiment, done.folder, done.comparable, flag))
     raise typer.Exit(0 if done.experiment.holds else 1)
 

@@ -1,4 +1,4 @@
-"""`trigpoint predict`"""
+"""`trigpoint predict`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -28,7 +28,8 @@ def predict(
     if out.exists() and table.exists() and out.samefile(table):
         raise InputError(f"--out {out} is the table to be scored. Name another file.")
     found = kept.predict(folder, table, {"columns": given.names(columns) or (), "sheet": sheet}, progress)
-    deliver((predictions.as_json_lines if out.suffix == ".jsonl" else predictions.as_csv)(found), out)
+    encode = predictions.as_json_lines if out.suffix == ".jsonl" else predictions.as_csv
+    deliver(encode(found), out)
 
 
 def register(app: typer.Typer) -> None:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import READ, RegistryOption, registry_path
+from trigpoint.cli.options import READ, RegistryOption
 from trigpoint.core.errors import InputError
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:

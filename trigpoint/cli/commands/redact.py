@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import DECIDE, ModelOption, RegistryOption, registry_path
+from trigpoint.cli.options import DECIDE, ModelOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:

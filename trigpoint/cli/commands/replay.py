@@ -1,9 +1,12 @@
+"""`trigpoint replay`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import PROVE, JsonOption, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, JsonOption, ModelOption, RecordArgument, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def replay(
@@ -18,7 +21,7 @@ def replay(
     """Measure a record again from its stored plan, locks and pins. Exits 1 unless the numbers reproduce."""
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show, show_json
-    from trigpoint.reports.terminal.status import render_replay
+    from trigpoint.reports.terminal.replay import render_replay
     from trigpoint.services import replay as replaying
 
     reader = open_reader(registry_path(registry))
@@ -28,7 +31,7 @@ def replay(
         show_json(result.to_json())
     else:
         show(*render_replay(result))
-    raise typer.Exit(int(not result.reproduced))
+    raise typer.Exit(0 if result.reproduced else 1)
 
 
 def register(app: typer.Typer) -> None:

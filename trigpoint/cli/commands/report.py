@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import READ, FigureFormat, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import READ, FigureFormat, ModelOption, RecordArgument, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:
@@ -35,10 +36,10 @@ def report(
     from trigpoint.reports.console import progress, show
     from trigpoint.reports.figures.files import write_figures
     from trigpoint.reports.html.report import record_charts, write_report
-    from trigpoint.views.cache import CachedReader
+    from trigpoint.views.cache import cached
 
     evidence = registry_path(registry)
-    reader = CachedReader(open_reader(evidence))
+    reader = cached(open_reader(evidence))
     found = reader.find(record, model)
     say = progress if out == STANDARD_OUTPUT else show
     if out or not figures:
@@ -46,7 +47,8 @@ def report(
         check_destination(out, evidence)
         write_report(reader, found, out, metric or (), transcripts=transcripts)
         say(f"Wrote the report of {found.model.id} {found.model.revision}, window {found.window}, to {out}")
-        if not (verified := reader.verify()).ok:
+        verified = reader.verify()
+        if not verified.ok:
             progress(f"warning: the log does not verify, and the report says so: {verified.problem}")
     if figures:
         check_destination(figures / "figure", evidence)

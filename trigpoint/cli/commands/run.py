@@ -1,3 +1,5 @@
+"""`trigpoint run`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +16,8 @@ from trigpoint.cli.options import (
     RegistryOption,
     RevisionOption,
     WindowOption,
-    registry_path,
 )
+from trigpoint.system.folders import registry_path
 
 
 def run(

@@ -1,9 +1,12 @@
+"""`trigpoint serve`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import DEFAULT_PLAN, OPERATE, DaskOption, JobsOption, RegistryOption, registry_path
+from trigpoint.cli.options import DEFAULT_PLAN, OPERATE, DaskOption, JobsOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def serve(

@@ -1,8 +1,11 @@
+"""`trigpoint show`."""
+
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import READ, JsonOption, ModelOption, RecordArgument, RegistryOption, registry_path
+from trigpoint.cli.options import READ, JsonOption, ModelOption, RecordArgument, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def show(

@@ -1,9 +1,13 @@
+"""`trigpoint status`."""
+
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption, registry_path
+from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def status(
@@ -14,7 +18,6 @@ def status(
     registry: RegistryOption = None,
 ) -> None:
     """List each model's last window and decision. Exits 1 when a window is overdue."""
-    from datetime import UTC, datetime
 
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import show, show_json
@@ -26,7 +29,8 @@ def status(
         show_json([each.to_json() for each in found])
     else:
         show(*render_statuses(found))
-    raise typer.Exit(int(any(each.overdue for each in found)))
+    if any(each.overdue for each in found):
+        raise typer.Exit(1)
 
 
 def register(app: typer.Typer) -> None:

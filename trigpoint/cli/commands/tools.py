@@ -1,8 +1,11 @@
+"""`trigpoint tools`."""
+
 from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption, registry_path
+from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="A tool, one of its locks, or mitigation.")]
 
@@ -40,7 +43,9 @@ def info(
     show(plain(f"{first.tool} {first.version}", "bold"), first.summary, f"{first.homepage} ({first.licence})")
     for state in states:
         show("", f"Lock {state.lock}: {len(state.packages)} pins, Python {state.python}, SHA-256 {state.digest}")
-        show(f"{state.state.capitalize()}: {state.folder}", *(state.packages if packages else ()))
+        show(f"{state.state.capitalize()}: {state.folder}")
+        if packages:
+            show(*state.packages)
 
 
 def install(
@@ -65,8 +70,10 @@ def prune(
     from trigpoint.services import tools
 
     pruned = tools.prune(registry_path(registry), everything=everything)
-    lines = [f"Removed {name}." if removed else f"Kept {name}, which is in use." for name, removed in pruned]
-    show(*lines or ["Nothing to remove."])
+    for name, removed in pruned:
+        show(f"Removed {name}." if removed else f"Kept {name}, which is in use.")
+    if not pruned:
+        show("Nothing to remove.")
 
 
 def register(app: typer.Typer) -> None:

@@ -1,3 +1,5 @@
+"""`trigpoint trigger`."""
+
 from typing import Annotated
 
 import typer

@@ -1,14 +1,9 @@
+"""`trigpoint validate`."""
+
 import typer
 
-from trigpoint.cli.options import (
-    DEFAULT_PLAN,
-    MEASURE,
-    PlanArgument,
-    RegistryOption,
-    RevisionOption,
-    WindowOption,
-    registry_path,
-)
+from trigpoint.cli.options import DEFAULT_PLAN, MEASURE, PlanArgument, RegistryOption, RevisionOption, WindowOption
+from trigpoint.system.folders import registry_path
 
 
 def validate(
@@ -20,13 +15,13 @@ def validate(
     """Check a plan and its files without running it."""
     from trigpoint.core.wording import plural
     from trigpoint.reports.console import show
-    from trigpoint.reports.terminal.power import render_planning
+    from trigpoint.reports.terminal.power import render_power
     from trigpoint.services.validate import validate_plan
 
     checked = validate_plan(plan, registry_path(registry), window, revision)
     counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"
     show(f"{plan} is valid: {counts} for {checked.plan.model.id}.", *checked.notes)
-    show(*render_planning(checked.planning))
+    show(*render_power(checked.planning))
 
 
 def register(app: typer.Typer) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import PROVE, JsonOption, RegistryOption, registry_path
+from trigpoint.cli.options import PROVE, JsonOption, RegistryOption
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RegistryOption, registry_path
+from trigpoint.cli.options import DECIDE, JsonOption, ModelOption, RegistryOption
 from trigpoint.core.errors import InputError
+from trigpoint.system.folders import registry_path
 
 
 def register(app: typer.Typer) -> None:
@@ -39,9 +40,8 @@ def waive(
     elif withdraw:
         show(f"{name} applies to {waived.waiver.model} again.")
     else:
-        then = "`trigpoint gate` applies it to a stored record, and later runs apply it by themselves."
-        caveat = "The rule last had nothing to judge (no-evidence), and no waiver lifts that."
-        show(
-            f"{name} is waived for {waived.waiver.model} until {waived.waiver.expires}.",
-            caveat if waived.no_evidence else then,
-        )
+        show(f"{name} is waived for {waived.waiver.model} until {waived.waiver.expires}.")
+        if waived.no_evidence:
+            show("The rule last had nothing to judge (no-evidence), and no waiver lifts that.")
+        else:
+            show("`trigpoint gate` applies it to a stored record, and later runs apply it by themselves.")

@@ -21,6 +21,7 @@ from trigpoint.reports.figures.charts import (
     span_of,
 )
 from trigpoint.reports.figures.results import qualifiers, rule_covers
+from trigpoint.reports.wording import check_prefix
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
 _JUDGED: dict[Style, str] = {"plain": "passed", "alarm": "breached", "doubt": "undecided", "other": "not judged"}
@@ -46,18 +47,20 @@ def _finding_row(finding: Finding) -> ChartRow:
 
 
 def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
+    """The changes that a regression rule judged, against what it tolerates; None if it judged none."""
     findings = [each for each in worst_first(rule) if each.bound == "max_regression"]
     if rule.max_regression is None or all(each.delta is None for each in findings):
         return None
     better: Better = next((each.better for each in record.measurements if rule_covers(rule, each)), None)
     tolerance = rule.max_regression
     # Which way is worse depends on where a figure stood against its target, so both sides are drawn.
-    low, high = None if better == "lower" else -tolerance, None if better == "higher" else tolerance
+    low = None if better == "lower" else -tolerance
+    high = None if better == "higher" else tolerance
     way = {"higher": "a fall", "lower": "a rise"}.get(str(better), "a move")
     ends = [end for end in (low, high) if end is not None]
     rows = tuple(map(_finding_row, findings[:MOST_ROWS]))
-    left_out = f" The worst {len(rows)} of {len(findings):,}." * (len(rows) < len(findings))
-    place = f"{rule.check}: " * (len(record.checks) > 1)
+    left_out = f" The worst {len(rows)} of {len(findings):,}." if len(rows) < len(findings) else ""
+    place = check_prefix(rule.check, several=len(record.checks) > 1)
     return Dots(
         name=("change", rule.check, *rule.by, rule.metric),
         title=place + capital(subject_words(rule.metric, rule.by, rule.group, rule.of)),
@@ -70,18 +73,20 @@ def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
     )
 
 
+def _change_row(label: str, move: MetricChange) -> ChartRow:
+    if move.delta is None:
+        return ChartRow(label, (), move.change)
+    mark = Mark(move.delta, move.ci, _CHANGES.get(move.change, "other"))
+    return ChartRow(label, (mark,), number(move.delta, signed=True))
+
+
 def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, MetricChange]], most: int) -> Dots:
     """Labelled changes of one unit, the most certain first."""
     ordered = sorted(changes, key=lambda item: (item[1].change != "worse", item[1].p is None, item[1].p))[:most]
-    rows = tuple(
-        ChartRow(label, (), each.change)
-        if each.delta is None
-        else ChartRow(
-            label, (Mark(each.delta, each.ci, _CHANGES.get(each.change, "other")),), number(each.delta, signed=True)
-        )
-        for label, each in ordered
-    )
-    subtitle = _CHANGE + f" {len(rows)} of {len(changes):,}, the worst first." * (len(rows) < len(changes))
+    rows = tuple(_change_row(label, move) for label, move in ordered)
+    subtitle = _CHANGE
+    if len(rows) < len(changes):
+        subtitle += f" {len(rows)} of {len(changes):,}, the worst first."
     return Dots(
         name=name, title=title, subtitle=subtitle, rows=rows, span=_span(rows), guides=(Guide(0.0),), meanings=_MOVED
     )
@@ -90,25 +95,30 @@ def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, Metric
 def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
     """A figure for each metric of a benchmark, since their units differ."""
     counts = {(each.check, each.metric) for each in record.measurements if each.kind == "count"}
-    wanted = {name for name, check in record.checks.items() if "benchmark" in check.provides}
+    benchmarks = {name for name, check in record.checks.items() if "benchmark" in check.provides}
     found: dict[tuple[str, str, tuple[str, ...]], list[tuple[str, MetricChange]]] = {}
     for each in diff.metrics:
-        if each.group and (each.check, each.metric) not in counts and (every_check or each.check in wanted):
+        if each.group and (each.check, each.metric) not in counts and (every_check or each.check in benchmarks):
             label = group_words(each.group) + qualifiers(each.of)
             found.setdefault((each.check, each.metric, each.by), []).append((label, each))
     derived = {(each.check, each.metric) for each in record.measurements if each.formula}
     moved = [
         key
         for key, changes in found.items()
-        if key[0] not in wanted and key[:2] not in derived and any(each.change == "worse" for _, each in changes)
+        if key[0] not in benchmarks and key[:2] not in derived and any(each.change == "worse" for _, each in changes)
     ]
-    for key in [*(key for key in found if key[0] in wanted), *moved[:6]]:
+    for key in [*(key for key in found if key[0] in benchmarks), *moved[:6]]:
         check, metric, by = key
-        if any(each.delta is not None for _, each in found[key]):
-            title = f"{check}: " * (len(record.checks) > 1) + capital(f"{metric_words(metric)} by {' and '.join(by)}")
-            real = sum(each.change in ("worse", "better", "shifted") for _, each in found[key])
-            kind, most = ("benchmark", MOST_ROWS) if check in wanted else ("change", min(max(real, _FEW), MOST_ROWS))
-            yield moves((kind, check, *by, metric), title, found[key], most)
+        changes = found[key]
+        if all(move.delta is None for _, move in changes):
+            continue
+        place = check_prefix(check, several=len(record.checks) > 1)
+        title = place + capital(f"{metric_words(metric)} by {' and '.join(by)}")
+        if check in benchmarks:
+            yield moves(("benchmark", check, *by, metric), title, changes, MOST_ROWS)
+        else:
+            real = sum(move.change in ("worse", "better", "shifted") for _, move in changes)
+            yield moves(("change", check, *by, metric), title, changes, min(max(real, _FEW), MOST_ROWS))
 
 
 def change_charts(record: Record) -> list[Dots]:

@@ -1,5 +1,6 @@
 """What a figure shows, apart from how it is drawn."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -36,6 +37,10 @@ class Guide:
     value: float
     label: str = ""
     bound: bool = False
+
+    @property
+    def kind(self) -> Literal["bound", "guide"]:
+        return "bound" if self.bound else "guide"
 
 
 @dataclass(frozen=True)
@@ -75,11 +80,12 @@ class Dots(Titled):
 
     def pages(self) -> Iterator["Dots"]:
         """Parts on the same scale, each short enough for a sheet of paper."""
-        count = -(-len(self.rows) // ROWS_PER_FIGURE)
-        size = -(-len(self.rows) // max(count, 1))
+        count = math.ceil(len(self.rows) / ROWS_PER_FIGURE)
         if count == 1:
             yield self
-        for part in range(count if count > 1 else 0):
+            return
+        size = math.ceil(len(self.rows) / max(count, 1))
+        for part in range(count):
             rows = self.rows[part * size : (part + 1) * size]
             title = f"{self.title} ({part + 1} of {count})"
             yield replace(self, name=(*self.name, str(part + 1)), title=title, rows=rows, whole=self.rows)
@@ -135,8 +141,19 @@ def span_of(values: Iterable[float | None], *, within: tuple[float, float] | Non
 
 
 def extent(rows: Sequence[ChartRow]) -> list[float | None]:
+    """Every value and interval end of the rows."""
     return [end for row in rows for mark in row.marks for end in (mark.value, *(mark.ci or ()))]
 
 
+def y_extent(points: Iterable[ChartPoint]) -> list[float | None]:
+    """Every height of the points and of their intervals' ends."""
+    return [end for point in points for end in (point.y, *(point.ci or ()))]
+
+
+def x_extent(points: Iterable[ChartPoint]) -> list[float | None]:
+    return [end for point in points for end in (point.x, *(point.x_ci or ()))]
+
+
 def capital(words: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters as they are."""
     return words[:1].upper() + words[1:]

@@ -19,7 +19,7 @@ from matplotlib.markers import CARETLEFT, CARETRIGHT
 from matplotlib.ticker import MaxNLocator
 
 from trigpoint.core.measurement import Interval
-from trigpoint.reports.figures.charts import Chart, Dots, Lines, LineSeries, Style
+from trigpoint.reports.figures.charts import Chart, Dots, Lines, LineSeries, Mark, Style
 from trigpoint.reports.figures.layout import (
     LINE,
     MARGIN,
@@ -72,12 +72,12 @@ def _house_style() -> Iterator[None]:
 
 def draw(chart: Chart) -> Figure:
     with _house_style():
-        sheet = _Sheet(lay_out(chart))
+        canvas = _Canvas(lay_out(chart))
         if isinstance(chart, Dots):
-            _dots(sheet, chart)
+            _dots(canvas, chart)
         else:
-            _lines(sheet, chart)
-        return sheet.figure
+            _lines(canvas, chart)
+        return canvas.figure
 
 
 def image(chart: Chart, kind: Format = "svg") -> bytes:
@@ -92,7 +92,7 @@ def image(chart: Chart, kind: Format = "svg") -> bytes:
     return re.sub(rb"font-family: 'DejaVu Sans'[^;\"<>]*(?=[;\"][^<>]*>)", _BROWSER_FONTS, stream.getvalue())
 
 
-class _Sheet:
+class _Canvas:
     """A figure with its titles and legend, addressed in pixels from the top left."""
 
     def __init__(self, layout: ChartLayout) -> None:
@@ -116,6 +116,9 @@ class _Sheet:
     def line(self, xs: list[float], ys: list[float], **look: Any) -> None:
         self.axes.add_line(Line2D(xs, ys, clip_on=False, **look))
 
+    def through(self, points: list[tuple[float, float]], **look: Any) -> None:
+        self.line([x for x, _ in points], [y for _, y in points], **look)
+
     def _key(self, key: LegendEntry) -> None:
         xs = [(key.x + step) / self.layout.width for step in (0, 9, 18)]
         ys = [1 - key.y / self.layout.height] * 3
@@ -132,6 +135,9 @@ class _Sheet:
     def across(self, value: float, span: tuple[float, float]) -> float:
         return self.layout.left + (value - span[0]) / (span[1] - span[0]) * (self.layout.right - self.layout.left)
 
+    def down(self, value: float, span: tuple[float, float]) -> float:
+        return self.layout.bottom - (value - span[0]) / (span[1] - span[0]) * (self.layout.bottom - self.layout.top)
+
 
 def _series_look(index: int) -> dict[str, Any]:
     colour, marker = _SERIES[index % len(_SERIES)]
@@ -141,86 +147,108 @@ def _series_look(index: int) -> dict[str, Any]:
 def _ticks(span: tuple[float, float], count: float) -> dict[float, str]:
     slack = (span[1] - span[0]) * 1e-9
     found = MaxNLocator(max(2, int(count)), steps=[1, 2, 2.5, 5, 10]).tick_values(*span)
-    values = [0.0 if abs(value) < slack else float(value) for value in found]
-    inside = [value for value in values if span[0] - slack <= value <= span[1] + slack]
-    scale, suffix = next(
-        ((size, name) for size, name in ((1e9, "bn"), (1e6, "M"), (1e3, "k")) if span[1] - span[0] >= 3 * size), (1, "")
-    )
-    return {value: f"{value / scale:.6g}{suffix}" if value else "0" for value in inside}
+    units = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+    scale, suffix = next(((size, name) for size, name in units if span[1] - span[0] >= 3 * size), (1, ""))
+    ticks = {}
+    for value in map(float, found):
+        if abs(value) < slack or value == 0:
+            ticks[0.0] = "0"
+        else:
+            ticks[value] = f"{value / scale:.6g}{suffix}"
+    return {value: words for value, words in ticks.items() if span[0] - slack <= value <= span[1] + slack}
 
 
 def _clipped(ci: Interval, span: tuple[float, float]) -> list[float]:
-    ends = (span[0] if ci[0] is None else ci[0], span[1] if ci[1] is None else ci[1])
-    return [min(max(end, span[0]), span[1]) for end in ends]
+    low = span[0] if ci[0] is None else ci[0]
+    high = span[1] if ci[1] is None else ci[1]
+    return [min(max(end, span[0]), span[1]) for end in (low, high)]
 
 
-def _dots(sheet: _Sheet, chart: Dots) -> None:
-    layout, (low, high) = sheet.layout, chart.span
+def _markers(mark: Mark, low: float, high: float) -> Iterator[tuple[str, float]]:
+    """The shape and place of each marker: an arrow for what is off the axis, and "" for the style's own shape."""
+    if mark.ci and (mark.ci[0] is None or mark.ci[0] < low):
+        yield "left", low
+    if mark.ci and (mark.ci[1] is None or mark.ci[1] > high):
+        yield "right", high
+    if mark.value < low:
+        yield "<", low
+    elif mark.value > high:
+        yield ">", high
+    else:
+        yield "", mark.value
+
+
+def _dots(canvas: _Canvas, chart: Dots) -> None:
+    layout = canvas.layout
     upright = [layout.top, layout.bottom]
-    sheet.axes.set(xlim=chart.span, ylim=(layout.bottom, layout.top))
+    canvas.axes.set(xlim=chart.span, ylim=(layout.bottom, layout.top))
     if chart.band:
         ends = _clipped((chart.band.low, chart.band.high), chart.span)
-        sheet.axes.fill_betweenx(upright, ends[0], ends[1], color=_BAND, linewidth=0)
+        canvas.axes.fill_betweenx(upright, ends[0], ends[1], color=_BAND, linewidth=0)
     ticks = _ticks(chart.span, (layout.right - layout.left) / 42)
     for value, words in ticks.items():
-        sheet.line([value] * 2, upright, color=_GRID, linewidth=0.6)
-        sheet.text(sheet.across(value, chart.span), layout.bottom + 11, words, SMALL, _QUIET, ha="center")
+        canvas.line([value] * 2, upright, color=_GRID, linewidth=0.6)
+        canvas.text(canvas.across(value, chart.span), layout.bottom + 11, words, SMALL, _QUIET, ha="center")
     for guide in chart.guides:
-        sheet.line([guide.value] * 2, upright, **_RULES["bound" if guide.bound else "guide"])
+        canvas.line([guide.value] * 2, upright, **_RULES[guide.kind])
+    spacing = 9 if chart.apart else 0
     placed: dict[tuple[Style, str], list[tuple[float, float]]] = {}
     for row, (middle, lines) in zip(chart.rows, layout.rows, strict=True):
         for index, line in enumerate(lines):
-            sheet.text(MARGIN, middle + 13 * (index - (len(lines) - 1) / 2), line)
-        sheet.text(layout.width - MARGIN, middle, row.note, colour=_INK if row.marks else _QUIET, ha="right")
+            canvas.text(MARGIN, middle + 13 * (index - (len(lines) - 1) / 2), line)
+        colour = _INK if row.marks else _QUIET
+        canvas.text(layout.width - MARGIN, middle, row.note, colour=colour, ha="right")
         for index, mark in enumerate(row.marks):
-            y = middle + chart.apart * 9 * (index - (len(row.marks) - 1) / 2)
+            y = middle + spacing * (index - (len(row.marks) - 1) / 2)
             if mark.ci:
-                sheet.line(_clipped(mark.ci, chart.span), [y, y], color=_MARKS[mark.style]["color"], linewidth=1.2)
-                if mark.ci[0] is None or mark.ci[0] < low:
-                    placed.setdefault((mark.style, "left"), []).append((low, y))
-                if mark.ci[1] is None or mark.ci[1] > high:
-                    placed.setdefault((mark.style, "right"), []).append((high, y))
-            beyond = "<" if mark.value < low else ">" if mark.value > high else ""
-            placed.setdefault((mark.style, beyond), []).append((min(max(mark.value, low), high), y))
+                canvas.line(_clipped(mark.ci, chart.span), [y, y], color=_MARKS[mark.style]["color"], linewidth=1.2)
+            for marker, x in _markers(mark, *chart.span):
+                placed.setdefault((mark.style, marker), []).append((x, y))
     for (style, marker), points in sorted(placed.items(), key=lambda item: item[0][0] == "alarm"):
         look = _MARKS[style] | {"linestyle": "none", "zorder": 3}
-        look |= {"marker": _OFF_SCALE.get(marker, marker)} if marker else {}
-        sheet.line([x for x, _ in points], [y for _, y in points], **look)
+        if marker:
+            look["marker"] = _OFF_SCALE.get(marker, marker)
+        canvas.through(points, **look)
 
 
-def _lines(sheet: _Sheet, chart: Lines) -> None:
-    layout = sheet.layout
-    sheet.axes.set(xlim=chart.x_span, ylim=chart.y_span)
+def _lines(canvas: _Canvas, chart: Lines) -> None:
+    layout = canvas.layout
+    canvas.axes.set(xlim=chart.x_span, ylim=chart.y_span)
     wide, tall = list(chart.x_span), list(chart.y_span)
 
-    def down(value: float) -> float:
-        return layout.bottom - (value - tall[0]) / (tall[1] - tall[0]) * (layout.bottom - layout.top)
-
     for value, words in _ticks(chart.y_span, (layout.bottom - layout.top) / 32).items():
-        sheet.line(wide, [value] * 2, color=_GRID, linewidth=0.6)
-        sheet.text(layout.left - 7, down(value), words, SMALL, _QUIET, ha="right")
-    sheet.line(wide, [tall[0]] * 2, color="#b9c0c9", linewidth=0.6)
+        canvas.line(wide, [value] * 2, color=_GRID, linewidth=0.6)
+        canvas.text(layout.left - 7, canvas.down(value, chart.y_span), words, SMALL, _QUIET, ha="right")
+    canvas.line(wide, [tall[0]] * 2, color="#b9c0c9", linewidth=0.6)
     names = chart.ticks or _ticks(chart.x_span, 5)
-    places = {sheet.across(value, chart.x_span): words for value, words in names.items()}
+    places = {canvas.across(value, chart.x_span): words for value, words in names.items()}
     room = min((after - before for before, after in pairwise(sorted(places))), default=150) - 6
     for x, words in places.items():
         for index, line in enumerate(wrapped(words, min(room, 150), 2, SMALL)):
             at = min(x, layout.width - MARGIN - width_of(line, SMALL) / 2)
-            sheet.text(at, layout.bottom + 12 + 12 * index, line, SMALL, _QUIET, ha="center")
+            canvas.text(at, layout.bottom + 12 + 12 * index, line, SMALL, _QUIET, ha="center")
     (x_title,) = wrapped(chart.x_title, layout.right - layout.left, 1, SMALL)
     middle = (layout.left + layout.right) / 2
-    sheet.text(middle, layout.bottom + (42 if chart.ticks else 30), x_title, SMALL, _QUIET, ha="center")
+    below = 42 if chart.ticks else 30
+    canvas.text(middle, layout.bottom + below, x_title, SMALL, _QUIET, ha="center")
     for guide in chart.guides:
-        sheet.line(wide, [guide.value] * 2, **_RULES["bound" if guide.bound else "guide"])
+        canvas.line(wide, [guide.value] * 2, **_RULES[guide.kind])
     for guide in chart.milestones:
-        sheet.line([guide.value] * 2, tall, **_RULES["milestone"])
+        canvas.line([guide.value] * 2, tall, **_RULES["milestone"])
     if chart.diagonal:
-        sheet.line(wide, wide, **_RULES["guide"])
+        canvas.line(wide, wide, **_RULES["guide"])
     for index, series in enumerate(chart.series):
-        _series(sheet, chart, series, _series_look(index))
+        _series(canvas, chart, series, _series_look(index))
+    _tags(canvas, chart)
+
+
+def _tags(canvas: _Canvas, chart: Lines) -> None:
+    """Write each point's tag in the nearest spot that no other tag has taken."""
+    layout = canvas.layout
     taken: list[tuple[float, float, float]] = []
     for point in (point for series in chart.series for point in series.points if point.tag):
-        x, y, size = sheet.across(point.x, chart.x_span), down(point.y), width_of(point.tag)
+        x, y = canvas.across(point.x, chart.x_span), canvas.down(point.y, chart.y_span)
+        size = width_of(point.tag)
         spots = [(left, y + dy) for dy in (-10, 11, -23, 24, -36, 37) for left in (x + 6, x - 6 - size)]
         spots = [(left, y) for left, y in spots if layout.left <= left <= layout.width - size and y > layout.top]
         free = [
@@ -230,20 +258,23 @@ def _lines(sheet: _Sheet, chart: Lines) -> None:
         ]
         left, y = (free or spots or [(x, y)])[0]
         taken.append((left - 3, left + size + 3, y))
-        sheet.text(left if left > x else left + size, y, point.tag, ha="left" if left > x else "right")
+        if left > x:
+            canvas.text(left, y, point.tag, ha="left")
+        else:
+            canvas.text(left + size, y, point.tag, ha="right")
 
 
-def _series(sheet: _Sheet, chart: Lines, series: LineSeries, look: dict[str, Any]) -> None:
-    nothing = float("nan")
-    xs, ys, whisker_xs, whisker_ys = list[float](), list[float](), list[float](), list[float]()
+def _series(canvas: _Canvas, chart: Lines, series: LineSeries, look: dict[str, Any]) -> None:
+    gap = (float("nan"), float("nan"))  # matplotlib breaks a line there
+    line = []
+    whiskers = []
     for point in series.points:
-        xs += [point.x] if point.joined else [nothing, point.x]
-        ys += [point.y] if point.joined else [nothing, point.y]
+        if not point.joined:
+            line.append(gap)
+        line.append((point.x, point.y))
         if point.ci:
-            whisker_xs += [point.x, point.x, nothing]
-            whisker_ys += [*_clipped(point.ci, chart.y_span), nothing]
+            whiskers += [*((point.x, y) for y in _clipped(point.ci, chart.y_span)), gap]
         if point.x_ci:
-            whisker_xs += [*_clipped(point.x_ci, chart.x_span), nothing]
-            whisker_ys += [point.y, point.y, nothing]
-    sheet.line(whisker_xs, whisker_ys, color=look["color"], linewidth=1.0, alpha=0.45)
-    sheet.line(xs, ys, zorder=3, **look)
+            whiskers += [*((x, point.y) for x in _clipped(point.x_ci, chart.x_span)), gap]
+    canvas.through(whiskers, color=look["color"], linewidth=1.0, alpha=0.45)
+    canvas.through(line, zorder=3, **look)

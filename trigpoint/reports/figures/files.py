@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 def paged(charts: Iterable[Chart]) -> list[Chart]:
-    return [page for chart in charts for page in (chart.pages() if isinstance(chart, Dots) else [chart])]
+    """The charts, with each long one cut into parts that fit a page."""
+    pages: list[Chart] = []
+    for chart in charts:
+        pages += chart.pages() if isinstance(chart, Dots) else [chart]
+    return pages
 
 
 def named(charts: Iterable[Chart]) -> dict[str, Chart]:
@@ -23,7 +27,7 @@ def named(charts: Iterable[Chart]) -> dict[str, Chart]:
     for chart in charts:
         stem = "-".join(re.sub(r"\W+", "_", part.lower())[:24].strip("_") or "_" for part in chart.name)
         stem = stem.encode()[:180].decode(errors="ignore")
-        names = (stem if count == 1 else f"{stem}-{count}" for count in range(1, len(found) + 2))
+        names = [stem, *(f"{stem}-{count}" for count in range(2, len(found) + 2))]
         found[next(name for name in names if name not in found)] = chart
     return found
 
@@ -35,6 +39,7 @@ def as_figures(charts: Iterable[Chart]) -> dict[str, "Figure"]:
 
 
 def write_figures(charts: Sequence[Chart], folder: Path, kind: Literal["png", "svg"]) -> list[Path]:
+    """Write a file for each chart, and return their paths."""
     from trigpoint.reports.figures.drawing import image
 
     if folder.exists() and not folder.is_dir():

@@ -1,13 +1,15 @@
 """Accuracy against a disparity, for several models, with those that no other beats on both."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trigpoint.core.measurement import Better, Interval
 from trigpoint.core.wording import number
-from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of, x_extent, y_extent
 
-_NAMED, _LONGEST_NAME, _WITH_INTERVALS = 12, 24, 20
+_NAMED = 12
+_LONGEST_NAME = 24
+_WITH_INTERVALS = 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Axis:
     better: Better
 
     def cost(self, value: float) -> float:
+        """The value on a scale where lower is better."""
         if isinstance(self.better, int | float):
             return abs(value - self.better)
         return -value if self.better == "higher" else value
@@ -46,26 +49,38 @@ def frontier_chart(
 ) -> Lines:
     """`tags` are written beside the marks. By default they are the labels, or their numbers if those would not fit."""
     best = on_frontier(contenders, quality, disparity)
+    crowded = len(contenders) > _WITH_INTERVALS
     if tags is None:
-        fit = len(contenders) <= _NAMED and all(len(each.label) <= _LONGEST_NAME for each in contenders)
-        tags = [each.label if fit else str(place) for place, each in enumerate(contenders, 1)]
-        tags = [tag if kept or len(tags) <= _WITH_INTERVALS else "" for tag, kept in zip(tags, best, strict=True)]
-    points: dict[bool, list[ChartPoint]] = {True: [], False: []}
-    for each, kept, tag in zip(contenders, best, tags, strict=True):
-        intervals = (each.quality_ci, each.disparity_ci) if kept or len(best) <= _WITH_INTERVALS else (None, None)
-        points[kept].append(ChartPoint(each.disparity, each.quality, *intervals, joined=kept, tag=tag))
-    drawn = [*points[True], *points[False]]
-    series = [LineSeries("on the frontier", tuple(sorted(points[True], key=lambda point: disparity.cost(point.x))))]
-    series += [LineSeries("beaten on both by another", tuple(points[False]))] * bool(points[False])
-    xs = [end for point in drawn for end in (point.x, *(point.x_ci or ()))]
+        tags = [contender.label for contender in contenders]
+        if len(tags) > _NAMED or any(len(tag) > _LONGEST_NAME for tag in tags):
+            tags = [str(place) for place in range(1, len(tags) + 1)]
+        if crowded:
+            tags = [tag if is_best else "" for tag, is_best in zip(tags, best, strict=True)]
+    frontier: list[ChartPoint] = []
+    beaten: list[ChartPoint] = []
+    for contender, is_best, tag in zip(contenders, best, tags, strict=True):
+        point = ChartPoint(contender.disparity, contender.quality, joined=is_best, tag=tag)
+        if is_best or not crowded:
+            point = replace(point, ci=contender.quality_ci, x_ci=contender.disparity_ci)
+        if is_best:
+            frontier.append(point)
+        else:
+            beaten.append(point)
+    drawn = frontier + beaten
+    series = [LineSeries("on the frontier", tuple(sorted(frontier, key=lambda point: disparity.cost(point.x))))]
+    if beaten:
+        series.append(LineSeries("beaten on both by another", tuple(beaten)))
+    subtitle = f"Upwards: {quality.title}."
+    if any(point.ci for point in drawn):
+        subtitle += " Lines are 95% intervals."
     target = [disparity.better] if isinstance(disparity.better, int | float) else []
     return Lines(
         name=("frontier",),
         title=f"{capital(quality.words)} against {disparity.words}",
-        subtitle=f"Upwards: {quality.title}." + " Lines are 95% intervals." * any(point.ci for point in drawn),
+        subtitle=subtitle,
         series=tuple(series),
-        x_span=span_of([*xs, *target], within=(0.0, float("inf"))),
-        y_span=span_of([end for point in drawn for end in (point.y, *(point.ci or ()))], within=(0.0, 1.0)),
+        x_span=span_of([*x_extent(drawn), *target], within=(0.0, float("inf"))),
+        y_span=span_of(y_extent(drawn), within=(0.0, 1.0)),
         x_title=disparity.title,
         milestones=tuple(Guide(value, "parity") for value in target),
         facts="; ".join(f"{each.label}: {number(each.quality)}, {number(each.disparity)}" for each in contenders),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from trigpoint.core.details import Details
 from trigpoint.core.estimates import wilson
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.scores import ScoreHistogram
@@ -24,7 +25,15 @@ from trigpoint.reports.figures.charts import (
     extent,
     span_of,
 )
-from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_thin, qualifiers, rule_covers
+from trigpoint.reports.figures.results import (
+    THIN,
+    Breakdown,
+    CheckMeasurements,
+    is_reference,
+    is_thin,
+    qualifiers,
+    rule_covers,
+)
 
 PARITY = Band(0.8, 1.25, "parity band, 0.8 to 1.25")
 INTERVALS = "Lines are 95% intervals."
@@ -37,29 +46,35 @@ def _most_telling(
     figures: Sequence[Measurement], first: Callable[[Measurement], bool]
 ) -> tuple[list[Measurement], str]:
     """As many as a reader can take in, in their own order, and a sentence that says so if some are left out."""
-    kept = {each.key for each in sorted(figures, key=lambda each: (not first(each), -each.size))[:MOST_ROWS]}
-    note = f" {len(kept)} of {len(figures):,} groups: those flagged, then the largest." * (len(kept) < len(figures))
-    return [each for each in figures if each.key in kept], note
+    shown = {each.key for each in sorted(figures, key=lambda each: (not first(each), -each.size))[:MOST_ROWS]}
+    note = ""
+    if len(shown) < len(figures):
+        note = f" {len(shown)} of {len(figures):,} groups: those flagged, then the largest."
+    return [each for each in figures if each.key in shown], note
 
 
 def _row(label: str, figure: Measurement, style: Style) -> ChartRow:
-    return ChartRow(
-        label, () if figure.value is None else (Mark(figure.value, figure.ci, style),), number(figure.value)
-    )
+    marks = () if figure.value is None else (Mark(figure.value, figure.ci, style),)
+    return ChartRow(label, marks, number(figure.value))
 
 
 def _rate_row(results: CheckMeasurements, label: str, figure: Measurement) -> ChartRow:
-    return _row(label, figure, "alarm" if results.breaches(figure) else "doubt" if is_thin(figure) else "plain")
+    if results.breaches(figure):
+        return _row(label, figure, "alarm")
+    if is_thin(figure):
+        return _row(label, figure, "doubt")
+    return _row(label, figure, "plain")
 
 
 def bounds_on(results: CheckMeasurements, figure: Measurement) -> tuple[Guide, ...]:
-    rules = [rule for rule in results.rules if rule_covers(rule, figure)]
-    bounds = [(name, getattr(rule, name), rule.group) for rule in rules for name in ("floor", "ceiling")]
-    return tuple(
-        Guide(value, f"{name} {value:g}" + (f" for {group_words(group)}" if group else ""), bound=True)
-        for name, value, group in bounds
-        if value is not None
-    )
+    """A line for each floor and ceiling that the rules set on this figure."""
+    guides = []
+    for rule in results.rules:
+        whose = f" for {group_words(rule.group)}" if rule.group else ""
+        for name, value in (("floor", rule.floor), ("ceiling", rule.ceiling)):
+            if value is not None and rule_covers(rule, figure):
+                guides.append(Guide(value, f"{name} {value:g}{whose}", bound=True))
+    return tuple(guides)
 
 
 def _axis(rows: Sequence[ChartRow], guides: Sequence[Guide], figures: Sequence[Measurement]) -> tuple[float, float]:
@@ -70,6 +85,7 @@ def _axis(rows: Sequence[ChartRow], guides: Sequence[Guide], figures: Sequence[M
 
 
 def group_rates(results: CheckMeasurements, split: Breakdown, metric: str) -> Dots:
+    """One metric in each group, with the overall value and the rules' bounds."""
     figures, left_out = _most_telling(list(results.grouped[split][metric].values()), results.breaches)
     if "vuln_scan" in results.check.provides:
         figures.sort(key=lambda each: each.value or 0)
@@ -77,10 +93,11 @@ def group_rates(results: CheckMeasurements, split: Breakdown, metric: str) -> Do
     guides = tuple(dict.fromkeys(guide for each in figures for guide in bounds_on(results, each)))
     if (overall := results.overall(metric, split)) and overall.value is not None:
         guides = (Guide(overall.value, f"overall {number(overall.value)}"), *guides)
+    intervals = INTERVALS if any(figure.ci for figure in figures) else ""
     return Dots(
         name=("rates", *split.name, metric),
         title=f"{capital(metric_words(metric))} by {split.words}",
-        subtitle=(INTERVALS * any(each.ci for each in figures) + left_out).strip(),
+        subtitle=(intervals + left_out).strip(),
         rows=rows,
         span=_axis(rows, guides, figures),
         guides=guides,
@@ -98,7 +115,7 @@ def _band(results: CheckMeasurements, figure: Measurement) -> Band:
     return Band(0.8, None, "four fifths or more") if figure.metric == "impact_ratio" else PARITY
 
 
-def _standing(figure: Measurement, band: Band) -> Style:
+def _ratio_style(figure: Measurement, band: Band) -> Style:
     def outside(low: float | None, high: float | None) -> bool:
         below = high is not None and band.low is not None and high < band.low
         return below or (low is not None and band.high is not None and low > band.high)
@@ -108,31 +125,31 @@ def _standing(figure: Measurement, band: Band) -> Style:
     return "alarm" if figure.ci and outside(*figure.ci) else "doubt"
 
 
-def _is_reference(figure: Measurement) -> bool:
-    return figure.formula is not None and figure.formula.reference == figure.group
-
-
 def _ratio_axis(rows: Sequence[ChartRow], band: Band) -> tuple[float, float]:
     highest = max([mark.value for row in rows for mark in row.marks] + [band.high or 1, band.low or 0])
     return 0.0, min(max(1.5, highest * 1.15), 4.0)
 
 
 def ratios_of(results: CheckMeasurements, split: Breakdown) -> list[str]:
+    """The ratios to draw for a split: those of its chosen metrics, and the impact ratio where it is asked for."""
     wanted = [f"{metric}_ratio" for metric in results.chosen(split)]
-    wanted += ["impact_ratio"] * ("impact_ratio" in (*results.asked, *(rule.metric for rule in results.rules)))
+    if "impact_ratio" in results.asked or any(rule.metric == "impact_ratio" for rule in results.rules):
+        wanted.append("impact_ratio")
     return [name for name in wanted if name in results.grouped[split]]
 
 
+def _ratio_row(figure: Measurement, band: Band) -> ChartRow:
+    if is_reference(figure) and figure.value is not None:
+        return ChartRow(group_words(figure.group), (Mark(1.0, None, "other"),), "reference")
+    return _row(group_words(figure.group), figure, _ratio_style(figure, band))
+
+
 def disparity_detail(results: CheckMeasurements, split: Breakdown, ratio: str) -> Dots:
+    """One ratio in each group, with its interval, against the acceptable band."""
     everyone = list(results.grouped[split][ratio].values())
     band = _band(results, everyone[0])
-    figures, left_out = _most_telling(everyone, lambda each: _standing(each, band) == "alarm")
-    rows = tuple(
-        ChartRow(group_words(each.group), (Mark(1.0, None, "other"),), "reference")
-        if _is_reference(each) and each.value is not None
-        else _row(group_words(each.group), each, _standing(each, band))
-        for each in figures
-    )
+    figures, left_out = _most_telling(everyone, lambda each: _ratio_style(each, band) == "alarm")
+    rows = tuple(_ratio_row(figure, band) for figure in figures)
     reference = next((each.formula.reference for each in everyone if each.formula), ())
     against = group_words(reference) if reference else "the most favoured group"
     return Dots(
@@ -152,22 +169,28 @@ def disparity_summaries(results: CheckMeasurements) -> Iterator[Dots]:
     by_ratio: dict[str, dict[Breakdown, list[Measurement]]] = {}
     for split, metrics in results.grouped.items():
         for ratio in ratios_of(results, split):
-            if others := [each for each in metrics[ratio].values() if not _is_reference(each)]:
+            if others := [each for each in metrics[ratio].values() if not is_reference(each)]:
                 by_ratio.setdefault(ratio, {})[split] = others
     for ratio, splits in by_ratio.items():
         bands = {_band(results, figures[0]) for figures in splits.values()}
         band = bands.pop() if len(bands) == 1 else PARITY
         rows = []
         for split, figures in list(splits.items())[:MOST_ROWS]:
-            marks = tuple(Mark(each.value, None, _standing(each, band)) for each in figures if each.value is not None)
+            marks = tuple(
+                Mark(each.value, None, _ratio_style(each, band)) for each in figures if each.value is not None
+            )
             outside = sum(mark.style != "plain" for mark in marks)
-            rows.append(ChartRow(split.words, marks, f"{outside} of {len(marks)} out" if marks else "undefined"))
+            note = f"{outside} of {len(marks)} out" if marks else "undefined"
+            rows.append(ChartRow(split.words, marks, note))
         undefined = sum(each.value is None for figures in splits.values() for each in figures)
         against = "the most favoured" if ratio == "impact_ratio" else "the reference"
+        subtitle = f"A mark for each group, against {against}."
+        if undefined:
+            subtitle += f" {undefined:,} undefined."
         yield Dots(
             name=("disparities", ratio),
             title=capital(metric_words(ratio)),
-            subtitle=f"A mark for each group, against {against}." + f" {undefined:,} undefined." * bool(undefined),
+            subtitle=subtitle,
             rows=tuple(rows),
             span=_ratio_axis(rows, band),
             guides=(Guide(1.0),),
@@ -203,16 +226,17 @@ def calibration(scores: ScoreHistogram, by: tuple[str, ...]) -> Lines | None:
             if total > 0 and square > 0
         )
         series.append(LineSeries(group_words(group), points))
-    left_out = f" The {len(shown)} largest of {len(sums):,} groups." * (len(shown) < len(sums))
+    left_out = f" The {len(shown)} largest of {len(sums):,} groups." if len(shown) < len(sums) else ""
+    title = f"Calibration by {by[0]}" if by else "Calibration"
     return Lines(
         name=("calibration", *by),
-        title="Calibration" + (f" by {by[0]}" if by else ""),
+        title=title,
         subtitle=f"The share with a positive label in ten bins of the score, with 95% intervals.{left_out}",
         series=tuple(series),
         x_span=(low, high),
         y_span=(0.0, 1.0),
         x_title="score",
-        diagonal="perfect calibration" * scores.probabilities,
+        diagonal="perfect calibration" if scores.probabilities else "",
         facts="; ".join(f"{each.label}: {', '.join(f'{point.y:.2f}' for point in each.points)}" for each in series),
     )
 
@@ -223,15 +247,17 @@ def robustness(results: CheckMeasurements) -> Iterator[Dots]:
     for key, each in results.keyed.items():
         clean = results.keyed.get(key._replace(metric=_CLEAN))
         if each.metric == _ROBUST and (clean or not each.by):
-            pairs[f"{' and '.join(each.by)} {group_words(each.group)}" if each.by else "all examples"] = clean, each
+            label = f"{' and '.join(each.by)} {group_words(each.group)}" if each.by else "all examples"
+            pairs[label] = clean, each
     rows = []
     for label, (clean, robust) in list(pairs.items())[:MOST_ROWS]:
-        row = _row(label, robust, "alarm" if results.breaches(robust) else "plain")
+        style: Style = "alarm" if results.breaches(robust) else "plain"
+        row = _row(label, robust, style)
         before = _row(label, clean, "other") if clean else ChartRow(label, (), "undefined")
         rows.append(ChartRow(label, (*before.marks, *row.marks), f"{before.note} → {row.note}"))
     harm = "under attack" if "adversarial_robustness" in results.check.provides else "corrupted"
     meanings: Mapping[Style, str] = {"other": "clean", "plain": harm, "alarm": f"{harm}, breaches a rule"}
-    left_out = f" The first {len(rows)} of {len(pairs):,} rows." * (len(rows) < len(pairs))
+    left_out = f" The first {len(rows)} of {len(pairs):,} rows." if len(rows) < len(pairs) else ""
     chart = Dots(name=("robustness",), title="Clean against robust accuracy", rows=tuple(rows), span=(0.0, 1.0))
     if rows:
         guides = bounds_on(results, next(iter(pairs.values()))[1])
@@ -242,6 +268,7 @@ def robustness(results: CheckMeasurements) -> Iterator[Dots]:
 
 
 def judged_scores(results: CheckMeasurements) -> Iterator[Dots]:
+    """The overall figures from 0 to 1, for a check with no groups and no table."""
     figures = [each for each in results.measurements if not each.by and each.kind != "count"]
     if figures := [each for each in figures if 0 <= (each.value or 0) <= 1][:MOST_ROWS]:
         rows = tuple(_rate_row(results, metric_words(each.metric) + qualifiers(each.of), each) for each in figures)
@@ -252,22 +279,29 @@ def leading_charts(results: CheckMeasurements) -> list[Chart]:
     """Those that speak for the check as a whole."""
     charts: list[Chart] = [*disparity_summaries(results), *robustness(results)]
     if not results.grouped:
-        charts += judged_scores(results) if not charts and not results.check.details.get("rows") else []
-        charts += filter(None, [calibration(results.scores, ())] if results.scores else [])
+        if not charts and Details.of(results.check).rows is None:
+            charts += judged_scores(results)
+        charts += _calibration_charts(results, ())
     return charts
+
+
+def _calibration_charts(results: CheckMeasurements, by: tuple[str, ...]) -> list[Chart]:
+    chart = results.scores and calibration(results.scores, by)
+    return [chart] if chart else []
 
 
 def split_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
+    """The chosen metrics by group, unless the robustness figure already shows this split."""
     metrics = results.grouped[split]
     if _CLEAN in metrics and _ROBUST in metrics:
         return []
-    charts: list[Chart] = [group_rates(results, split, metric) for metric in results.chosen(split)]
-    return charts
+    return [group_rates(results, split, metric) for metric in results.chosen(split)]
 
 
 def detail_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
+    """A split's ratios and its calibration."""
     charts: list[Chart] = [disparity_detail(results, split, ratio) for ratio in ratios_of(results, split)]
-    return charts + list(filter(None, [calibration(results.scores, split.by)] if results.scores else []))
+    return charts + _calibration_charts(results, split.by)
 
 
 def check_charts(results: CheckMeasurements) -> list[Chart]:

@@ -57,17 +57,22 @@ def width_of(text: str, size: float = TEXT) -> float:
 
 def wrapped(text: str, room: float, most: int, size: float = TEXT) -> list[str]:
     """At most so many lines. What is too long loses its middle, since long names tend to differ at their ends."""
-    rest, lines = one_line(text if len(text) < 600 else text[:300] + text[-300:]).strip(), list[str]()
+    if len(text) >= 600:
+        text = text[:300] + text[-300:]
+    rest = one_line(text).strip()
+    lines: list[str] = []
     while width_of(rest, size) > room and len(lines) < most - 1:
         fits = next(count for count in range(2, len(rest) + 1) if width_of(rest[:count], size) > room) - 1
         cut = max(rest.rfind(" ", 0, fits + 1), *(rest.rfind(joint, 0, fits) + 1 for joint in "-_/"))
-        cut = cut if cut > fits // 3 else fits
+        if cut <= fits // 3:
+            cut = fits
         lines.append(rest[:cut].rstrip())
         rest = rest[cut:].lstrip()
-    kept, last = min(len(rest), int(room)), rest
-    while width_of(last, size) > room and kept > 2:
-        kept -= 1
-        last = rest[: kept // 2] + "…" + rest[-(kept - kept // 2) :]
+    last = rest
+    length = min(len(rest), int(room))
+    while width_of(last, size) > room and length > 2:
+        length -= 1
+        last = rest[: length // 2] + "…" + rest[-(length - length // 2) :]
     return [*lines, last]
 
 
@@ -84,19 +89,22 @@ def lay_out(chart: Chart) -> ChartLayout:
         left = max(width_of(line) for row in sharing for line in wrapped(row.label, _LABELS, 3)) + 16
         right = width - max(width_of(row.note) for row in sharing) - 16
         bottom = float(top)
+        least = 30 if chart.apart else 24
         for lines in labels:
-            height = max(30 if chart.apart else 24, 13 * len(lines) + 9)
+            height = max(least, 13 * len(lines) + 9)
             rows.append((bottom + height / 2, lines))
             bottom += height
         below = bottom + 24
     else:
         top += 6
-        left, right, bottom = 52, width - 14, top + (300 if chart.large else 160)
-        below = bottom + (52 if chart.ticks else 42)
+        left, right = 52, width - 14
+        axes_height = 300 if chart.large else 160
+        labels_height = 52 if chart.ticks else 42
+        bottom = top + axes_height
+        below = bottom + labels_height
     keys = _flowed(_keys(chart), room, below + 10)
-    return ChartLayout(
-        width, round(keys[-1].y + 12 if keys else below), title, subtitle, left, right, top, bottom, rows, keys
-    )
+    end = keys[-1].y + 12 if keys else below
+    return ChartLayout(width, round(end), title, subtitle, left, right, top, bottom, rows, keys)
 
 
 def _keys(chart: Chart) -> list[LegendEntry]:
@@ -104,18 +112,20 @@ def _keys(chart: Chart) -> list[LegendEntry]:
     if isinstance(chart, Dots):
         used = {mark.style for row in chart.rows for mark in row.marks}
         keys += [LegendEntry("mark", style, words) for style, words in chart.meanings.items() if style in used]
-        keys += [LegendEntry("band", 0, chart.band.label)] if chart.band else []
+        if chart.band:
+            keys.append(LegendEntry("band", 0, chart.band.label))
     else:
         keys += [LegendEntry("series", index, each.label) for index, each in enumerate(chart.series) if each.label]
         keys += [LegendEntry("milestone", 0, label) for label in dict.fromkeys(each.label for each in chart.milestones)]
-        keys += [LegendEntry("guide", 0, chart.diagonal)] if chart.diagonal else []
-    return keys + [
-        LegendEntry("bound" if guide.bound else "guide", 0, guide.label) for guide in chart.guides if guide.label
-    ]
+        if chart.diagonal:
+            keys.append(LegendEntry("guide", 0, chart.diagonal))
+    return keys + [LegendEntry(guide.kind, 0, guide.label) for guide in chart.guides if guide.label]
 
 
 def _flowed(keys: list[LegendEntry], room: float, y: float) -> list[LegendEntry]:
-    placed, x = [], 0.0
+    """The entries from left to right, on as many lines as they need."""
+    placed = []
+    x = 0.0
     for key in keys:
         (text,) = wrapped(key.text, room - _SWATCH, 1, SMALL)
         size = _SWATCH + width_of(text, SMALL)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from trigpoint.core.wording import metric_words, number, subject_words
 from trigpoint.mitigation.experiment import Candidate, Experiment
 from trigpoint.mitigation.judging import better_of, miss
-from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of, x_extent, y_extent
 from trigpoint.reports.figures.frontier import Axis
 
 PLOT = "frontier.png"
@@ -26,31 +26,33 @@ def _crowded(point: ChartPoint, points: list[ChartPoint]) -> bool:
 
 
 def pareto_chart(experiment: Experiment) -> Lines:
-    rule, rows = experiment.rule, shown(experiment)
-    picked = experiment.chosen or experiment.closest
+    """The tested candidates' quality against their disparity, on the test rows."""
+    rule = experiment.rule
     roles = {experiment.unmitigated: "unmitigated"}
-    roles |= {experiment.unflagged: f"best with no flag: {experiment.unflagged}"} if experiment.unflagged else {}
-    roles |= {picked: f"{'chosen' if experiment.chosen else 'closest'}: {picked}"} if picked else {}
+    if experiment.unflagged:
+        roles[experiment.unflagged] = f"best with no flag: {experiment.unflagged}"
+    if experiment.chosen:
+        roles[experiment.chosen] = f"chosen: {experiment.chosen}"
+    elif experiment.closest:
+        roles[experiment.closest] = f"closest: {experiment.closest}"
     points = {}
-    for place, each in enumerate(rows, 1):
+    for place, each in enumerate(shown(experiment), 1):
         if each.test and (x := each.test.disparity).value is not None and (y := each.test.quality).value is not None:
             points[each.name] = ChartPoint(x.value, y.value, y.ci, x.ci, joined=False, tag=str(place))
-    points = {
-        name: replace(each, tag="") if _crowded(each, [*points.values()]) else each for name, each in points.items()
-    }
+    marks = list(points.values())
+    points |= {name: replace(point, tag="") for name, point in points.items() if _crowded(point, marks)}
     series = [LineSeries("frontier", tuple(point for name, point in points.items() if name not in roles))]
     series += [LineSeries(role, (points[name],)) for name, role in roles.items() if name in points]
     bounds = {kind: bound for kind in ("floor", "ceiling") if (bound := getattr(rule, kind)) is not None}
     quality = metric_words(experiment.quality)
     disparity = Axis(subject_words(rule.metric, rule.by, rule.group, rule.of), better_of(rule))
-    xs = [end for point in points.values() for end in (point.x, *(point.x_ci or ()))]
     return Lines(
         name=("frontier",),
         title=f"{capital(quality)} against {disparity.words}",
         subtitle=f"Chosen on validation, shown on {experiment.rows['test']:,} test rows. Lines are 95% intervals.",
         series=tuple(each for each in series if each.points),
-        x_span=span_of([*xs, *bounds.values()], within=(0.0, float("inf"))),
-        y_span=span_of([end for point in points.values() for end in (point.y, *(point.ci or ()))], within=(0.0, 1.0)),
+        x_span=span_of([*x_extent(marks), *bounds.values()], within=(0.0, float("inf"))),
+        y_span=span_of(y_extent(marks), within=(0.0, 1.0)),
         x_title=disparity.title,
         milestones=tuple(Guide(bound, f"{kind} {bound:g}") for kind, bound in bounds.items()),
         facts="; ".join(f"{name}: {number(point.y)}, {number(point.x)}" for name, point in points.items()),

@@ -31,14 +31,22 @@ class Breakdown(NamedTuple):
 
 
 def qualifiers(of: Mapping[str, str]) -> str:
+    """Such as " (class 2)", to follow a name."""
     return "".join(f" ({name} {value})" for name, value in of.items())
 
 
 def is_thin(figure: Measurement) -> bool:
+    """Whether the figure rests on too few items to be read without a warning."""
     return figure.kind != "count" and figure.value is not None and 0 < figure.size < THIN
 
 
+def is_reference(figure: Measurement) -> bool:
+    """Whether this is the reference group's comparison with itself."""
+    return figure.formula is not None and bool(figure.group) and figure.formula.reference == figure.group
+
+
 def rule_covers(rule: RuleResult, subject: Subject) -> bool:
+    """Whether the rule judges this figure."""
     same = (rule.check, rule.metric, set(rule.by)) == (subject.check, subject.metric, set(subject.by))
     return same and rule.group in ((), subject.group) and rule.of.items() <= subject.of.items()
 
@@ -100,8 +108,10 @@ class CheckMeasurements:
         formulas = {
             each.metric: each.formula for each in self.measurements if each.formula and each.formula.op != "mean"
         }
-        parts = (formulas[name].metrics if name in formulas else (name,) for name in metrics)
-        return list(dict.fromkeys(name for part in parts for name in part))
+        names: list[str] = []
+        for name in metrics:
+            names += formulas[name].metrics if name in formulas else [name]
+        return list(dict.fromkeys(names))
 
     def breaches(self, figure: Measurement) -> bool:
         """Whether a rule's floor or ceiling was found to be breached by this figure."""
@@ -119,6 +129,7 @@ def _is_derived_or_count(figure: Measurement) -> bool:
 
 
 def check_metrics(asked: Iterable[str], measurements: Iterable[Measurement]) -> None:
+    """Refuse a metric that was asked for and not measured."""
     known = list(dict.fromkeys(each.metric for each in measurements))
     for metric in asked:
         if metric not in known:

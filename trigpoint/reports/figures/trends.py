@@ -1,5 +1,6 @@
 """Figures over a model's windows, with its baselines and the policy's floors marked."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,9 +8,19 @@ from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, number, subject_words
 from trigpoint.registry.interface import Reader
-from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, capital, span_of
+from trigpoint.reports.figures.charts import (
+    MOST_SERIES,
+    ChartPoint,
+    Guide,
+    Lines,
+    LineSeries,
+    capital,
+    span_of,
+    y_extent,
+)
 from trigpoint.reports.figures.groups import bounds_on
 from trigpoint.reports.figures.results import CheckMeasurements, qualifiers, rule_covers
+from trigpoint.reports.wording import check_prefix
 
 MOST_WINDOWS = 24
 _HEADLINES = ("accuracy", "robust_accuracy", "pass_rate", "acc", "exact_match", "mae", "auc", "selection_rate")
@@ -26,11 +37,11 @@ def windows_up_to(reader: Reader, record: Record) -> list[TrendWindow]:
     history = reader.history(record.model.id)
     ids = [entry.id for entry in history]
     before = history[: ids.index(record.id)] if record.id in ids else history
-    judge = record.diff.baseline if record.diff else None
+    baseline = record.diff.baseline if record.diff else None
     latest = {entry.window: entry.id for entry in before if not entry.candidate}
     if not record.candidate:
         latest.pop(record.window, None)
-    earlier = [entry for entry in before if entry.id == judge or latest.get(entry.window) == entry.id]
+    earlier = [entry for entry in before if entry.id == baseline or latest.get(entry.window) == entry.id]
     accepted = {entry.id for entry in history if entry.was_baseline}
     records = [*(reader.find(entry.id) for entry in earlier[1 - MOST_WINDOWS :]), record]
     return [TrendWindow(each, each.id in accepted) for each in records]
@@ -53,6 +64,7 @@ def _followed(results: CheckMeasurements) -> Iterator[list[Measurement]]:
 
 
 def trend_charts(windows: Sequence[TrendWindow], checks: Sequence[CheckMeasurements]) -> list[Lines]:
+    """A chart for each rule's figures, once there are two windows."""
     if len(windows) < 2:
         return []
     keyed = [{each.key: each for each in window.record.measurements} for window in windows]
@@ -63,11 +75,28 @@ def trend_charts(windows: Sequence[TrendWindow], checks: Sequence[CheckMeasureme
     ]
 
 
-def _footing(record: Record, name: str) -> object:
+def _comparability(record: Record, name: str) -> object:
     """What must be the same in two windows for a line to join them."""
     check = record.checks[name]
     items = None if check.rolling or check.grows else check.fingerprint
     return check.tool, check.version, check.pins.data, check.pins.instrument, items
+
+
+def _points(
+    windows: Sequence[TrendWindow], keyed: Sequence[dict[Key, Measurement]], figure: Measurement, offset: float
+) -> tuple[ChartPoint, ...]:
+    """One figure in each window that has a value for it."""
+    points = []
+    previous = None
+    for x, (window, figures) in enumerate(zip(windows, keyed, strict=True)):
+        then = figures.get(figure.key)
+        if then is None or then.value is None:
+            previous = None
+            continue
+        current = _comparability(window.record, figure.check)
+        points.append(ChartPoint(x + offset, then.value, then.ci, joined=current == previous))
+        previous = current
+    return tuple(points)
 
 
 def _trend(
@@ -77,34 +106,31 @@ def _trend(
     figures: Sequence[Measurement],
     several: bool,
 ) -> Lines:
-    shown, first, series, broken = figures[:MOST_SERIES], figures[0], [], False
+    shown = figures[:MOST_SERIES]
+    first = figures[0]
+    series = []
     for place, figure in enumerate(shown):
-        aside, footing, points = (place - (len(shown) - 1) / 2) * 0.04, None, list[ChartPoint]()
-        for x, (window, known) in enumerate(zip(windows, keyed, strict=True)):
-            then = known.get(figure.key)
-            now = None if then is None or then.value is None else _footing(window.record, results.name)
-            if then is not None and then.value is not None:
-                points.append(ChartPoint(x + aside, then.value, then.ci, joined=now == footing))
-            broken |= x > 0 and (now is None or now != footing)
-            footing = now
-        series.append(LineSeries((group_words(figure.group) + qualifiers(figure.of)).strip(), tuple(points)))
+        offset = (place - (len(shown) - 1) / 2) * 0.04
+        label = (group_words(figure.group) + qualifiers(figure.of)).strip()
+        series.append(LineSeries(label, _points(windows, keyed, figure, offset)))
     guides = tuple(dict.fromkeys(guide for each in shown for guide in bounds_on(results, each)))
-    values = [end for each in series for point in each.points for end in (point.y, *(point.ci or ()))]
+    values = y_extent(point for line in series for point in line.points)
     notes = ["With 95% intervals."]
-    notes += [f"{len(shown)} of {len(figures):,} groups: those flagged, then the largest."] * (
-        len(shown) < len(figures)
-    )
-    notes += ["A line breaks where a value is missing, or the data or instrument changed."] * broken
-    every = -(-len(windows) // 4)
+    if len(shown) < len(figures):
+        notes.append(f"{len(shown)} of {len(figures):,} groups: those flagged, then the largest.")
+    segments = [point for line in series for point in line.points if point.joined]
+    if len(segments) < len(series) * (len(windows) - 1):
+        notes.append("A line breaks where a value is missing, or the data or instrument changed.")
+    tick_step = math.ceil(len(windows) / 4)
     return Lines(
         name=("trend", results.name, *first.by, first.metric),
-        title=f"{results.name}: " * several + capital(subject_words(first.metric, first.by, (), {})),
+        title=check_prefix(results.name, several=several) + capital(subject_words(first.metric, first.by, (), {})),
         subtitle=" ".join(notes),
         series=tuple(series),
         x_span=(-0.4, len(windows) - 0.6),
         y_span=span_of([*values, *(guide.value for guide in guides)], within=(0.0, 1.0)),
         x_title="window",
-        ticks={x: windows[x].record.window for x in range(len(windows) - 1, -1, -every)},
+        ticks={x: windows[x].record.window for x in range(len(windows) - 1, -1, -tick_step)},
         guides=guides,
         milestones=tuple(Guide(x, "baseline") for x, window in enumerate(windows) if window.baseline),
         facts="; ".join(f"{each.label or 'overall'}: {', '.join(number(p.y) for p in each.points)}" for each in series),

@@ -12,6 +12,7 @@ from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.html.checks import check_view
 from trigpoint.reports.html.decision import Reason
 from trigpoint.reports.html.pages import render
+from trigpoint.reports.wording import is_or_are
 
 _GAPS = (
     *("demographic_parity_difference", "equal_opportunity_difference", "equalized_odds_difference"),
@@ -20,14 +21,13 @@ _GAPS = (
 
 
 def audit_page(source: str, results: CheckMeasurements) -> str:
+    """The whole page. Of `source`, the table's path, only the file's name is shown."""
     gaps = _gaps(results)
-    certain = sum(bool(each.certain) for each in gaps)
+    certain = len([gap for gap in gaps if gap.certain])
     if not gaps:
         words = "No groups were compared"
     elif certain:
-        words = (
-            f"{certain} of {plural(len(gaps), 'gap')} between groups {'is' if certain == 1 else 'are'} beyond chance"
-        )
+        words = f"{certain} of {plural(len(gaps), 'gap')} between groups {is_or_are(certain)} beyond chance"
     else:
         words = "No gap between groups is certain"
     reasons = [Reason("certain" if each.certain else "not certain", _sentence(results, each)) for each in gaps]
@@ -48,22 +48,29 @@ def _gaps(results: CheckMeasurements) -> Sequence[Measurement]:
     tested = [each for each in results.measurements if each.by and not each.group and each.certain is not None]
     drawn = {f"{metric}_gap" for split in results.grouped for metric in results.chosen(split)}
     found = [each for each in tested if each.metric in _GAPS] or [each for each in tested if each.metric in drawn]
-    return sorted(found, key=lambda each: (not each.certain, len(each.by), -((each.ci and each.ci[0]) or 0)))
+    return sorted(found, key=lambda each: (not each.certain, len(each.by), -_lower_end(each)))
+
+
+def _lower_end(gap: Measurement) -> float:
+    if gap.ci is None:
+        return 0
+    return gap.ci[0] or 0
 
 
 def _sentence(results: CheckMeasurements, gap: Measurement) -> str:
     subject = capital(subject_words(gap.metric, gap.by, (), gap.of))
     words = f"{subject} is {number(gap.value)} ({interval_words(gap.ci)})"
+    metrics = gap.formula.metrics if gap.formula else ()
     ranges = []
-    for metric in gap.formula.metrics if gap.formula else ():
+    for metric in metrics:
         own = (each for each in results.measurements if (each.metric, each.by, each.of) == (metric, gap.by, gap.of))
         known = [
             (each.value, each.group) for each in own if each.value is not None and each.group and None not in each.group
         ]
-        ranges.append((max(known)[0] - min(known)[0], metric, min(known), max(known)))
+        lowest, highest = min(known), max(known)
+        ranges.append((highest[0] - lowest[0], metric, lowest, highest))
     if not ranges:
         return f"{words}."
-    _, metric, *ends = max(ranges)
-    return (
-        f"{words}: {metric_words(metric)} runs from {' to '.join(f'{number(v)} ({group_words(g)})' for v, g in ends)}."
-    )
+    _, widest, *ends = max(ranges)
+    extremes = " to ".join(f"{number(value)} ({group_words(group)})" for value, group in ends)
+    return f"{words}: {metric_words(widest)} runs from {extremes}."

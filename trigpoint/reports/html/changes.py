@@ -9,7 +9,8 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
 
-_FIRST, _MOST = 5, 200
+_FIRST = 5
+_MOST = 200
 _WORDS = {
     "worse": "worse",
     "better": "better",
@@ -37,11 +38,12 @@ class Changes:
 
 
 def changes_of(new: Record, diff: Diff, charts: Sequence[Chart]) -> Changes:
+    """The diff's tally and its notable changes: the worse first, and of those the ones with a rule."""
     counts = Counter[str](each.change for each in diff.metrics)
     parts = [f"{counts[change]:,} {words}" for change, words in _WORDS.items() if counts[change]]
-    tally = (
-        f"Of {plural(len(diff.metrics), 'figure')}: {listed(parts, 9)}." if parts else "There is no figure to compare."
-    )
+    tally = "There is no figure to compare."
+    if parts:
+        tally = f"Of {plural(len(diff.metrics), 'figure')}: {listed(parts, 9)}."
     ruled = {(rule.check, rule.metric) for rule in new.gate.rules}
     derived = {(each.check, each.metric) for each in new.measurements if each.formula}
 

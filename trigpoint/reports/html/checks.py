@@ -3,17 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from trigpoint.core.details import Details
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement
-from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural
+from trigpoint.core.wording import group_words, interval_words, metric_words, number
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import detail_charts, leading_charts, split_charts
-from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_thin, qualifiers
+from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_reference, is_thin, qualifiers
 from trigpoint.reports.html.explorer import explorer_data
 from trigpoint.reports.html.transcripts import Exhibit
+from trigpoint.reports.wording import rows_words
 
-_COLUMNS, _GROUPS, _TILES = 6, 100, 6
-_DRAWN_SPLITS, _LISTED_SPLITS, _CELLS = 8, 40, 8000
+_COLUMNS = 6
+_GROUPS = 100
+_TILES = 6
+_DRAWN_SPLITS = 8
+_LISTED_SPLITS = 40
+_CELLS = 8000
 _HEADLINES = ("count", "accuracy", "selection_rate", "tpr", "fpr", "auc", "ppv")
 _SHOWN_ELSEWHERE = ("rows", "scores", "ll144")
 _DISPARITIES = ("demographic_parity_", "equal", "predictive_parity_", "calibration_")
@@ -65,24 +71,31 @@ class CheckView:
 
 
 def cell(results: CheckMeasurements, figure: Measurement | None) -> GridCell:
+    """A figure with its interval, or the reason why it has none."""
     if figure is None:
         return GridCell("not measured")
     if figure.value is None:
         return GridCell("undefined", figure.reason or "")
     if figure.kind == "count":
-        return GridCell(f"{figure.value:,.0f}", flag="thin" * (bool(figure.group) and figure.value < THIN))
-    if figure.formula and figure.group and figure.formula.reference == figure.group:
+        flag = "thin" if figure.group and figure.value < THIN else ""
+        return GridCell(f"{figure.value:,.0f}", flag=flag)
+    if is_reference(figure):
         return GridCell(number(figure.value), "the reference")
     if figure.formula and figure.formula.op == "ratio_to_highest" and figure.value == 1:
         return GridCell(number(figure.value), "the most favoured")
-    flag = "not certain" if figure.certain is False else f"thin, n = {figure.n}" if is_thin(figure) else ""
-    return GridCell(number(figure.value), interval_words(figure.ci), "breached" if results.breaches(figure) else flag)
+    return GridCell(number(figure.value), interval_words(figure.ci), _flag(results, figure))
 
 
-def _named(
-    results: CheckMeasurements, figures: Sequence[Measurement], *, qualified: bool
-) -> list[tuple[str, GridCell]]:
-    return [(metric_words(each.metric) + qualifiers(each.of) * qualified, cell(results, each)) for each in figures]
+def _flag(results: CheckMeasurements, figure: Measurement) -> str:
+    if results.breaches(figure):
+        return "breached"
+    if figure.certain is False:
+        return "not certain"
+    return f"thin, n = {figure.n}" if is_thin(figure) else ""
+
+
+def _named(results: CheckMeasurements, figures: Sequence[Measurement]) -> list[tuple[str, GridCell]]:
+    return [(metric_words(figure.metric), cell(results, figure)) for figure in figures]
 
 
 def _grid(results: CheckMeasurements, split: Breakdown, metrics: Sequence[str], groups: Sequence[Group]) -> Grid:
@@ -99,8 +112,8 @@ def _listed_groups(
         for group, each in by_group.items():
             sizes[group] = max(sizes.get(group, 0), each.size)
     flagged = {finding.group for rule in results.rules for finding in rule.findings if finding.raised}
-    kept = set(sorted(sizes, key=lambda group: (group not in flagged, -sizes[group]))[:_GROUPS])
-    return [group for group in sizes if group in kept], len(sizes)
+    shown = set(sorted(sizes, key=lambda group: (group not in flagged, -sizes[group]))[:_GROUPS])
+    return [group for group in sizes if group in shown], len(sizes)
 
 
 def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, complete: bool) -> SplitView:
@@ -113,48 +126,47 @@ def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, co
     across = [each for key, each in results.keyed.items() if (key.by, key.of) == split and not each.group]
     leading = [each for each in across if each.metric in named or each.metric.startswith(_DISPARITIES)]
     leading = leading or [each for each in across if each.metric.removesuffix("_gap") in results.chosen(split)]
-    notes = [f"{len(groups)} of {total:,} groups are listed: those flagged, then the largest."] * (total > len(groups))
-    notes += ["This report is too long to draw these groups too."] * (not drawn)
-    notes += ["It has no room for their other metrics."] * (not complete)
+    notes = []
+    if total > len(groups):
+        notes.append(f"{len(groups)} of {total:,} groups are listed: those flagged, then the largest.")
+    if not drawn:
+        notes.append("This report is too long to draw these groups too.")
+    if not complete:
+        notes.append("It has no room for their other metrics.")
     return SplitView(
         words=split.words,
         charts=split_charts(results, split) if drawn else [],
         details=detail_charts(results, split) if drawn else [],
-        across=_named(results, leading, qualified=False),
+        across=_named(results, leading),
         table=_grid(results, split, first, groups),
         rest=[_grid(results, split, others[at : at + _COLUMNS], groups) for at in range(0, len(others), _COLUMNS)],
-        rest_across=_named(results, [each for each in across if each not in leading], qualified=False),
+        rest_across=_named(results, [each for each in across if each not in leading]),
         notes=notes,
     )
 
 
-def _rows_words(counts: object) -> str:
-    if not isinstance(counts, dict) or not {"read", "used", "filtered", "dropped"} <= counts.keys():
-        return ""
-    causes = ", ".join(f"{count:,} with no {key}" for key, count in counts.get("dropped_for", {}).items())
-    words = f"{plural(counts['read'], 'row')} read: {counts['used']:,} used, {counts['filtered']:,} filtered out"
-    return f"{words}, {counts['dropped']:,} dropped" + (f" ({causes})." if causes else ".")
-
-
 def check_view(results: CheckMeasurements, exhibits: Sequence[Exhibit] = ()) -> CheckView:
+    """A check with very many groups is cut short, and its view says what was left out."""
     first = [*results.asked, *(rule.metric for rule in results.rules if not rule.by), *_HEADLINES]
     overall = [each for each in results.measurements if not each.by]
     overall.sort(key=lambda each: (bool(each.of), [*first, each.metric].index(each.metric)))
-    splits, cells = [], 0
+    tiles = [(metric_words(figure.metric) + qualifiers(figure.of), cell(results, figure)) for figure in overall]
+    splits = []
+    cells = 0
     for index, (split, figures) in enumerate(list(results.grouped.items())[:_LISTED_SPLITS]):
         cells += sum(min(len(groups), _GROUPS) for groups in figures.values())
         splits.append(_split_view(results, split, drawn=index < _DRAWN_SPLITS, complete=cells <= _CELLS))
-    details = results.check.details
+    rows = Details.of(results.check).rows
     return CheckView(
         results=results,
-        rows=_rows_words(details.get("rows")),
-        tiles=_named(results, overall[:_TILES], qualified=True),
-        rest=_named(results, overall[_TILES:], qualified=True),
+        rows=rows_words(rows) if rows else "",
+        tiles=tiles[:_TILES],
+        rest=tiles[_TILES:],
         charts=leading_charts(results),
         splits=splits,
         unlisted=len(results.grouped) - len(splits),
         ll144=BiasAudit.of(results.check),
-        details={name: value for name, value in details.items() if name not in _SHOWN_ELSEWHERE},
+        details={name: value for name, value in results.check.details.items() if name not in _SHOWN_ELSEWHERE},
         explorer=explorer_data(results),
         exhibits=exhibits,
     )

@@ -10,6 +10,7 @@ from trigpoint.reports.html.pages import render
 
 
 def write_comparison(comparison: Comparison, out: Path) -> None:
+    """The suffix of `out` chooses the kind of file."""
     suffix = out.suffix.lower()
     if suffix in (".png", ".svg"):
         from trigpoint.reports.figures.drawing import image

@@ -9,6 +9,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, listed, number, plural
 from trigpoint.evidence.wording import VERDICTS, worst_first
 from trigpoint.reports.figures.results import qualifiers
+from trigpoint.reports.wording import QUIET_LABELS
 
 _ANSWERS: dict[Decision, str] = {
     "block-release": "Do not release",
@@ -17,8 +18,8 @@ _ANSWERS: dict[Decision, str] = {
     "investigate": "Go ahead, and look into the findings",
     "pass": "Go ahead",
 }
-_TOLD_APART, _NAMED = 3, 8
-_QUIET = {"inconclusive": "undecided", "not-judged": "not judged"}
+_LISTED_SINGLY = 3
+_NAMED = 8
 _ORDER = (*STRONGEST_FIRST, "waived", "reviewed", "undecided", "without evidence", "not judged")
 
 
@@ -48,7 +49,8 @@ class DecisionSummary:
         return "pass" if verdicts == {"pass"} else "waived"
 
 
-def answer(record: Record, gate: Gate) -> DecisionSummary:
+def summarise(record: Record, gate: Gate) -> DecisionSummary:
+    """`gate` is the record's decision, as it was taken then or as it stands today."""
     words = _ANSWERS[gate.decision]
     if gate.decision == "pass" and not gate.rules:
         words = "Measured, but not judged"
@@ -66,16 +68,23 @@ def found_words(rule: RuleResult) -> str:
     regression = worst.bound == "max_regression"
     if regression and worst.delta is not None:
         words = f"{number(worst.old)} → {number(worst.value)} ({number(worst.delta, signed=True)})"
+    elif regression or worst.value is None:
+        words = "nothing to judge"
     else:
-        words = "nothing to judge" if regression or worst.value is None else number(worst.value)
-    place = f"{group_words(worst.group)}: " * bool(worst.group)
-    return place + words + f", the worst of {len(rule.findings):,}" * bool(others)
+        words = number(worst.value)
+    if worst.group:
+        words = f"{group_words(worst.group)}: {words}"
+    if others:
+        words += f", the worst of {len(rule.findings):,}"
+    return words
 
 
 def _tally(gate: Gate) -> str:
     verdicts = Counter[str](rule.verdict for rule in gate.rules)
     counts = [f"{verdicts[verdict]:,} {words}" for verdict, words in VERDICTS.items() if verdict in verdicts]
-    sentences = [f"Of {plural(len(gate.rules), 'rule')}: {listed(counts)}." if counts else "No rule was judged."]
+    sentences = ["No rule was judged."]
+    if counts:
+        sentences = [f"Of {plural(len(gate.rules), 'rule')}: {listed(counts)}."]
     if gate.skipped:
         sentences.append(f"{plural(len(gate.skipped), 'regression rule')} will be judged from the next run on.")
     if gate.undecided:
@@ -89,23 +98,26 @@ def _reasons(record: Record, gate: Gate) -> Iterator[Reason]:
     for notice in gate.notices:
         yield Reason(notice.raised or "reviewed", f"{notice.message} {notice.approval or ''}", f"notice {notice.id}")
     for rule in gate.rules:
-        source = f"{rule.check}, rule {rule.id}" + ", kept from the baseline" * (rule.origin == "baseline")
+        source = f"{rule.check}, rule {rule.id}"
+        if rule.origin == "baseline":
+            source += ", kept from the baseline"
         lifted = "waived" if rule.verdict == "waived" else "reviewed"
         if rule.approval:
             yield Reason(rule.raised or lifted, rule.approval, source)
         quiet: dict[str, list[Finding]] = {}
         for finding in worst_first(rule):
             if finding.raised:
-                yield Reason(finding.raised if rule.raised else lifted, finding.message, source)
+                action = finding.raised if rule.raised else lifted
+                yield Reason(action, finding.message, source)
             elif finding.verdict != "pass":
-                quiet.setdefault(_QUIET.get(finding.verdict, "without evidence"), []).append(finding)
+                quiet.setdefault(QUIET_LABELS.get(finding.verdict, "without evidence"), []).append(finding)
         for label, findings in quiet.items():
             yield from (Reason(label, message, source) for message in _briefly(label, findings))
 
 
 def _briefly(label: str, findings: list[Finding]) -> list[str]:
     """Many findings that raise nothing are told as one, so that they do not bury those that do."""
-    if len(findings) <= _TOLD_APART:
+    if len(findings) <= _LISTED_SINGLY:
         return [finding.message for finding in findings]
     first, *others = findings
     names = dict.fromkeys((group_words(each.group) or "overall") + qualifiers(each.of) for each in others)

@@ -35,25 +35,28 @@ def check_suffix(out: Path, option: str = "--out") -> None:
 
 
 def write_page(page: str, out: Path) -> None:
-    deliver(printed(page) if out.suffix.lower() == ".pdf" else page.encode(), out)
+    """As PDF if `out` ends so, and otherwise as HTML."""
+    deliver(as_pdf(page) if out.suffix.lower() == ".pdf" else page.encode(), out)
 
 
-def printed(page: str) -> bytes:
+def as_pdf(page: str) -> bytes:
     browser = find_browser() or BROWSERS[0]
     # A browser from a snap has a /tmp of its own, and can read only the visible folders of the user's home.
     confined = "snap" in Path(browser).parts or Path("/snap/bin", Path(browser).name).exists()
-    with tempfile.TemporaryDirectory(
-        prefix="trigpoint-pdf-", dir=Path.home() if confined else None, ignore_cleanup_errors=True
-    ) as scratch:
+    parent = Path.home() if confined else None
+    with tempfile.TemporaryDirectory(prefix="trigpoint-pdf-", dir=parent, ignore_cleanup_errors=True) as scratch:
         source, target = Path(scratch, "page.html"), Path(scratch, "page.pdf")
         source.write_bytes(page.encode())
         command = [browser, "--headless", *OFFLINE, "--host-resolver-rules=MAP * ~NOTFOUND"]
-        command += ["--no-sandbox"] * (os.geteuid() == 0)  # Chromium will not start as root with its sandbox
+        if os.geteuid() == 0:
+            command.append("--no-sandbox")  # Chromium will not start as root with its sandbox
         command += [f"--user-data-dir={Path(scratch, 'profile')}", "--no-pdf-header-footer"]
         command += ["--generate-pdf-document-outline", f"--print-to-pdf={target}", source.as_uri()]
         ended = execute(command, deadline=_SECONDS)
         content = target.read_bytes() if target.is_file() else b""
     if ended.code != 0 or not content.startswith(b"%PDF"):
-        cause = f"it ran past {_SECONDS} s" if ended.code is None else ended.last_words() or f"exit {ended.code}"
+        cause = ended.last_words() or f"exit {ended.code}"
+        if ended.code is None:
+            cause = f"it ran past {_SECONDS} s"
         raise TrigpointError(f"{browser} made no PDF: {cause}. Write an .html file and print it from a browser.")
     return content

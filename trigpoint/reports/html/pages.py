@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import json
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -18,6 +17,7 @@ from trigpoint.reports.figures.charts import Chart, Lines, capital
 from trigpoint.reports.figures.files import paged
 from trigpoint.reports.figures.layout import lay_out
 from trigpoint.reports.html.decision import found_words
+from trigpoint.reports.wording import value_words
 from trigpoint.version import __version__
 
 _SCRIPTS = ("gaps.js", "explorer.js", "page.js")
@@ -43,7 +43,8 @@ class Picture:
 def _picture(chart: Chart) -> Picture:
     from trigpoint.reports.figures.drawing import image
 
-    source, size = "data:image/svg+xml;base64," + base64.b64encode(image(chart)).decode(), lay_out(chart)
+    source = "data:image/svg+xml;base64," + base64.b64encode(image(chart)).decode()
+    size = lay_out(chart)
     description = shortened(f"{chart.title}. {chart.facts}", _LONGEST_DESCRIPTION)
     return Picture(source, description, size.width, size.height, isinstance(chart, Lines) and chart.large)
 
@@ -58,10 +59,11 @@ def shortened(text: str, most: int) -> str:
 
 def as_text(value: object) -> str:
     """A pin or a detail: text as it is, and anything else as JSON."""
-    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 1500)
+    return shortened(value_words(value), 1500)
 
 
 def moment(time: str) -> str:
+    """A UTC time to the minute. Any other text stays as it is."""
     return f"{time[:10]} {time[11:16]} UTC" if time.endswith("Z") else time
 
 
@@ -77,6 +79,7 @@ def _script() -> str:
 
 @cache
 def content_policy() -> str:
+    """The Content-Security-Policy, which names our one script by its digest."""
     script = base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode()
     allowed = f"img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{script}'; form-action 'self'"
     return f"default-src 'none'; base-uri 'none'; {allowed}"

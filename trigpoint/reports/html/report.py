@@ -17,7 +17,7 @@ from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.figures.trends import trend_charts, windows_up_to
 from trigpoint.reports.html.changes import Changes, changes_of
 from trigpoint.reports.html.checks import CheckView, check_view
-from trigpoint.reports.html.decision import DecisionSummary, answer
+from trigpoint.reports.html.decision import DecisionSummary, summarise
 from trigpoint.reports.html.output import check_suffix, write_page
 from trigpoint.reports.html.pages import render
 from trigpoint.reports.html.transcripts import exhibits_of
@@ -55,18 +55,27 @@ class Report:
 
     @property
     def contents(self) -> list[tuple[str, str]]:
-        found = [("changes", "What changed")] + [("rules", "Rules")] * bool(self.record.gate.rules or self.skipped)
+        """The id and title of each section."""
+        found = [("changes", "What changed")]
+        if self.record.gate.rules or self.skipped:
+            found.append(("rules", "Rules"))
         for index, view in enumerate(self.checks, 1):
             found.append((f"check-{index}", f"Check: {view.results.name}"))
-            found += [(f"explorer-{index}", "Threshold explorer")] * bool(view.explorer)
+            if view.explorer:
+                found.append((f"explorer-{index}", "Threshold explorer"))
         return [*found, ("trends", "Trends"), ("evidence", "Evidence"), ("pins", "Pins"), ("verify", "How to verify")]
 
 
 def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
-    checks, model, made_at = CheckMeasurements.in_record(record, metrics), record.model.id, now()
+    """What the page shows. `metrics` are those to draw by group; `transcripts` takes in prompts and replies."""
+    checks = CheckMeasurements.in_record(record, metrics)
+    model = record.model.id
+    made_at = now()
     entries = {entry.id: entry for entry in reader.history(model)}
     today = decision_today(reader, record)
-    troubles, trends, evidence = list[str](), list[Chart](), list[Matrix]()
+    troubles = []
+    trends: list[Chart] = []
+    evidence: list[Matrix] = []
     try:
         trends += trend_charts(windows_up_to(reader, record), checks)
     except TrigpointError as error:
@@ -81,8 +90,8 @@ def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *,
         baseline=entries.get(record.diff.baseline) if record.diff else None,
         made_at=made_at,
         verification=reader.verify(),
-        then=answer(record, record.gate),
-        today=answer(record, today) if today != record.gate else None,
+        then=summarise(record, record.gate),
+        today=summarise(record, today) if today != record.gate else None,
         waivers=list(reader.approvals(model).in_force(made_at).values()),
         changes=changes_of(record, record.diff, unrepeated(change_charts(record))) if record.diff else None,
         challenge=changes_of(record, record.challenge, ()) if record.challenge else None,
@@ -106,6 +115,7 @@ def write_report(
 
 
 def record_charts(reader: Reader, record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
+    """The record's own figures, then its trends."""
     trends = trend_charts(windows_up_to(reader, record), CheckMeasurements.in_record(record, metrics))
     charts = [*own_charts(record, metrics), *trends]
     if not charts:

@@ -10,7 +10,8 @@ from trigpoint.core.record import Artifact, CheckRecord
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.html.pages import as_text
 
-_CASES, _FIELDS = 5, 24
+_CASES = 5
+_FIELDS = 24
 _LARGEST = {"image/png": 1_000_000, "application/jsonl": 50_000_000}
 
 
@@ -23,14 +24,16 @@ class Exhibit:
 
 
 def exhibits_of(reader: Reader, check: CheckRecord, *, transcripts: bool) -> list[Exhibit]:
-    shown = {name: each for name, each in check.artifacts.items() if each.media_type in _LARGEST}
-    return [
-        _exhibit(reader, name, artifact)
-        if transcripts or not artifact.transcript
-        else Exhibit(name, "Left out, as it may hold personal data. To take it in, add --transcripts.")
-        for name, artifact in shown.items()
-        if artifact.transcript or artifact.media_type == "image/png"
-    ]
+    """The check's pictures and transcripts. Without `transcripts`, a transcript is only named."""
+    exhibits = []
+    for name, artifact in check.artifacts.items():
+        if artifact.media_type not in _LARGEST:
+            continue
+        if artifact.transcript and not transcripts:
+            exhibits.append(Exhibit(name, "Left out, as it may hold personal data. To take it in, add --transcripts."))
+        elif artifact.transcript or artifact.media_type == "image/png":
+            exhibits.append(_exhibit(reader, name, artifact))
+    return exhibits
 
 
 def _exhibit(reader: Reader, name: str, artifact: Artifact) -> Exhibit:
@@ -64,6 +67,7 @@ def _fields(value: object, name: str = "") -> Iterator[tuple[str, str]]:
             yield from _fields(part, f"{name} {key}".strip())
     elif isinstance(value, list):
         for index, part in enumerate(value, 1):
-            yield from _fields(part, f"{name} {index}" if len(value) > 1 else name)
+            numbered = f"{name} {index}" if len(value) > 1 else name
+            yield from _fields(part, numbered)
     elif value is not None and value != "":
         yield name, as_text(value)

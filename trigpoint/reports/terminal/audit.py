@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from trigpoint.adapters.tabular.settings import ExtraMetric
+from trigpoint.core.details import Details
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.record import CheckRecord
-from trigpoint.core.wording import group_words, interval_words, number, plural
+from trigpoint.core.shape import Shape
+from trigpoint.core.wording import group_words, interval_words, number
 from trigpoint.reports.console import plain, table
+from trigpoint.reports.figures.results import is_reference
+from trigpoint.reports.wording import rows_words
 
 _OVERALL = (
     *("label_coverage", "selection_rate", "base_rate", "accuracy", "tpr", "fpr", "ppv", "f1", "auc", "mean_score"),
@@ -35,6 +39,12 @@ Section = dict[Group, dict[str, Measurement]]
 """One split and class: by group, with `()` for the figures across groups, then by metric."""
 
 
+class _MetricSettings(Shape):
+    """The part of a tabular check's settings that adds metrics."""
+
+    metrics: tuple[str | ExtraMetric, ...] = ()
+
+
 def render_audit(
     source: str, check: CheckRecord, measurements: Sequence[Measurement], only: Sequence[str] = ()
 ) -> Iterator[RenderableType]:
@@ -43,19 +53,23 @@ def render_audit(
     if unknown := next((name for name in only if name not in known), None):
         raise InputError(f'this audit has no metric "{unknown}". {suggest(unknown, known)}')
     yield plain(f"{source}, measured with {check.tool} {check.version}", "bold")
-    yield _rows_words(check.details["rows"])
+    if rows := Details.of(check).rows:
+        yield rows_words(rows, brief=True)
     sections: dict[tuple[tuple[str, ...], str], Section] = defaultdict(lambda: defaultdict(dict))
     for each in measurements:
-        sections[each.by, "".join(f", class {value}" for value in each.of.values())][each.group][each.metric] = each
+        classes = "".join(f", class {value}" for value in each.of.values())
+        sections[each.by, classes][each.group][each.metric] = each
     added = _added(check, known)
     for (by, of), section in sorted(sections.items(), key=lambda item: item[0][1]):
-        title = plain((f"By {' and '.join(by)}" if by else "Overall") + of, "bold")
+        title = f"By {' and '.join(by)}" if by else "Overall"
         if only:
             parts = _listed([figures[name] for name in only for figures in section.values() if name in figures])
+        elif by:
+            parts = list(_grouped(by, section, added))
         else:
-            parts = list(_grouped(by, section, added) if by else _listed(_picked(section[()], [*_OVERALL, *added])))
+            parts = _listed(_picked(section[()], [*_OVERALL, *added]))
         if parts:
-            yield from ("", title, *parts)
+            yield from ("", plain(title + of, "bold"), *parts)
     yield ""
     for warning in check.warnings:
         yield Text.assemble(plain(f"warning ({warning.code}): ", "yellow"), plain(warning.message))
@@ -65,14 +79,11 @@ def render_audit(
 
 
 def _added(check: CheckRecord, known: Sequence[str]) -> list[str]:
-    asked: Any = check.settings.get("metrics", [])
-    names = [each if isinstance(each, str) else each.get("name") or each["function"] for each in asked]
-    return [name for name in (name.rpartition(":")[2] for name in names) if name in known]
-
-
-def _rows_words(rows: Any) -> str:
-    left_out = [f"{rows[key]:,} {key}" for key in ("filtered", "dropped") if rows[key]]
-    return f"{plural(rows['read'], 'row')} read: " + ", ".join([f"{rows['used']:,} used", *left_out])
+    """The names of the metrics that the user added."""
+    asked = _MetricSettings.model_validate(check.settings).metrics
+    given = [metric if isinstance(metric, str) else metric.name or metric.function for metric in asked]
+    names = [name.rpartition(":")[2] for name in given]
+    return [name for name in names if name in known]
 
 
 def _picked(figures: dict[str, Measurement], names: Sequence[str]) -> list[Measurement]:
@@ -80,31 +91,38 @@ def _picked(figures: dict[str, Measurement], names: Sequence[str]) -> list[Measu
 
 
 def _listed(figures: Sequence[Measurement]) -> list[RenderableType]:
-    grouped = any(each.group for each in figures)
-    rows = [
-        [
-            each.metric,
-            *[group_words(each.group)] * grouped,
-            _value(each),
-            "" if each.ci is None else interval_words(each.ci),
-            f"{each.n or 0:,}",
-            each.reason or ("not certain" if each.certain is False and not _is_reference(each) else ""),
-        ]
-        for each in figures
-    ]
-    headers = ["metric", *["group"] * grouped, "value", "95% interval", "n", ""]
-    return [table(headers, rows, right=["value", "n"])] if rows else []
+    if not figures:
+        return []
+    headers = ["metric", "group", "value", "95% interval", "n", ""]
+    rows = []
+    for figure in figures:
+        interval = "" if figure.ci is None else interval_words(figure.ci)
+        doubt = "not certain" if _is_uncertain(figure) else ""
+        size = f"{figure.n or 0:,}"
+        rows.append([figure.metric, group_words(figure.group), _value(figure), interval, size, figure.reason or doubt])
+    if not any(figure.group for figure in figures):
+        for row in (headers, *rows):
+            del row[1]
+    return [table(headers, rows, right=["value", "n"])]
+
+
+def _is_uncertain(figure: Measurement) -> bool:
+    return figure.certain is False and not is_reference(figure)
 
 
 def _grouped(by: tuple[str, ...], section: Section, added: Sequence[str]) -> Iterator[RenderableType]:
     groups = {group: figures for group, figures in section.items() if group}
     present = {name for figures in groups.values() for name in figures}
     own = [name for name in (*_IN_GROUPS, *added) if name in present]
-    own += ["mean_score"] * ("mean_score" in present and len(own) < 6)
+    if "mean_score" in present and len(own) < 6:
+        own.append("mean_score")
     yield _grid(by, groups, own)
-    compared = [name for name in (_AIF360 if _AIF360[0] in present else _COMPARED) if name in present]
-    compared += [name for name in _OTHERWISE if name in present and len(compared) < 3]
-    if compared and len(known := {group: each for group, each in groups.items() if None not in group}) > 1:
+    comparisons = _AIF360 if _AIF360[0] in present else _COMPARED
+    compared = [name for name in comparisons if name in present]
+    if len(compared) < 3:
+        compared += [name for name in _OTHERWISE if name in present]
+    known = {group: figures for group, figures in groups.items() if None not in group}
+    if compared and len(known) > 1:
         formulas = [each.formula for figures in known.values() for each in _picked(figures, compared)]
         references = {formula.reference for formula in formulas if formula and formula.reference}
         against = group_words(references.pop()) if len(references) == 1 else "the group with the lowest rate"
@@ -125,10 +143,6 @@ def _grid(by: tuple[str, ...], groups: Section, metrics: Sequence[str]) -> Rende
     return table([", ".join(by), *headers], zip(map(group_words, groups), *columns, strict=True))
 
 
-def _is_reference(figure: Measurement) -> bool:
-    return figure.formula is not None and bool(figure.group) and figure.formula.reference == figure.group
-
-
 def _value(figure: Measurement) -> str:
     return f"{figure.n:,}" if figure.kind == "count" else number(figure.value)
 
@@ -137,6 +151,8 @@ def _cell(figure: Measurement | None) -> Text:
     if figure is None:
         return plain("")
     text = "-" if figure.value is None else _value(figure)
-    if figure.certain is False and not _is_reference(figure):
+    if _is_uncertain(figure):
         return plain(f"{text}?", "dim")
-    return plain(f"{text} " if figure.kind == "function" else text)
+    if figure.kind == "function":
+        text += " "  # where the mark of an uncertain figure goes
+    return plain(text)

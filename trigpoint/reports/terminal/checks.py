@@ -10,11 +10,15 @@ from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import group_words, interval_words, number
 from trigpoint.reports.console import plain, table
+from trigpoint.reports.figures.results import qualifiers
 
-_COLUMNS, _ROWS, _OVERALL = 6, 10, 8
+_COLUMNS = 6
+_ROWS = 10
+_OVERALL = 8
 
 
 def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
+    """Each check's main figures or, with `everything`, all of them and its pins."""
     for name, check in record.checks.items():
         yield ""
         yield plain(f"{name}: {check.tool} {check.version}, {check.status}", "bold")
@@ -28,7 +32,7 @@ def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
             yield from _pins(check)
             yield from ("", _listing(measurements))
         elif measurements:
-            yield from _digest(measurements, [rule.metric for rule in record.policy if rule.check == name])
+            yield from _main_figures(measurements, [rule.metric for rule in record.policy if rule.check == name])
     yield ""
     yield f"Run by {record.trigger.actor} ({record.trigger.via}, {record.trigger.engine}) at {record.created_at}."
     if not everything:
@@ -45,40 +49,35 @@ def _pins(check: CheckRecord) -> Iterator[str]:
     yield from (f"artifact {name}: {artifact.sha256}" for name, artifact in check.artifacts.items())
 
 
-def _qualified(text: str, measurement: Measurement) -> str:
-    return text + "".join(f" ({name} {value})" for name, value in measurement.of.items())
+def _value(figure: Measurement) -> str:
+    return f"{figure.n:,}" if figure.kind == "count" else number(figure.value)
 
 
 def _listing(measurements: Sequence[Measurement]) -> RenderableType:
-    rows = [
-        (
-            _qualified(each.metric, each),
-            ", ".join(each.by),
-            group_words(each.group),
-            f"{each.n:,}" if each.kind == "count" else number(each.value),
-            "" if each.kind == "count" else each.reason or interval_words(each.ci),
-            "" if each.n is None else f"{each.n:,}",
-        )
-        for each in measurements
-    ]
+    rows = []
+    for figure in measurements:
+        metric = figure.metric + qualifiers(figure.of)
+        interval = "" if figure.kind == "count" else figure.reason or interval_words(figure.ci)
+        size = "" if figure.n is None else f"{figure.n:,}"
+        rows.append((metric, ", ".join(figure.by), group_words(figure.group), _value(figure), interval, size))
     return table(["metric", "by", "group", "value", "95% interval", "n"], rows, right=["value", "n"])
 
 
-def _digest(measurements: Sequence[Measurement], ruled: list[str]) -> Iterator[RenderableType]:
+def _main_figures(measurements: Sequence[Measurement], ruled: list[str]) -> Iterator[RenderableType]:
     """The overall figures, then a table of groups for each split. The metrics with a rule come first."""
     ordered = sorted(measurements, key=lambda each: (each.metric not in ruled, each.kind == "function"))
     overall = [each for each in ordered if not each.by][:_OVERALL]
     if not overall and len(ordered) <= _ROWS:  # a benchmark has no overall figure, and few enough to list whole
         yield from ("", _listing(ordered))
         return
-    if overall := overall + [each for each in ordered if each.by and not each.group and each.metric in ruled]:
+    overall += [each for each in ordered if each.by and not each.group and each.metric in ruled]
+    if overall:
         yield from ("", _listing(overall))
     grouped = sorted((each for each in ordered if each.group), key=lambda each: (len(each.by), each.by))
     for by, members in groupby(grouped, key=lambda each: each.by):
         cells: dict[str, dict[str, str]] = {}
         for each in members:
-            value = f"{each.n:,}" if each.kind == "count" else number(each.value)
-            cells.setdefault(_qualified(group_words(each.group), each), {})[each.metric] = value
+            cells.setdefault(group_words(each.group) + qualifiers(each.of), {})[each.metric] = _value(each)
         metrics = list(dict.fromkeys(metric for row in cells.values() for metric in row))[:_COLUMNS]
         metrics.sort(key=lambda metric: metric != "count")
         rows = [[group, *(row.get(metric, "") for metric in metrics)] for group, row in cells.items()]

@@ -1,6 +1,5 @@
 """A diff on the terminal: the answer, what else changed between the runs, then the moves worst first."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,23 +9,20 @@ from trigpoint.core.comparison import Change, Diff, MetricChange, PinChange
 from trigpoint.core.record import Record
 from trigpoint.core.wording import interval_words, listed, number, plural, subject_words
 from trigpoint.reports.console import plain, table
+from trigpoint.reports.wording import check_prefix, value_words
 
 _ORDER: tuple[Change, ...] = (
-    "worse",
-    "gone",
-    "shifted",
-    "better",
-    "new",
-    "incomparable",
-    "untested",
-    "noise",
-    "unchanged",
+    *("worse", "gone", "shifted", "better", "new"),
+    *("incomparable", "untested", "noise", "unchanged"),
 )
 _NOTABLE = _ORDER[:5]
 _MOVED: tuple[Change, ...] = ("worse", "better", "shifted")
 _UNKNOWN: tuple[Change, ...] = ("gone", "incomparable")
 _STYLES = {"worse": "bold red", "gone": "yellow", "better": "green", "shifted": "cyan"}
-_ROWS, _PINS, _SPLITS, _PIN_WIDTH = 12, 6, 3, 40
+_ROWS = 12
+_PINS = 6
+_SPLITS = 3
+_PIN_WIDTH = 40
 
 
 def record_words(record: Record) -> str:
@@ -34,8 +30,10 @@ def record_words(record: Record) -> str:
 
 
 def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> Iterator[RenderableType]:
+    """Without `everything`, only the first few notable moves and changed pins are listed."""
     counts = Counter(each.change for each in diff.metrics)
-    yield plain(_answer(counts), "bold red" if counts["worse"] else "bold")
+    style = "bold red" if counts["worse"] else "bold"
+    yield plain(_answer(counts), style)
     yield f"From {record_words(old)}"
     yield f"to   {record_words(new)}"
     yield from ("", f"What changed between the runs: {listed(diff.changed) or 'nothing'}.")
@@ -74,36 +72,38 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
 
 def _answer(counts: Counter[Change]) -> str:
     """Silence about figures that could not be tested would read as "nothing moved"."""
-    said = [f"{counts[change]:,} {change}" for change in _MOVED if counts[change]]
-    unknown = [f"{counts[change]:,} {change}" for change in _UNKNOWN if counts[change]]
-    if said:
-        return f"Figures that moved beyond noise: {', '.join(said)}" + (f"; {listed(unknown)}" if unknown else "")
+    moved = [f"{counts[change]:,} {change}" for change in _MOVED if counts[change]]
+    unknown = listed([f"{counts[change]:,} {change}" for change in _UNKNOWN if counts[change]])
+    if moved:
+        answer = f"Figures that moved beyond noise: {', '.join(moved)}"
+        return f"{answer}; {unknown}" if unknown else answer
     if counts["noise"] or counts["unchanged"]:
-        calm = "No figure moved beyond noise" if counts["noise"] else "The outputs are unchanged"
-        return calm + (f", but there are {listed(unknown)}" if unknown else "")
+        answer = "No figure moved beyond noise" if counts["noise"] else "The outputs are unchanged"
+        return f"{answer}, but there are {unknown}" if unknown else answer
     return "No figure could be compared"
 
 
 def _pin(pin: PinChange, *, whole: bool) -> str:
     def words(value: object) -> str:
-        text = "(none)" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return text if whole or pin.pin == "rule" or len(text) <= _PIN_WIDTH else f"{text[:_PIN_WIDTH]}..."
+        text = "(none)" if value is None else value_words(value)
+        if whole or pin.pin == "rule" or len(text) <= _PIN_WIDTH:
+            return text
+        return f"{text[:_PIN_WIDTH]}..."
 
-    return f"{pin.cause}: {f'{pin.check} ' if pin.check else ''}{pin.pin} {words(pin.old)} -> {words(pin.new)}"
+    name = f"{pin.check} {pin.pin}" if pin.check else pin.pin
+    return f"{pin.cause}: {name} {words(pin.old)} -> {words(pin.new)}"
 
 
 def _moves(moves: Sequence[MetricChange], *, several: bool) -> RenderableType:
-    rows = [
-        (
-            plain(each.change, _STYLES.get(each.change, "dim")),
-            (f"{each.check}: " if several else "") + subject_words(each.metric, each.by, each.group, each.of),
-            "" if each.change == "new" else number(each.old),
-            "" if each.change == "gone" else number(each.new),
-            "" if each.delta is None else number(each.delta, signed=True),
-            interval_words(each.ci, signed=True) if each.ci else "",
-        )
-        for each in moves
-    ]
+    rows = []
+    for move in moves:
+        change = plain(move.change, _STYLES.get(move.change, "dim"))
+        subject = check_prefix(move.check, several=several) + subject_words(move.metric, move.by, move.group, move.of)
+        old = "" if move.change == "new" else number(move.old)
+        new = "" if move.change == "gone" else number(move.new)
+        delta = "" if move.delta is None else number(move.delta, signed=True)
+        interval = interval_words(move.ci, signed=True) if move.ci else ""
+        rows.append((change, subject, old, new, delta, interval))
     return table(("", "figure", "old", "new", "change", "95% interval"), rows, right=("old", "new", "change"))
 
 
@@ -113,13 +113,15 @@ def _mix(diff: Diff, ruled: set[tuple[str, str]], everything: bool) -> Iterator[
         (each for each in diff.mix if everything or (each.check, each.metric) in moved),
         key=lambda each: ((each.check, each.metric) not in ruled, -abs(each.mix)),
     )
+    if not everything:
+        splits = splits[:_SPLITS]
     if splits:
         rows = [
             (
                 f"{each.check}: {subject_words(each.metric, each.by, (), each.of)}",
                 *(number(part, signed=True) for part in (each.mix + each.within, each.mix, each.within)),
             )
-            for each in (splits if everything else splits[:_SPLITS])
+            for each in splits
         ]
         headers = ("overall figure", "change", "from the mix of groups", "within groups")
         yield from ("", table(headers, rows, right=headers[1:]))

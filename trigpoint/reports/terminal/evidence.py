@@ -28,6 +28,7 @@ def render_matrix(matrix: Matrix, *, brief: bool = False) -> list[RenderableType
 
 
 def render_gaps(matrix: Matrix, gaps: Gaps) -> list[RenderableType]:
+    """The steps that would cover more controls, and what no step can cover."""
     parts: list[RenderableType] = [_heading(matrix), plain(matrix.summary), ""]
     if gaps.gaps:
         rows = [(gap.words, _listed(gap.covers), _listed(gap.helps)) for gap in gaps.gaps]
@@ -54,10 +55,12 @@ def _listed(ids: tuple[str, ...]) -> str:
 
 def _uncovered(rows: list[ControlRow]) -> Table:
     def cells(row: ControlRow) -> list[str | Text]:
-        notes = [step.words for step in row.missing[:1]] or [f"Unproven: {row.not_shown}"] * bool(row.not_shown)
-        about = Text("\n").join(
-            [plain(row.title), *(plain(note, "yellow" if row.missing else "dim") for note in notes)]
-        )
+        lines = [plain(row.title)]
+        if row.missing:
+            lines.append(plain(row.missing[0].words, "yellow"))
+        elif row.not_shown:
+            lines.append(plain(f"Unproven: {row.not_shown}", "dim"))
+        about = Text("\n").join(lines)
         return [Text("not covered", _STYLES["not-covered"]), row.id, about]
 
     result = table(["status", "control", "about"], map(cells, rows))
@@ -69,9 +72,10 @@ def _account(row: ControlRow, brief: bool) -> Table:
     grid = Table.grid(padding=(0, 1))
     grid.add_column(width=10, no_wrap=True)
     grid.add_column(overflow="fold")
-    for label, words in row.account(figures=1 if brief else 3):
-        if not brief or label != "Shown" or not row.sources:
-            grid.add_row(
-                Text(label.lower(), _ASIDES.get(label, "")), plain(words, "dim" if label == "Unproven" else "")
-            )
+    figures = 1 if brief else 3
+    for label, words in row.account(figures=figures):
+        if brief and label == "Shown" and row.sources:
+            continue
+        style = "dim" if label == "Unproven" else ""
+        grid.add_row(Text(label.lower(), _ASIDES.get(label, "")), plain(words, style))
     return grid

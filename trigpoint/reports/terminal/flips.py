@@ -16,12 +16,14 @@ _WORDS: dict[Flip, str] = {
     "to_no": "yes to no",
     "to_yes": "no to yes",
 }
-_ROWS, _IDS = 20, 12
+_ROWS = 20
+_IDS = 12
 
 
 def render_flips(
     old: Record, new: Record, found: Sequence[Flips], notes: Sequence[str], *, everything: bool
 ) -> Iterator[RenderableType]:
+    """Without `everything`, only the first few groups and ids are listed."""
     yield f"From {record_words(old)}"
     yield f"to   {record_words(new)}"
     for flips in found:
@@ -31,21 +33,24 @@ def render_flips(
             yield f"None of the {flips.counts[0].n:,} items flipped."
             continue
         counts = sorted(flips.counts, key=lambda each: (len(each.by), each.by, each.to_right - each.to_wrong))
+        shown = counts if everything else counts[:_ROWS]
         rows = [
             (
                 ", ".join(each.by),
                 group_words(each.group) or "all",
                 *(f"{getattr(each, name):,}" for name in ("n", *kinds)),
             )
-            for each in (counts if everything else counts[:_ROWS])
+            for each in shown
         ]
         headers = ("by", "group", "items", *(_WORDS[kind] for kind in kinds))
         yield table(headers, rows, right=headers[2:])
         if len(rows) < len(counts):
             yield plain(f"and {len(counts) - len(rows):,} more groups: add --all", "dim")
-        for kind in kinds if flips.items else ():
-            ids = [name for items in flips.items or () if items.flip == kind for name in items.ids]
-            rest = "" if everything or len(ids) <= _IDS else f", and {len(ids) - _IDS:,} more (--all, --json)"
-            yield f"{_WORDS[kind].capitalize()}: {', '.join(ids if everything else ids[:_IDS])}{rest}"
+        if flips.items:
+            for kind in kinds:
+                ids = [name for items in flips.items if items.flip == kind for name in items.ids]
+                if not everything and len(ids) > _IDS:
+                    ids = [*ids[:_IDS], f"and {len(ids) - _IDS:,} more (--all, --json)"]
+                yield f"{_WORDS[kind].capitalize()}: {', '.join(ids)}"
     for note in notes:
         yield from ("", note)

@@ -8,6 +8,7 @@ from trigpoint.views.decision import Gated
 
 
 def show_gated(gated: Gated, *, as_json: bool) -> None:
+    """With `as_json`, standard output holds only the record with today's gate; the notes go to standard error."""
     if as_json:
         for note in _notes(gated):
             progress(note)

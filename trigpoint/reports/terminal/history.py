@@ -14,6 +14,7 @@ _WIDTH = 21
 
 
 def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> Iterator[RenderableType]:
+    """A row for each record, then how many runs left none."""
     rows = [
         (
             each.id[:12],
@@ -22,7 +23,7 @@ def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> 
             each.window,
             each.created_at[:10],
             plain(each.decision, STYLES[each.decision]),
-            _standing(each),
+            _marks(each),
         )
         for each in entries
     ]
@@ -34,7 +35,7 @@ def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> 
         )
 
 
-def _standing(entry: Entry) -> str:
+def _marks(entry: Entry) -> str:
     marks = {
         "baseline": entry.baseline,
         "former baseline": entry.was_baseline and not entry.baseline,
@@ -64,21 +65,29 @@ def render_trend(entries: Sequence[TrendEntry]) -> Iterator[RenderableType]:
                 point.reason or interval_words(point.ci),
                 "" if point.n is None else f"{point.n:,}",
                 _drawn(point, low, high),
-                ", ".join(filter(None, [point.change, _standing(entry)])),
+                ", ".join(filter(None, [point.change, _marks(entry)])),
             )
             for entry, point in found
         ]
-        yield from [""] * bool(index)
+        if index:
+            yield ""
         yield plain(f"{key.check}: {subject_words(key.metric, key.by, key.group, dict(key.of))}", "bold")
         yield table(("window", "revision", "value", "95% interval", "n", scale, ""), rows, right=("value", "n"))
 
 
 def _drawn(point: Point, low: float, high: float) -> str:
+    """The value and its interval, as in `--o---`, on a scale from `low` to `high`."""
     if point.value is None or high <= low:
         return ""
+
+    def column(value: float) -> int:
+        return round((value - low) / (high - low) * (_WIDTH - 1))
+
     first, last = point.ci or (point.value, point.value)
-    start, middle, stop = (
-        round((each - low) / (high - low) * (_WIDTH - 1))
-        for each in (low if first is None else first, point.value, high if last is None else last)
-    )
-    return "".join("o" if place == middle else "-" if start <= place <= stop else " " for place in range(_WIDTH))
+    start = 0 if first is None else column(first)
+    stop = _WIDTH - 1 if last is None else column(last)
+    line = [" "] * _WIDTH
+    for place in range(start, stop + 1):
+        line[place] = "-"
+    line[column(point.value)] = "o"
+    return "".join(line)

@@ -17,6 +17,7 @@ from trigpoint.reports.figures.mitigation import PLOT, shown
 
 
 def render_mitigation(experiment: Experiment) -> Iterator[RenderableType]:
+    """The rule, the frontier of candidates, and the chosen one or why there is none."""
     source = f", breached by record {(experiment.record or '')[:12]}" if experiment.breached else ""
     yield plain(f"{experiment.model}: {bound_words(experiment.rule)}{source}", "bold")
     rows = ", ".join(f"{count:,} {part}" for part, count in experiment.rows.items())
@@ -40,15 +41,20 @@ def render_mitigation(experiment: Experiment) -> Iterator[RenderableType]:
 
 
 def _figure(figure: Estimate) -> str:
-    return number(figure.value) + (f" ({interval_words(figure.ci)})" if figure.ci else "")
+    if figure.ci:
+        return f"{number(figure.value)} ({interval_words(figure.ci)})"
+    return number(figure.value)
 
 
-def _verdict(standing: Performance) -> str:
-    return "missed" if not standing.meets else "met" if standing.verdict == "pass" else "undecided"
+def _verdict(performance: Performance) -> str:
+    if not performance.meets:
+        return "missed"
+    return "met" if performance.verdict == "pass" else "undecided"
 
 
 def _frontier(experiment: Experiment) -> RenderableType:
-    quality, disparity = metric_words(experiment.quality), "disparity" if _compares(experiment) else "rate"
+    quality = metric_words(experiment.quality)
+    disparity = "disparity" if _compares(experiment) else "rate"
     headers = ["", "candidate\nflags", f"validation\n{quality}", f"\n{disparity}", f"test\n{quality}", f"\n{disparity}"]
     rows: list[list[str | Text]] = [
         [
@@ -77,23 +83,23 @@ def _on_test(experiment: Experiment, candidate: Candidate) -> str:
     own, before = candidate.test, experiment.named(experiment.unmitigated).test
     assert own is not None and before is not None
     cost = 100 * ((before.quality.value or 0) - (own.quality.value or 0))
-    said = f"On test, {metric_words(experiment.rule.metric)} is {_figure(own.disparity)}"
+    words = f"On test, {metric_words(experiment.rule.metric)} is {_figure(own.disparity)}"
     if candidate.name == experiment.unmitigated:
-        return f"{said}."
+        return f"{words}."
     change = f"at a cost of {cost:.1f}" if cost >= 0 else f"with a gain of {-cost:.1f}"
-    return f"{said}, from {number(before.disparity.value)}, {change} points of {metric_words(experiment.quality)}."
+    return f"{words}, from {number(before.disparity.value)}, {change} points of {metric_words(experiment.quality)}."
 
 
 def _chosen(experiment: Experiment, chosen: Candidate) -> Iterator[RenderableType]:
     test, before = chosen.test, experiment.named(experiment.unmitigated).test
     assert test is not None and before is not None
     if not test.meets:
-        said, style = "meets the rule on validation, but MISSES it on test", "bold red"
+        words, style = "meets the rule on validation, but MISSES it on test", "bold red"
     elif test.verdict != "pass":
-        said, style = "is within the rule on test, but its interval leaves that undecided", "bold yellow"
+        words, style = "is within the rule on test, but its interval leaves that undecided", "bold yellow"
     else:
-        said, style = "meets the rule on validation and on test", "bold green"
-    yield plain(f"Chosen: {chosen.name}, which {said}.", style)
+        words, style = "meets the rule on validation and on test", "bold green"
+    yield plain(f"Chosen: {chosen.name}, which {words}.", style)
     yield _on_test(experiment, chosen)
     if not test.meets:
         yield "Choosing again by the test figures would spoil them. Give more rows, or aim at a tighter bound."

@@ -9,7 +9,7 @@ from trigpoint.gate.power import CHURN, POWER, Prospect, RulePlan
 from trigpoint.reports.console import plain, table
 
 
-def render_planning(result: Sequence[RulePlan]) -> list[RenderableType]:
+def render_power(result: Sequence[RulePlan]) -> list[RenderableType]:
     if not result:
         return []
     rows = [
@@ -37,7 +37,9 @@ def render_planning(result: Sequence[RulePlan]) -> list[RenderableType]:
 
 def _catches(plan: RulePlan) -> str:
     sizes = [each.detectable for each in plan.prospects]
-    return "already at its bound" if plan.bound != "max_regression" and 0 in sizes else _range(sizes, number)
+    if plan.bound != "max_regression" and 0 in sizes:
+        return "already at its bound"
+    return _range(sizes, number)
 
 
 def _range(values: Sequence[float | None], words: Callable[[float], str]) -> str:
@@ -51,12 +53,12 @@ def _range(values: Sequence[float | None], words: Callable[[float], str]) -> str
 
 
 def _decidable(prospects: Sequence[Prospect]) -> str:
-    stuck = [each for each in prospects if not each.decidable]
+    undecidable = [each for each in prospects if not each.decidable]
     if not prospects:
         return "no: it has nothing to judge"
-    if len(stuck) == len(prospects):
+    if len(undecidable) == len(prospects):
         return "no: it cannot pass on so little"
-    if len(stuck) > 2:
-        return f"not in {len(stuck)} of {plural(len(prospects), 'group')}"
-    names = [group_words([*each.group, *each.of.values()]) for each in stuck]
-    return f"not for {listed(names)}" if stuck else "yes"
+    if len(undecidable) > 2:
+        return f"not in {len(undecidable)} of {plural(len(prospects), 'group')}"
+    names = [group_words([*each.group, *each.of.values()]) for each in undecidable]
+    return f"not for {listed(names)}" if undecidable else "yes"

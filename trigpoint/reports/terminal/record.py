@@ -1,5 +1,6 @@
 """A decision on the terminal: the answer first, then the findings worst first, on one screen."""
 
+import math
 import shutil
 from collections import Counter
 from collections.abc import Iterator
@@ -8,10 +9,12 @@ from dataclasses import dataclass
 from rich.console import RenderableType
 from rich.text import Text
 
+from trigpoint.core.comparison import Diff
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
 from trigpoint.reports.console import STYLES, plain
+from trigpoint.reports.wording import QUIET_LABELS, check_prefix
 
 _FINDING_LINES = 12
 _MEANINGS = {
@@ -20,7 +23,6 @@ _MEANINGS = {
     "open-review": "someone must review this before release",
     "investigate": "go ahead, and look into the findings",
 }
-_QUIET = {"inconclusive": "undecided", "not-judged": "not judged"}
 _VERDICTS = {"pass": "passed", "breach": "breached", "inconclusive": "undecided", "no-evidence": "without evidence"}
 
 
@@ -38,13 +40,18 @@ class _Item:
 
 def headline(gate: Gate) -> str:
     """Such as "pass, 2 groups undecided": what was not decided is never left out."""
-    undecided = f", {plural(gate.undecided, 'group')} undecided" if gate.undecided else ""
-    waived = sum(rule.verdict == "waived" for rule in gate.rules)
-    unjudged = ", with no rule judged" if gate.decision == "pass" and not gate.rules else ""
-    return gate.decision + undecided + (f", {plural(waived, 'rule')} waived" if waived else "") + unjudged
+    parts: list[str] = [gate.decision]
+    if gate.undecided:
+        parts.append(f"{plural(gate.undecided, 'group')} undecided")
+    if waived := [rule for rule in gate.rules if rule.verdict == "waived"]:
+        parts.append(f"{plural(len(waived), 'rule')} waived")
+    if gate.decision == "pass" and not gate.rules:
+        parts.append("with no rule judged")
+    return ", ".join(parts)
 
 
 def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list[RenderableType]:
+    """`gate` is the record's decision then or today. Without `everything`, the findings are cut to fit a screen."""
     meaning = f": {_MEANINGS[gate.decision]}" if gate.decision in _MEANINGS else ""
     kind = " (candidate)" if record.candidate else ""
     parts: list[RenderableType] = [
@@ -71,9 +78,10 @@ def _line(item: _Item) -> Text:
 
 
 def _fitting(items: list[_Item]) -> list[_Item]:
-    width, used = shutil.get_terminal_size().columns, 0
+    width = shutil.get_terminal_size().columns
+    used = 0
     for count, item in enumerate(items):
-        used += -(-len(_line(item)) // width)
+        used += math.ceil(len(_line(item)) / width)
         if used > _FINDING_LINES and count:
             return items[:count]
     return items
@@ -85,7 +93,7 @@ def _items(record: Record, gate: Gate, everything: bool) -> Iterator[_Item]:
     for notice in gate.notices:
         yield _Item(notice.raised or "lifted", f"{notice.message} {notice.approval or ''}".strip() + f" [{notice.id}]")
     for rule in gate.rules:
-        place = f"{rule.check}: " if len(record.checks) > 1 else ""
+        place = check_prefix(rule.check, several=len(record.checks) > 1)
         origin = ", from the baseline" if rule.origin == "baseline" else ""
         if rule.approval:
             yield _Item(rule.raised or "lifted", f"{rule.approval} [rule {rule.id}]", severity=-1)
@@ -98,7 +106,7 @@ def _items(record: Record, gate: Gate, everything: bool) -> Iterator[_Item]:
 def _label(rule: RuleResult, finding: Finding) -> str:
     if finding.raised:
         return finding.raised if rule.raised else "lifted"
-    return "pass" if finding.verdict == "pass" else _QUIET.get(finding.verdict, "not judged")
+    return "pass" if finding.verdict == "pass" else QUIET_LABELS.get(finding.verdict, "not judged")
 
 
 def _severity(rule: RuleResult, finding: Finding) -> float:
@@ -107,7 +115,20 @@ def _severity(rule: RuleResult, finding: Finding) -> float:
         return abs(finding.delta or 0) - (rule.max_regression or 0)
     if finding.value is None:
         return 0
-    return (rule.floor or 0) - finding.value if finding.bound == "floor" else finding.value - (rule.ceiling or 0)
+    if finding.bound == "floor":
+        return (rule.floor or 0) - finding.value
+    return finding.value - (rule.ceiling or 0)
+
+
+def _diff_words(diff: Diff) -> str:
+    counts = Counter[str](metric.change for metric in diff.metrics)
+    notable = ("worse", "better", "shifted", "incomparable")
+    words = f"record {diff.baseline[:12]}; {', '.join(diff.changed) or 'nothing'} changed"
+    if moved := [f"{counts[change]:,} {change}" for change in notable if counts[change]]:
+        return f"{words}; figures: {', '.join(moved)}"
+    if counts["noise"] or counts["unchanged"]:
+        return f"{words}; no figure moved beyond noise"
+    return words
 
 
 def _summary(record: Record, gate: Gate) -> Iterator[Text]:
@@ -121,12 +142,7 @@ def _summary(record: Record, gate: Gate) -> Iterator[Text]:
     yield row("Rules", ", ".join(rules) or "none, so nothing was judged. Add some under policy.")
     for label, diff in (("Baseline", record.diff), ("Same rows", record.challenge)):
         if diff:
-            changes = Counter(metric.change for metric in diff.metrics)
-            moved = [f"{changes[c]:,} {c}" for c in ("worse", "better", "shifted", "incomparable") if changes[c]]
-            tested = any(changes[c] for c in ("noise", "unchanged"))
-            figures = f"figures: {', '.join(moved)}" if moved else "no figure moved beyond noise" if tested else ""
-            changed = f"{', '.join(diff.changed) or 'nothing'} changed"
-            yield row(label, "; ".join(filter(None, [f"record {diff.baseline[:12]}", changed, figures])))
+            yield row(label, _diff_words(diff))
     if not record.diff and not record.as_baseline:
         yield row("Baseline", f"none yet. Accept this one: trigpoint baseline {record.id[:12]} --reason TEXT")
     if resumed := [name for name, check in record.checks.items() if check.resumed_from]:

@@ -1,7 +1,6 @@
 """A query's answer as a table, JSON or CSV."""
 
 import csv
-import json
 import math
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from rich.console import RenderableType
 
 from trigpoint.core.wording import plural
 from trigpoint.reports.console import plain, printable, table
+from trigpoint.reports.wording import value_words
 
 _SHOWN = 200
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
@@ -25,7 +25,9 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, datetime):
-        return (value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value).isoformat() + "Z"
+        if value.tzinfo:
+            value = value.astimezone(UTC).replace(tzinfo=None)
+        return value.isoformat() + "Z"
     if isinstance(value, list | tuple):
         return [_jsonable(item) for item in value]
     if isinstance(value, dict):
@@ -35,7 +37,18 @@ def _jsonable(value: Any) -> Any:
 
 def _text(value: Any) -> str:
     value = _jsonable(value)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value_words(value)
+
+
+def _csv_cell(value: Any) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str) and value.startswith(_FORMULA):
+        return f"'{value}"
+    return _text(value)
+
+
+def _table_cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else _text(value)
 
 
 def row_objects(columns: Sequence[str], rows: QueryRows) -> list[dict[str, Any]]:
@@ -51,14 +64,14 @@ def row_objects(columns: Sequence[str], rows: QueryRows) -> list[dict[str, Any]]
 
 
 def write_csv(columns: Sequence[str], rows: QueryRows) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """To standard output, with a header."""
     writer = csv.writer(sys.stdout)
     on_screen = sys.stdout.isatty()
     for row in (columns, *rows):
-        cells = [
-            f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA) else _text(value) for value in row
-        ]
-        writer.writerow(map(printable, cells) if on_screen else cells)
+        cells = map(_csv_cell, row)
+        if on_screen:
+            cells = map(printable, cells)
+        writer.writerow(cells)
 
 
 def render_rows(columns: Sequence[str], rows: QueryRows) -> list[RenderableType]:
@@ -66,6 +79,6 @@ def render_rows(columns: Sequence[str], rows: QueryRows) -> list[RenderableType]
     numeric = [
         name for index, name in enumerate(columns) if any(type(row[index]) in (int, float, Decimal) for row in shown)
     ]
-    cells = [[f"{value:.6g}" if isinstance(value, float) else _text(value) for value in row] for row in shown]
+    cells = [list(map(_table_cell, row)) for row in shown]
     more = f", of which the first {_SHOWN} are shown; --csv and --json give all" if len(rows) > _SHOWN else ""
     return [table(columns, cells, right=numeric), plain(plural(len(rows), "row") + more, "dim")]

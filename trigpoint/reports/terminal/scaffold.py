@@ -10,6 +10,7 @@ from trigpoint.reports.console import plain, table
 
 
 def render_scaffold(written: Scaffold, *, is_default: bool) -> Iterator[RenderableType]:
+    """`is_default` says that the plan has the usual name, which commands then need not be given."""
     yield plain(f"Wrote {written.path}", "bold")
     if guessed := [[key, spelt(each.value), each.why] for key, each in written.guesses.items() if each.why]:
         yield from ("", "Check these guesses:", table(["key", "value", "why"], guessed))

@@ -1,10 +1,9 @@
-"""`status` and `replay` on the terminal."""
+"""Each model's last window and decision, with what is overdue first."""
 
 from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.replay import Replay
 from trigpoint.core.wording import plural
 from trigpoint.reports.console import STYLES, plain, table
 from trigpoint.views.status import Status
@@ -15,11 +14,12 @@ _LISTED = 8
 def render_statuses(statuses: Sequence[Status]) -> Iterator[RenderableType]:
     overdue = [status for status in statuses if status.overdue]
     if overdue:
-        yield from (
-            plain(f"overdue: {each.model} has no complete record of {each.overdue}", "bold red") for each in overdue
-        )
+        for status in overdue:
+            yield plain(f"overdue: {status.model} has no complete record of {status.overdue}", "bold red")
+    elif any(status.next_due for status in statuses):
+        yield "Nothing is overdue."
     else:
-        yield "Nothing is overdue." if any(each.next_due for each in statuses) else "No model has a schedule."
+        yield "No model has a schedule."
     rows = [
         (
             each.model,
@@ -36,13 +36,3 @@ def render_statuses(statuses: Sequence[Status]) -> Iterator[RenderableType]:
         if each.missed:
             lately = ", ".join(each.missed[-_LISTED:])
             yield f"{each.model} missed {plural(len(each.missed), 'window')}, lately {lately}."
-
-
-def render_replay(replay: Replay) -> Iterator[RenderableType]:
-    verdict, style = ("reproduces", "bold green") if replay.reproduced else ("was not reproduced", "bold red")
-    yield plain(f"Record {replay.record[:12]} {verdict}.", style)
-    for name, check in replay.checks.items():
-        yield f"{name}: {check.outcome}. {check.message}"
-        yield from (f"  {difference}" for difference in check.differences[:_LISTED])
-        if len(check.differences) > _LISTED:
-            yield f"  and {len(check.differences) - _LISTED:,} more, which --json lists"

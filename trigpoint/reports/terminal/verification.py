@@ -52,5 +52,7 @@ def _scope(found: Examined) -> str:
 def _listing(title: str, items: Sequence[str]) -> list[RenderableType]:
     if not items:
         return []
-    earlier = [plain(f"  and {len(items) - _LISTED:,} before these; --json lists all")] * (len(items) > _LISTED)
-    return [plain(title, "bold"), *(plain(f"  {item}") for item in items[-_LISTED:]), *earlier]
+    lines: list[RenderableType] = [plain(title, "bold"), *(plain(f"  {item}") for item in items[-_LISTED:])]
+    if len(items) > _LISTED:
+        lines.append(plain(f"  and {len(items) - _LISTED:,} before these; --json lists all"))
+    return lines

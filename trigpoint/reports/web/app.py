@@ -1,8 +1,8 @@
 """The routes. Every one only reads, and none holds the database open between two reads."""
 
+import math
 import mimetypes
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -15,32 +15,34 @@ from trigpoint.core.errors import EvidenceError, InputError, TrigpointError, sug
 from trigpoint.core.record import Record
 from trigpoint.core.shape import Shape
 from trigpoint.registry.interface import Entry, Reader
+from trigpoint.registry.opening import open_reader
 from trigpoint.reports.figures.changes import diff_charts
 from trigpoint.reports.html.changes import changes_of
 from trigpoint.reports.html.pages import content_policy, render
 from trigpoint.reports.html.report import build_report
 from trigpoint.reports.web.downloads import download, offered
-from trigpoint.reports.web.overview import Checked, ModelState, OpenReview, Verifier, WaiverState, overview
+from trigpoint.reports.web.overview import ModelState, WaiverState, overview
 from trigpoint.version import __version__
-from trigpoint.views.cache import CachedReader
-from trigpoint.views.status import Status
+from trigpoint.views.cache import cached
+from trigpoint.views.diff import diff_records
+from trigpoint.views.reviews import OpenReview
+from trigpoint.views.verification import Checked, Verifier
 
 _HOSTS = ("127.0.0.1", "localhost")
-_PAGE = 100
+_PAGE_SIZE = 100
 
 
-@dataclass(frozen=True)
 class Site:
-    """What is shown. The two functions belong to `flows`, which this layer may not import."""
+    """The registry or bundle that is shown."""
 
-    path: Path
-    reader: Reader
-    verifier: Verifier
-    status_of: Callable[[Reader, str], Status]
-    diff_of: Callable[[Reader, Record, Record], Diff]
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.reader = open_reader(path)
+        self.verifier = Verifier(self.reader, path)
 
-    def fresh(self) -> CachedReader:
-        return CachedReader(self.reader, self.verifier)
+    def page_reader(self) -> Reader:
+        """A reader for one request."""
+        return cached(self.reader, self.verifier)
 
     def history(self, model: str | None) -> list[Entry]:
         if model is not None and model not in (known := self.reader.models()):
@@ -54,7 +56,9 @@ class ErrorBody(Shape):
     error: str
 
 
-def create_app(site: Site) -> FastAPI:
+def web_view(path: Path) -> FastAPI:
+    """The pages and the JSON routes over a registry's folder or a bundle."""
+    site = Site(path)
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="Trigpoint", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.middleware("http")(_guard)
@@ -68,7 +72,7 @@ def create_app(site: Site) -> FastAPI:
 async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     """A web page can point a name of its own at loopback, but cannot choose the Host header."""
     name, _, port = request.headers.get("host", "").lower().partition(":")
-    if name not in _HOSTS or not (port.isdigit() or not port):
+    if name not in _HOSTS or (port and not port.isdigit()):
         return PlainTextResponse(f"This view answers only to {' and '.join(_HOSTS)}.", 400)
     response = await answer(request)
     response.headers.update(
@@ -83,18 +87,25 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
 
 
 def _refusal(request: Request, error: Exception) -> Response:
-    code, message = (
-        404 if isinstance(error, InputError) else 409 if isinstance(error, EvidenceError) else 503,
-        str(error),
-    )
-    if isinstance(error, HTTPException):
-        code = error.status_code
-        message = "This view only reads." if code == 405 else "There is no such page."
-    elif isinstance(error, RequestValidationError):
-        code, message = 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+    code, message = _status_and_message(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": message}, code)
     return HTMLResponse(render("problem.html", served=True, code=code, message=message), code)
+
+
+def _status_and_message(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException(status_code=405):
+            return 405, "This view only reads."
+        case HTTPException():
+            return error.status_code, "There is no such page."
+        case RequestValidationError():
+            return 422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
+        case InputError():
+            return 404, str(error)
+        case EvidenceError():
+            return 409, str(error)
+    return 503, str(error)
 
 
 def _api(site: Site) -> APIRouter:
@@ -103,7 +114,7 @@ def _api(site: Site) -> APIRouter:
     @api.get("/models")
     def models() -> list[ModelState]:
         """Each model's latest decision, with today's waivers and reviews."""
-        return overview(site.fresh(), site.status_of).models
+        return overview(site.page_reader()).models
 
     @api.get("/history")
     def history(model: str | None = None) -> list[Entry]:
@@ -114,7 +125,7 @@ def _api(site: Site) -> APIRouter:
     def file(reference: str, name: str) -> Response:
         """One of report.html, report.pdf, bundle.zip, record.json, measurements.csv, summary.json, report.md,
         oscal.json, cyclonedx.json and junit.xml."""
-        reader = CachedReader(site.reader)
+        reader = cached(site.reader)
         found = reader.find(reference)
         content = download(reader, site.path, found, name)
         headers = {"Content-Disposition": f'attachment; filename="{found.id[:12]}-{name}"'}
@@ -128,17 +139,17 @@ def _api(site: Site) -> APIRouter:
     @api.get("/diff")
     def diff(old: str, new: str) -> Diff:
         """Any two records."""
-        return site.diff_of(site.reader, site.reader.find(old), site.reader.find(new))
+        return diff_records(site.reader, site.reader.find(old), site.reader.find(new))
 
     @api.get("/reviews")
     def reviews() -> list[OpenReview]:
         """The findings that wait for a review."""
-        return overview(site.fresh(), site.status_of).reviews
+        return overview(site.page_reader()).reviews
 
     @api.get("/waivers")
     def waivers() -> list[WaiverState]:
         """The waivers in force, the first to expire first."""
-        return overview(site.fresh(), site.status_of).waivers
+        return overview(site.page_reader()).waivers
 
     @api.get("/verification")
     def verification() -> Checked:
@@ -154,21 +165,21 @@ def _pages(site: Site) -> APIRouter:
     @pages.get("/")
     def front() -> str:
         checked = site.verifier()
-        found = overview(site.fresh(), site.status_of)
+        found = overview(site.page_reader())
         return render("front.html", served=True, place=site.path.resolve().name, checked=checked, overview=found)
 
     @pages.get("/history")
     def history(model: str | None = None, page: int = 1) -> str:
         entries = site.history(model)[::-1]
-        last = max(1, -(-len(entries) // _PAGE))
+        last = max(1, math.ceil(len(entries) / _PAGE_SIZE))
         page = min(max(page, 1), last)
-        shown = entries[(page - 1) * _PAGE : page * _PAGE]
+        shown = entries[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
         values = {"model": model, "entries": entries, "shown": shown, "page": page, "last": last}
         return render("history.html", served=True, checked=site.verifier(), **values)
 
     @pages.get("/records/{reference:path}")
     def record(reference: str) -> str:
-        reader = site.fresh()
+        reader = site.page_reader()
         found = reader.find(reference)
         report = build_report(reader, found)
         return render("report.html", served=True, report=report, downloads=offered(site.path, found))
@@ -176,7 +187,7 @@ def _pages(site: Site) -> APIRouter:
     @pages.get("/diff")
     def diff(old: str, new: str) -> str:
         before, after = site.reader.find(old), site.reader.find(new)
-        found = site.diff_of(site.reader, before, after)
+        found = diff_records(site.reader, before, after)
         changes = changes_of(after, found, diff_charts(after, found))
         values = {"old": before, "new": after, "changes": changes, "entries": site.history(None)[::-1]}
         return render("diff.html", served=True, checked=site.verifier(), **values)

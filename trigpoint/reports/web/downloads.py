@@ -8,7 +8,7 @@ from trigpoint.core.record import Record
 from trigpoint.evidence.exports.formats import deliver_bundle, export
 from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.registry.interface import Reader
-from trigpoint.reports.html.output import find_browser, printed
+from trigpoint.reports.html.output import as_pdf, find_browser
 from trigpoint.reports.html.report import report_page
 
 _EXPORTS = {
@@ -22,11 +22,14 @@ _EXPORTS = {
 
 
 def offered(evidence: Path, record: Record) -> list[str]:
-    names = ["report.html", *["report.pdf"] * bool(find_browser()), *["bundle.zip"] * evidence.is_dir(), "record.json"]
-    return names + [name for name in _EXPORTS if name != "oscal.json" or record.evidence_ref]
+    """The names of the files that can be made of this record, on this machine."""
+    possible = {"report.pdf": find_browser(), "bundle.zip": evidence.is_dir(), "oscal.json": record.evidence_ref}
+    names = ("report.html", "report.pdf", "bundle.zip", "record.json", *_EXPORTS)
+    return [name for name in names if possible.get(name, True)]
 
 
 def download(reader: Reader, evidence: Path, record: Record, name: str) -> bytes:
+    """The content of one of the offered files."""
     if name not in (names := offered(evidence, record)):
         raise InputError(f'this record has no download "{name}". {suggest(name, names)}')
     if name in _EXPORTS:
@@ -38,4 +41,4 @@ def download(reader: Reader, evidence: Path, record: Record, name: str) -> bytes
             deliver_bundle(evidence, record, Path(scratch, name), history=False, transcripts=False)
             return Path(scratch, name).read_bytes()
     page = report_page(reader, record)
-    return printed(page) if name == "report.pdf" else page.encode()
+    return as_pdf(page) if name == "report.pdf" else page.encode()
