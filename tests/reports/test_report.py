@@ -15,6 +15,7 @@ from tests.reports.looking import text_of
 from tests.reports.scenes import HOSTILE, LONG
 from trigpoint.core.decision import Finding, Gate
 from trigpoint.core.errors import InputError
+from trigpoint.core.record import Method, Pins
 from trigpoint.registry.store import Registry
 from trigpoint.reports.html.decision import summarise
 from trigpoint.reports.html.output import find_browser
@@ -130,3 +131,9 @@ def test_the_pdf_opens_with_the_decision_and_unfolds_what_a_reader_needs(scene, 
     headings = {"Trends", "Evidence", "Rules", "Threshold explorer", "By group"}
     last_lines = {[*filter(None, map(str.strip, page.splitlines()))][-2] for page in pages[:-1]}
     assert not headings & last_lines
+
+
+def test_the_pins_name_the_method_version(tmp_path):
+    registry = Registry(tmp_path)
+    record = logged.run(registry, checks={"chat": builders.check_record(pins=Pins(method=Method(version=3)))})
+    assert "Method version 3" in text_of(report_page(registry, record))
