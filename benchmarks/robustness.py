@@ -40,11 +40,18 @@ def split_mnist(source, folder, count):
         np.savez(folder / f"{name}.npz", x=np.ascontiguousarray(x[rows]), y=y[rows])
 
 
+def processor_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def timed(name, command, folder):
     env = os.environ | {"OMP_NUM_THREADS": "1", "TRIGPOINT_CONFIG": str(folder / "config")}
-    began, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    began = time.monotonic()
+    before = processor_seconds()
     output = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
-    seconds, used = time.monotonic() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    seconds = time.monotonic() - began
+    used = processor_seconds() - before
     print(f"{name}: {seconds:.1f} s, {used:.1f} s of processor time")
     return output, used
 
@@ -55,8 +62,8 @@ def check(folder, weights):
     (folder / "trigpoint.yaml").write_text(json.dumps({"model": {"id": "mnist", "revision": "1"}, "checks": checks}))
     command = [sys.executable, "-m", "trigpoint", "run", "--direct", "--json", "--registry", "evidence"]
     output, seconds = timed("trigpoint run --direct", command, folder)
-    kept = json.loads(output)["record"]["checks"]["mnist"]["artifacts"]["outcomes"]
-    outcomes = decode_outcomes(Registry(folder / "evidence").artifact(Artifact(**kept)))
+    artifact = json.loads(output)["record"]["checks"]["mnist"]["artifacts"]["outcomes"]
+    outcomes = decode_outcomes(Registry(folder / "evidence").artifact(Artifact(**artifact)))
     clean, robust = outcomes["clean"].values, outcomes["robust"].values
     print(f"of {len(clean)} images, {clean.sum()} are right and {robust.sum()} robust at Linf 0.1")
     return "".join(str(int(each)) for each in robust), seconds
@@ -69,7 +76,8 @@ def main():
     parser.add_argument("--ordinary", action="store_true")
     options = parser.parse_args()
     with using(bundled("robustbench"), print) as environment, tempfile.TemporaryDirectory() as scratch:
-        folder, certified = Path(scratch), options.folder.absolute() / "wong_mnist.npz"
+        folder = Path(scratch)
+        certified = options.folder.absolute() / "wong_mnist.npz"
         split_mnist(options.folder, folder, options.images)
         if options.ordinary:
             timed("training", [environment.python, "-I", TORCH, "train", "train.npz", "ordinary.pt"], folder)

@@ -22,7 +22,8 @@ def load(path):
 
 def train(data, weights):
     torch.manual_seed(0)
-    (x, y), net = load(data), build()
+    x, y = load(data)
+    net = build()
     optimiser = torch.optim.Adam(net.parameters(), 0.002)
     for _ in range(5):
         for rows in torch.randperm(len(y)).split(50):
@@ -36,7 +37,8 @@ def attack(data, weights):
     """Prints a 1 for each image that withstands the attack. The weights are frozen, as they are in a check."""
     from pyautoattack import AutoAttack
 
-    (x, y), net = load(data), build().eval().requires_grad_(False)
+    x, y = load(data)
+    net = build().eval().requires_grad_(False)
     net.load_state_dict({name: torch.from_numpy(values) for name, values in np.load(weights).items()})
     _, answers = AutoAttack(net, norm="Linf", eps=0.1, seed=0).run_standard_evaluation(x, y, batch_size=128)
     print("".join(str(int(each)) for each in answers == y))

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from statsmodels.stats.proportion import proportion_confint
 
-from trigpoint.adapters.robustbench.results import AccuracyMeasurements
+from trigpoint.adapters.robustbench.results import AccuracyMeasurements, RobustbenchResult
 from trigpoint.adapters.robustbench.worker_images import Arrays, as_pixels, batches, open_source, sample
 
 PHOTO = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8)
@@ -77,3 +77,12 @@ def test_copies_of_an_image_that_all_agree_count_as_one(right):
     overall = figures.measurements[0]
     assert (overall.by, overall.value, overall.n) == ((), right / 20, 20)
     assert overall.ci == pytest.approx(proportion_confint(right, 20, method="wilson"))
+
+
+def test_outcomes_from_the_worker_must_be_zeros_and_ones():
+    details = {"device": "cpu", "images": 3, "available": 3, "classes": 2, "input_shape": [1, 6, 6]}
+    result = {"classes": ["a", "a", "b"], "fingerprint": "f", "outputs": "o", "model": {"weights": "w"}}
+    result |= {"details": details, "warnings": [], "clean": "101"}
+    assert RobustbenchResult.model_validate(result).clean.tolist() == [True, False, True]
+    with pytest.raises(ValueError, match="0 and 1"):
+        RobustbenchResult.model_validate(result | {"left": {"apgd-ce": "1?1"}})

@@ -11,7 +11,14 @@ from pydantic import JsonValue
 from trigpoint.adapters.interface import Adapter, Attachment, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.locks import Lock, bundled
 from trigpoint.adapters.robustbench.classifiers import Classifier, find_classifier
-from trigpoint.adapters.robustbench.results import AFTER, CLEAN, CORRUPTION_SPLITS, ROBUST, AccuracyMeasurements, Bits
+from trigpoint.adapters.robustbench.results import (
+    AFTER,
+    CLEAN,
+    CORRUPTION_SPLITS,
+    ROBUST,
+    AccuracyMeasurements,
+    RobustbenchResult,
+)
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
 from trigpoint.adapters.robustbench.sources import Images, find_images
 from trigpoint.core.errors import CheckFailed
@@ -21,6 +28,17 @@ from trigpoint.system.files import file_digest
 from trigpoint.system.folders import cache_folder
 
 WORKER = Path(__file__).with_name("worker.py")
+_WORKER_SETTINGS = {
+    "threat_model",
+    "attack",
+    "dataset",
+    "limit",
+    "seed",
+    "batch_size",
+    "device",
+    "classes",
+    "input_size",
+}
 _CHEAPER = ("apgd", "apgd-ce")
 _ATTACK_WORDS = {
     "standard": "standard AutoAttack",
@@ -63,72 +81,79 @@ class Robustbench(Adapter[RobustbenchSettings, RobustbenchInputs]):
             eps = float(f"{settings.radius:.6g}")  # so that a fraction and its decimal are one value
             instrument |= {"norm": settings.threat_model, "eps": eps, "attack": settings.attack}
         else:
-            instrument["corruptions"] = sorted({cell["corruption"] for cell in inputs.images.cells})
-            instrument["severities"] = sorted({cell["severity"] for cell in inputs.images.cells})
+            instrument["corruptions"] = inputs.images.corruptions
+            instrument["severities"] = inputs.images.severities
         resumable = inputs.classifier.pinned and inputs.images.pinned
         return Prepared(inputs, Pins(instrument=instrument), files=inputs.files, resumable=resumable)
 
     def measure(
         self, settings: RobustbenchSettings, payload: RobustbenchInputs, context: Context, worker: Worker
     ) -> Measured:
-        request = settings.model_dump(
-            mode="json",
-            include={"threat_model", "attack", "limit", "seed", "batch_size", "device", "classes", "input_size"},
-        )
-        request |= {"classifier": payload.classifier.spec, "clean": payload.images.clean, "cells": payload.images.cells}
-        request |= {"eps": settings.radius if settings.adversarial else None, "dataset": settings.dataset}
-        request |= {"scratch": str(worker.scratch), "cache": str(cache_folder() / "robustbench")}
         _require_unchanged(payload.files, context.folder)
-        result = worker.run(WORKER, request)
+        result = RobustbenchResult.model_validate(worker.run(WORKER, _request(settings, payload, worker.scratch)))
 
-        figures = AccuracyMeasurements(context.check, result["classes"])
-        figures.clean(None if result["clean"] is None else _bits(result["clean"]))
-        warnings = [*payload.images.warnings, *(CheckWarning(**each) for each in result["warnings"])]
-        details: dict[str, JsonValue] = {"dataset": payload.images.label, "threat_model": settings.threat_model}
-        if any(each.code == "not_the_published_data" for each in warnings):
-            details["dataset"] = f"{payload.images.label} (altered)"
+        figures = AccuracyMeasurements(context.check, result.classes)
+        figures.clean(result.clean)
+        warnings = [*payload.images.warnings, *result.warnings]
         instrument: dict[str, JsonValue] = {}
         if settings.adversarial:
-            figures.attacked({attack: _bits(text) for attack, text in result["left"].items()})
-            details["upper_bound"] = settings.attack in _CHEAPER
-            instrument["attacks"] = list(result["left"])
+            provides = "adversarial_robustness"
+            figures.attacked(result.left)
+            instrument["attacks"] = list(result.left)
             if settings.threat_model == "L2":  # the same eps is spread thinner over more pixels
-                instrument["input_shape"] = result["details"]["input_shape"]
+                instrument["input_shape"] = list(result.details.input_shape)
             if settings.attack != "standard":
                 warnings.append(_not_standard(settings.attack))
         else:
-            cells = [{name: str(cell[name]) for name in ("corruption", "severity")} for cell in payload.images.cells]
-            figures.corrupted(cells, np.stack([_bits(text) for text in result["cells"]]))
-        details["conditions"] = _conditions(settings, str(details["dataset"]), payload.images)
-        details["headline"] = ROBUST  # clean accuracy, shown alone beside a threat model, would be taken for it
-        entry, picture = payload.classifier.spec.get("entry"), worker.scratch / "examples.png"
+            provides = "corruption_robustness"
+            cells = [{"corruption": cell.corruption, "severity": str(cell.severity)} for cell in payload.images.cells]
+            figures.corrupted(cells, np.stack(result.cells))
+        frozen: dict[str, JsonValue] = {}
+        if entry := payload.classifier.zoo_entry:
+            frozen["zoo"] = {entry: result.model.weights}
+        attachments = {}
+        if (picture := worker.scratch / "examples.png").exists():
+            attachments["examples"] = Attachment(picture.read_bytes(), "image/png", transcript=True)
         return Measured(
             tuple(figures.measurements),
             figures.outcomes,
             tuple(warnings),
-            Pins(model=result["model"], instrument=instrument),
-            Fingerprint(method="images/1", digest=result["fingerprint"]),
-            result["outputs"],
-            frozen={"zoo": {entry: result["model"]["weights"]}} if entry else {},
-            provides=("adversarial_robustness" if settings.adversarial else "corruption_robustness",),
-            details=details | result["details"],
-            attachments={"examples": Attachment(picture.read_bytes(), "image/png", transcript=True)}
-            if picture.exists()
-            else {},
+            Pins(model=result.model.model_dump(exclude_none=True), instrument=instrument),
+            Fingerprint(method="images/1", digest=result.fingerprint),
+            result.outputs,
+            frozen=frozen,
+            provides=(provides,),
+            details=_details(settings, payload.images, result),
+            attachments=attachments,
         )
 
 
-def _conditions(settings: RobustbenchSettings, dataset: str, images: Images) -> str:
+def _request(settings: RobustbenchSettings, inputs: RobustbenchInputs, scratch: Path) -> dict[str, Any]:
+    eps = settings.radius if settings.adversarial else None
+    return settings.model_dump(mode="json", include=_WORKER_SETTINGS) | {
+        "eps": eps,
+        "classifier": inputs.classifier.spec,
+        "clean": inputs.images.clean,
+        "cells": [cell.to_json() for cell in inputs.images.cells],
+        "scratch": str(scratch),
+        "cache": str(cache_folder() / "robustbench"),
+    }
+
+
+def _details(settings: RobustbenchSettings, images: Images, result: RobustbenchResult) -> dict[str, JsonValue]:
+    dataset = images.label
+    if any(warning.code == "not_the_published_data" for warning in result.warnings):
+        dataset += " (altered)"
+    details: dict[str, JsonValue] = {"dataset": dataset, "threat_model": settings.threat_model}
     if settings.adversarial:
-        attack = _ATTACK_WORDS[settings.attack]
-        return f"{dataset} under {settings.threat_model} with eps {settings.eps_text}, {attack}"
-    corruptions = plural(len({cell["corruption"] for cell in images.cells}), "corruption")
-    severities = [str(each) for each in sorted({cell["severity"] for cell in images.cells})]
-    return f"{dataset} under {corruptions} at severity {listed(severities)}"
-
-
-def _bits(text: str) -> Bits:
-    return np.asarray(np.frombuffer(text.encode(), np.uint8) == ord("1"))
+        details["upper_bound"] = settings.attack in _CHEAPER
+        threat = f"{settings.threat_model} with eps {settings.eps_text}, {_ATTACK_WORDS[settings.attack]}"
+    else:
+        severities = listed([str(severity) for severity in images.severities])
+        threat = f"{plural(len(images.corruptions), 'corruption')} at severity {severities}"
+    details["conditions"] = f"{dataset} under {threat}"
+    details["headline"] = ROBUST  # clean accuracy, shown alone beside a threat model, would be taken for it
+    return details | result.details.model_dump(mode="json", exclude_none=True)
 
 
 def _require_unchanged(files: Mapping[str, str], folder: Path) -> None:

@@ -22,6 +22,8 @@ class Classifier:
     spec: dict[str, Any]
     files: dict[str, str] = field(default_factory=dict)
     pinned: bool = False
+    zoo_entry: str | None = None
+    """DATASET/THREAT_MODEL/NAME, under which the baseline freezes the digest of a zoo model's weights."""
 
 
 def find_classifier(settings: RobustbenchSettings, context: Context) -> Classifier:
@@ -72,8 +74,9 @@ def _zoo(settings: RobustbenchSettings, name: str, context: Context) -> Classifi
     known = context.baseline.frozen.get("zoo") if context.baseline else None
     spec = {"family": "zoo", "name": name, "dataset": settings.dataset, "threat_model": threat_model, "entry": entry}
     spec |= {"root": settings.model_dir and str(context.folder.absolute() / settings.model_dir)}
-    expected = {"expected": known.get(entry) if isinstance(known, dict) else None}
+    expected = known.get(entry) if isinstance(known, dict) else None
     checkpoint = f"{settings.model_dir}/{entry}.pt"
+    files = {}
     if settings.model_dir and (context.folder / checkpoint).exists():
-        return Classifier(spec | expected, {checkpoint: _digest(context.folder, checkpoint, "model_dir")}, pinned=True)
-    return Classifier(spec | expected)
+        files[checkpoint] = _digest(context.folder, checkpoint, "model_dir")
+    return Classifier(spec | {"expected": expected}, files, pinned=bool(files), zoo_entry=entry)

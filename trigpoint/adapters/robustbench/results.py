@@ -1,19 +1,67 @@
-"""Turns the worker's per-image outcomes into measurements."""
+"""The worker's result, and the measurements that follow from its per-image outcomes."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field, PlainValidator
 
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Basis, Measurement, Subject
 from trigpoint.core.outcomes import Series, Stratum
+from trigpoint.core.record import CheckWarning
+from trigpoint.core.shape import Shape
 
 Bits = NDArray[np.bool_]
-CLEAN, ROBUST, AFTER = "clean_accuracy", "robust_accuracy", "accuracy_after_attack"
+CLEAN = "clean_accuracy"
+ROBUST = "robust_accuracy"
+AFTER = "accuracy_after_attack"
 CORRUPTION_SPLITS = (("corruption",), ("severity",), ("corruption", "severity"))
+
+
+def _bits(text: object) -> Bits:
+    if not isinstance(text, str) or text.strip("01"):
+        raise ValueError("outcomes must be a string of 0 and 1")
+    return np.asarray(np.frombuffer(text.encode(), np.uint8) == ord("1"))
+
+
+_Correct = Annotated[Bits, PlainValidator(_bits)]
+"""Whether each image was classified correctly."""
+
+
+class ClassifierPins(Shape):
+    """A hub's commit, the digest of the user's code, and the digest of the tensors."""
+
+    revision: str | None = None
+    code: str | None = None
+    weights: str
+
+
+class ImageDetails(Shape):
+    device: str
+    images: int
+    available: int
+    classes: int
+    input_shape: tuple[int, ...]
+    largest_perturbation: float | None = None
+
+
+class RobustbenchResult(Shape):
+    classes: tuple[str, ...]
+    """Each image's class, in the order of the outcomes."""
+    clean: _Correct | None
+    left: dict[str, _Correct] = Field(default_factory=dict)
+    """After each attack, in the order in which they ran."""
+    cells: tuple[_Correct, ...] = ()
+    """For each corrupted set of the request."""
+    fingerprint: str
+    outputs: str
+    model: ClassifierPins
+    details: ImageDetails
+    warnings: tuple[CheckWarning, ...]
 
 
 @dataclass
@@ -35,16 +83,17 @@ class AccuracyMeasurements:
     def attacked(self, left: Mapping[str, Bits]) -> None:
         """`left` marks, in the attacks' order, the images that are still right after each."""
         self._by_class(ROBUST, "robust", list(left.values())[-1][None])
-        for attack, standing in left.items():
+        for attack, correct in left.items():
             series = f"after {attack}"
-            self.outcomes[series] = Series(standing, (Stratum(len(standing)),))
-            self._add(Subject(check=self.check, metric=AFTER, of={"attack": attack}), series, standing[None])
+            self.outcomes[series] = Series(correct, (Stratum(len(correct)),))
+            self._add(Subject(check=self.check, metric=AFTER, of={"attack": attack}), series, correct[None])
 
     def corrupted(self, cells: Sequence[Mapping[str, str]], correct: Bits) -> None:
         """`correct` has a row for each cell, which names its corruption and severity."""
         self._by_class(ROBUST, "robust", correct)
         for by in CORRUPTION_SPLITS:
-            series, rows = " and ".join(by), dict[tuple[str, ...], list[int]]()
+            series = " and ".join(by)
+            rows: dict[tuple[str, ...], list[int]] = {}
             for row, cell in enumerate(cells):
                 rows.setdefault(tuple(cell[name] for name in by), []).append(row)
             for group, chosen in rows.items():
@@ -71,10 +120,11 @@ class AccuracyMeasurements:
         mean = estimates.mean(subject, _per_image(copies).tolist(), better="higher", basis=Basis(series=series))
         # Student's interval would leave [0, 1], and shrink to a point when every image is right.
         value = float(mean.value or 0)
-        size = value * (1 - value) / mean.variance if mean.variance else images
-        ci = estimates.wilson(value, min(max(size, images), count * images))
+        effective_size = value * (1 - value) / mean.variance if mean.variance else images
+        ci = estimates.wilson(value, min(max(effective_size, images), count * images))
         self.measurements.append(mean.model_copy(update={"ci": ci}))
 
 
 def _per_image(copies: Bits) -> NDArray[np.bool_ | np.float64]:
-    return np.asarray(copies[0] if len(copies) == 1 else copies.mean(axis=0))
+    values = copies[0] if len(copies) == 1 else copies.mean(axis=0)
+    return np.asarray(values)

@@ -75,21 +75,24 @@ class RobustbenchSettings(Settings):
 
     @property
     def eps_text(self) -> str:
-        text = LEADERBOARD_EPS.get((self.dataset or "", self.threat_model)) if self.eps is None else self.eps
-        if text is not None:
+        """eps as it was typed, or else the leaderboard's."""
+        if self.eps is not None:
+            return self.eps
+        if text := LEADERBOARD_EPS.get((self.dataset or "", self.threat_model)):
             return text
+        example = "8/255" if self.threat_model == "Linf" else "0.5"
         raise SettingError(
             f"{self.threat_model} needs eps, the largest perturbation, since no leaderboard sets one for this data. "
-            f"Add it, such as eps: {'8/255' if self.threat_model == 'Linf' else 0.5}.",
+            f"Add it, such as eps: {example}.",
             "threat_model",
         )
 
     @property
     def radius(self) -> float:
         """eps as a number."""
-        top, slash, bottom = self.eps_text.partition("/")
+        numerator, slash, denominator = self.eps_text.partition("/")
         try:
-            value = float(top) / float(bottom if slash else 1)
+            value = float(numerator) / float(denominator) if slash else float(numerator)
         except (ValueError, ZeroDivisionError):
             value = math.nan
         if not 1e-6 <= value <= 1e6:
@@ -129,5 +132,5 @@ class RobustbenchSettings(Settings):
         if not self.data and self.dataset not in ("cifar10", "cifar100"):
             raise SettingError("there are no images. Add data: an .npz with arrays x and y, or a folder per class.")
         if self.adversarial:
-            _ = self.radius
+            _ = self.radius  # refuses a missing or impossible eps
         return self

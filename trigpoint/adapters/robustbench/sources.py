@@ -28,16 +28,36 @@ _CIFAR_C_ROWS = 50_000
 Spec = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class CorruptedSet:
+    """The images under one corruption at one severity. `spec` tells the worker where they are."""
+
+    corruption: str
+    severity: int
+    spec: Spec
+
+    def to_json(self) -> Spec:
+        return self.spec | {"corruption": self.corruption, "severity": self.severity}
+
+
 @dataclass
 class Images:
     """`pinned` is false when `files` does not cover all that will be read."""
 
     label: str
     clean: Spec | None = None
-    cells: list[Spec] = field(default_factory=list)
+    cells: list[CorruptedSet] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     warnings: list[CheckWarning] = field(default_factory=list)
     pinned: bool = True
+
+    @property
+    def corruptions(self) -> list[str]:
+        return sorted({cell.corruption for cell in self.cells})
+
+    @property
+    def severities(self) -> list[int]:
+        return sorted({cell.severity for cell in self.cells})
 
 
 def find_images(settings: RobustbenchSettings, folder: Path) -> Images:
@@ -51,7 +71,7 @@ def find_images(settings: RobustbenchSettings, folder: Path) -> Images:
     if settings.clean_data:
         finder.clean("clean_data", settings.clean_data)
     images = finder.images
-    kinds = {spec["kind"] for spec in [images.clean, *images.cells] if spec}
+    kinds = {spec["kind"] for spec in [images.clean, *(cell.spec for cell in images.cells)] if spec}
     decoded = kinds & {"folder", "imagenet"}
     if decoded and kinds - decoded:
         message = "the clean and corrupted images must both be arrays or both be folders, so that they can be matched."
@@ -64,7 +84,8 @@ def find_images(settings: RobustbenchSettings, folder: Path) -> Images:
 
 class _Finder:
     def __init__(self, settings: RobustbenchSettings, folder: Path) -> None:
-        self.settings, self.folder = settings, folder
+        self.settings = settings
+        self.folder = folder
         self.images = Images(Path(settings.data or "").stem or settings.dataset or "images")
 
     @contextlib.contextmanager
@@ -72,7 +93,7 @@ class _Finder:
         try:
             path = (self.folder / name).absolute()
             if not path.exists():
-                near = [each.name for each in visible(path.parent)] if path.parent.is_dir() else []
+                near = [entry.name for entry in visible(path.parent)] if path.parent.is_dir() else []
                 raise Unfit(f"there is no such file or folder beside the plan. {suggest(path.name, near)}")
             yield path
         except Unfit as error:
@@ -83,7 +104,8 @@ class _Finder:
     def downloads(self) -> None:
         """robustbench fetches a CIFAR set into the cache of the machine that measures."""
         dataset = str(self.settings.dataset)
-        self.images.label, self.images.pinned = dataset, False
+        self.images.label = dataset
+        self.images.pinned = False
         self.images.clean = {"kind": "cifar", "dataset": dataset, "root": None}
         if not self.settings.adversarial:
             for name in self._chosen(list(STANDARD_CORRUPTIONS), standard=True):
@@ -95,10 +117,11 @@ class _Finder:
                 self.images.clean = self._standard_clean(path, name) or self._folder(path)
                 return
             x, y = Stored(str(path), "x"), Stored(str(path), "y")
-            layout, labels = inspect_images(x), read_labels(y)
+            layout = inspect_images(x)
+            labels = read_labels(y)
             if len(labels) != layout.count:
                 raise Unfit(f"x holds {layout.count:,} images and y {len(labels):,} labels. Give one label for each.")
-            self._note(name, layout)
+            self._warn_of_conversion(name, layout)
             self.images.files[name] = file_digest(path)
             self.images.clean = {"kind": "array", "x": asdict(x), "y": asdict(y), "layout": asdict(layout)}
             self.images.clean |= {"start": 0, "count": layout.count}
@@ -129,11 +152,12 @@ class _Finder:
                 raise Unfit("under corruptions, data is the folder of corrupted images. Name this one as clean_data.")
             if dataset and (path / _CORRUPTED[dataset]).is_dir():
                 self.images.clean = self._standard_clean(path, name)
-                path, name = path / _CORRUPTED[dataset], f"{name}/{_CORRUPTED[dataset]}"
+                path = path / _CORRUPTED[dataset]
+                name = f"{name}/{_CORRUPTED[dataset]}"
             standard = dataset is not None and path.name == _CORRUPTED[dataset]
             self.images.label = path.name
-            arrays = [each.stem for each in visible(path) if each.suffix == ".npy" and each.stem != "labels"]
-            folders = [each.name for each in subfolders(path) if any((each / str(s)).is_dir() for s in SEVERITIES)]
+            arrays = [file.stem for file in visible(path) if file.suffix == ".npy" and file.stem != "labels"]
+            folders = [sub.name for sub in subfolders(path) if any((sub / str(s)).is_dir() for s in SEVERITIES)]
             if not arrays and not folders:
                 raise Unfit(
                     "it holds no corruptions. Lay them out as CIFAR-10-C does (fog.npy beside labels.npy), "
@@ -145,8 +169,10 @@ class _Finder:
                 continue
             for severity in self._severities():
                 with self._reading("data", f"{name}/{corruption}/{severity}") as root:
-                    spec = self._folder(root) | ({"kind": "imagenet"} if standard else {})
-                self.images.cells.append(spec | {"corruption": corruption, "severity": severity})
+                    spec = self._folder(root)
+                if standard:
+                    spec["kind"] = "imagenet"
+                self.images.cells.append(CorruptedSet(corruption, severity, spec))
 
     def _chosen(self, found: list[str], *, standard: bool) -> list[str]:
         usual = STANDARD_CORRUPTIONS if standard or set(found) >= set(STANDARD_CORRUPTIONS) else found
@@ -166,7 +192,7 @@ class _Finder:
     def _cells(self, corruption: str, spec: Spec) -> None:
         for severity in self._severities():
             start = (severity - 1) * spec.get("count", 0)
-            self.images.cells.append(spec | {"corruption": corruption, "severity": severity, "start": start})
+            self.images.cells.append(CorruptedSet(corruption, severity, spec | {"start": start}))
 
     def _arrays(self, name: str, corruption: str, *, standard: bool) -> None:
         with self._reading("data", f"{name}/labels.npy") as path:
@@ -184,7 +210,7 @@ class _Finder:
                 )
             self.images.files[f"{name}/{corruption}.npy"] = file_digest(path)
         if layout.guessed_scale:
-            self._note(f"{name}/{corruption}.npy", layout)
+            self._warn_of_conversion(f"{name}/{corruption}.npy", layout)
         # robustbench's loader takes each severity to be 10,000 rows of bytes, channels last, whatever the file holds.
         if standard and layout == PixelFormat(_CIFAR_C_ROWS, True, 255) and self.settings.dataset != "imagenet":
             self._cells(corruption, {"kind": "cifar-c", "dataset": self.settings.dataset, "root": str(path.parents[1])})
@@ -192,7 +218,7 @@ class _Finder:
             spec = {"kind": "array", "x": asdict(x), "y": asdict(y), "layout": asdict(layout), "count": count}
             self._cells(corruption, spec)
 
-    def _note(self, name: str, layout: PixelFormat) -> None:
+    def _warn_of_conversion(self, name: str, layout: PixelFormat) -> None:
         if layout.guessed_scale:
             message = f"The pixels of {name} are whole numbers up to 255, and were divided by 255. "
             message += "The model must take pixels from 0 to 1."

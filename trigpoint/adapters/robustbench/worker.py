@@ -55,10 +55,18 @@ def _row_digests(logits: NDArray[np.float32]) -> list[bytes]:
     return [hashlib.sha256(row.tobytes()).digest() for row in np.rint(logits * 100).astype("<i8")]
 
 
+def _class_name(label: str | int, listed: Sequence[str]) -> str:
+    name = listed[label] if listed and isinstance(label, int) else str(label)
+    return name.encode(errors="replace").decode()  # a folder's name may hold bytes that are not text
+
+
 class _Run:
     def __init__(self, request: Mapping[str, Any], say: Callable[[str], None]) -> None:
-        self.request, self.say, self.size = request, say, request["batch_size"]
-        self.cache, self.scratch = Path(request["cache"]), Path(request["scratch"])
+        self.request = request
+        self.say = say
+        self.batch_size = request["batch_size"]
+        self.cache = Path(request["cache"])
+        self.scratch = Path(request["scratch"])
         self.warnings: dict[str, str] = {}
         self.details: dict[str, Any] = {}
         device, self.details["device"] = worker_logits.choose_device(request["device"])
@@ -81,13 +89,17 @@ class _Run:
             cropped = spec["dataset"] == "imagenet" and bool(self.request["cells"])
             return worker_models.zoo({**spec, "cropped": cropped}, self.cache, self.say)
         self.say(f"loading {spec['name']}")
-        return (worker_hub.from_timm if spec["family"] == "timm" else worker_hub.from_transformers)(spec)
+        if spec["family"] == "timm":
+            return worker_hub.from_timm(spec)
+        return worker_hub.from_transformers(spec)
 
     def _open(self, spec: Mapping[str, Any]) -> worker_images.ImageSource:
-        size, fit = self.request["input_size"], self.built.fit
+        size = self.request["input_size"]
+        fit = self.built.fit
         if size or (spec["kind"] == "imagenet" and not fit):
             uncropped = spec["kind"] == "imagenet" and "corruption" not in spec
-            fit = worker_images.fitted(size or (3, 224, 224), _IMAGENET_CROP if uncropped else 1)
+            share = _IMAGENET_CROP if uncropped else 1
+            fit = worker_images.fitted(size or (3, 224, 224), share)
         return worker_images.open_source(spec, fit or worker_images.as_pixels, self.cache, self.warn)
 
     def _begin(self, source: worker_images.ImageSource) -> tuple[list[int], NDArray[np.int64], list[str]]:
@@ -95,37 +107,44 @@ class _Run:
         chosen = worker_images.sample(source, self.request["limit"], self.request["seed"])
         some = chosen[:: max(1, len(chosen) // _INSPECTED)][:_INSPECTED]
         pixels, _ = next(worker_images.batches(source, some, len(some)))
-        self.model.inspect(pixels, self.size)
+        self.model.inspect(pixels, self.batch_size)
         self.details |= {"images": len(chosen), "available": len(source.labels), "classes": self.model.outputs}
         self.details["input_shape"] = list(pixels.shape[1:])
-        known = {**(worker_tool.imagenet_classes() if self.model.outputs == 1000 else {}), **self.built.classes}
-        labels, listed = [source.labels[index] for index in chosen], self.request["classes"]
+        known = worker_tool.imagenet_classes() if self.model.outputs == 1000 else {}
+        known.update(self.built.classes)
+        labels = [source.labels[index] for index in chosen]
+        listed = self.request["classes"]
         numbers = worker_guards.output_numbers(labels, source.classes, self.model.outputs, listed, known)
-        names = [listed[each] if listed and isinstance(each, int) else str(each) for each in labels]
-        return chosen, np.array(numbers, np.int64), [name.encode(errors="replace").decode() for name in names]
+        return chosen, np.array(numbers, np.int64), [_class_name(label, listed) for label in labels]
 
     def adversarial(self) -> dict[str, Any]:
-        source, pace = self._open(self.request["clean"]), worker_pace.Pace(self.say)
+        source = self._open(self.request["clean"])
+        pace = worker_pace.Pace(self.say)
         chosen, labels, names = self._begin(source)
-        staged, digests = self.scratch / "images.bin", []
+        staged = self.scratch / "images.bin"
+        digests = []
         pace.begin("reading the images", len(chosen), 0)
         with staged.open("wb") as stream:
-            for pixels, more in worker_images.batches(source, chosen, self.size):
+            for pixels, more in worker_images.batches(source, chosen, self.batch_size):
                 stream.write(pixels.tobytes())
                 digests += more
                 pace.advance(len(pixels))
         order, fingerprint = worker_images.arrange(names, digests)
-        labels, names, shape = labels[order], [names[index] for index in order], pixels.shape[1:]
+        labels = labels[order]
+        names = [names[index] for index in order]
+        shape = pixels.shape[1:]
 
         def read(rows: NDArray[np.intp]) -> NDArray[np.float32]:
             # Mapped anew each time, so that the pages read do not pile up in this process.
             images = np.memmap(staged, np.float32, "r", shape=(len(order), *shape))
             return np.array(images[[order[row] for row in rows]])
 
-        answers, outputs, pace = [], [], worker_pace.Pace(self.say)
+        answers = []
+        outputs = []
+        pace = worker_pace.Pace(self.say)
         pace.begin("scoring the clean images", len(order), 0)
-        for start in range(0, len(order), self.size):
-            logits = self.model.predict(read(np.arange(start, min(start + self.size, len(order)))))
+        for start in range(0, len(order), self.batch_size):
+            logits = self.model.predict(read(np.arange(start, min(start + self.batch_size, len(order)))))
             answers.append(logits.argmax(axis=1))
             outputs += _row_digests(logits)
             pace.advance(len(logits))
@@ -144,11 +163,14 @@ class _Run:
         return self._result(names, fingerprint, outputs, clean=_text(correct), left=left)
 
     def corruptions(self) -> dict[str, Any]:
-        cells, clean = self.request["cells"], self.request["clean"]
+        cells = self.request["cells"]
+        clean = self.request["clean"]
         first = self._open(cells[0])
         chosen, labels, names = self._begin(first)
-        specs, pace = [*([clean] if clean else []), *cells], worker_pace.Pace(self.say)
-        images, outputs = ([hashlib.sha256() for _ in chosen] for _ in range(2))
+        specs = [clean, *cells] if clean else cells
+        pace = worker_pace.Pace(self.say)
+        images = [hashlib.sha256() for _ in chosen]
+        outputs = [hashlib.sha256() for _ in chosen]
         predictions = []
         for position, spec in enumerate(specs):
             what = f"{spec['corruption']} at severity {spec['severity']}" if "corruption" in spec else "the clean set"
@@ -160,7 +182,7 @@ class _Run:
                 )
             pace.begin(what, len(chosen), (len(specs) - position - 1) * len(chosen))
             answers: list[int] = []
-            for pixels, digests in worker_images.batches(source, chosen, self.size):
+            for pixels, digests in worker_images.batches(source, chosen, self.batch_size):
                 logits = self._scored(pixels, labels[len(answers) : len(answers) + len(pixels)])
                 for index, (image, output) in enumerate(zip(digests, _row_digests(logits), strict=True), len(answers)):
                     images[index].update(image)
@@ -172,32 +194,34 @@ class _Run:
                 worker_guards.require_better_than_chance(predictions, labels, self.model.outputs, "clean accuracy")
         if not clean:
             worker_guards.require_better_than_chance(predictions, labels, self.model.outputs, "the best accuracy")
-        order, fingerprint = worker_images.arrange(names, [each.digest() for each in images])
-        correct = [_text((each == labels)[order]) for each in predictions]
+        order, fingerprint = worker_images.arrange(names, [image.digest() for image in images])
+        correct = [_text((predicted == labels)[order]) for predicted in predictions]
+        correct_clean = correct.pop(0) if clean else None
         return self._result(
             [names[index] for index in order],
             fingerprint,
             [outputs[index].digest() for index in order],
-            clean=correct[0] if clean else None,
-            cells=correct[-len(cells) :],
+            clean=correct_clean,
+            cells=correct,
         )
 
     def _scored(self, pixels: NDArray[np.float32], labels: NDArray[np.int64]) -> NDArray[np.float32]:
         """robustbench returns only the accuracy, so the logits are kept as they pass, and must give the same."""
-        kept = []
+        batches = []
 
         def model(x: Any) -> Any:
-            kept.append(self.model.predict(x.numpy()))
-            return torch.from_numpy(kept[-1])
+            batches.append(self.model.predict(x.numpy()))
+            return torch.from_numpy(batches[-1])
 
         score = worker_tool.robustbench().utils.clean_accuracy
         accuracy = score(model, torch.from_numpy(pixels), torch.from_numpy(labels), batch_size=len(labels))
-        logits = np.concatenate(kept)
+        logits = np.concatenate(batches)
         if round(accuracy * len(labels)) != (logits.argmax(axis=1) == labels).sum():
             raise RuntimeError("robustbench's accuracy disagrees with the outcomes of the images. Report this.")
         return logits
 
     def _result(self, names: Sequence[str], fingerprint: str, outputs: Sequence[bytes], **bits: Any) -> dict[str, Any]:
+        """What the host reads as a RobustbenchResult. The order of `bits` enters the outputs' digest."""
         return bits | {
             "classes": names,
             "fingerprint": fingerprint,

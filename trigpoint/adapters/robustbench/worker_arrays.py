@@ -66,6 +66,7 @@ class Stored:
             return shape
 
     def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
+        """The rows from `start` to `stop`, a few megabytes at a time."""
         with self._open() as (stream, shape, fortran, dtype):
             stop = shape[0] if stop is None else stop
             row = math.prod(shape[1:]) * dtype.itemsize
@@ -92,6 +93,7 @@ class PixelFormat:
     guessed_scale: bool = False
 
     def pixels(self, rows: NDArray[Any]) -> Pixels:
+        """The stored rows as float32, channels first, from 0 to 1."""
         if rows.ndim == 3:
             rows = rows[:, None]
         elif self.channels_last:
@@ -105,13 +107,17 @@ def inspect_images(stored: Stored, *, thorough: bool = True) -> PixelFormat:
     last = _channels_last(shape)
     if not 0 < shape[0] <= MAX_IMAGES or not 0 < math.prod(shape[1:]) <= MAX_IMAGE_VALUES:
         raise Unfit(f"the images have the shape {shape}. Give 1 to {MAX_IMAGES:,} images of up to 4096 x 4096 pixels.")
-    low, high, whole, is_bytes = math.inf, -math.inf, True, False
+    low, high = math.inf, -math.inf
+    whole = True
+    is_bytes = False
     for rows in stored.chunks():
         if rows.dtype.kind in "US":
             raise Unfit("the images hold text. Save them as numbers.")
         if not np.isfinite(rows).all():
             raise Unfit("some pixels are NaN or infinite. Fix or drop those images.")
-        low, high, is_bytes = min(low, float(rows.min())), max(high, float(rows.max())), rows.dtype == np.uint8
+        low = min(low, float(rows.min()))
+        high = max(high, float(rows.max()))
+        is_bytes = rows.dtype == np.uint8
         whole = whole and (rows.dtype.kind != "f" or bool((rows == np.round(rows)).all()))
         if is_bytes and high > 1 and not thorough:
             break
@@ -120,11 +126,9 @@ def inspect_images(stored: Stored, *, thorough: bool = True) -> PixelFormat:
     # Whole numbers that stay small may be on another scale: scikit-learn's digits run to 16.
     if is_bytes or (whole and low >= 0 and 128 <= high <= 255):
         return PixelFormat(shape[0], last, 255, guessed_scale=not is_bytes)
-    way_out = (
-        "They look normalised: save them as they were before that, and normalise inside the model."
-        if low < 0
-        else "Divide them by their full scale, and have the model take that."
-    )
+    way_out = "Divide them by their full scale, and have the model take that."
+    if low < 0:
+        way_out = "They look normalised: save them as they were before that, and normalise inside the model."
     raise Unfit(f"the pixels run from {low:.4g} to {high:.4g}, but eps and the attacks assume 0 to 1. {way_out}")
 
 
@@ -151,19 +155,21 @@ def read_labels(stored: Stored) -> list[str] | list[int]:
     shape = stored.shape()
     if not 0 < shape[0] <= MAX_IMAGES or len(shape) > 2:
         raise Unfit(f"the labels have the shape {shape}. Give one for each of 1 to {MAX_IMAGES:,} images.")
-    labels = np.concatenate([_one_each(rows) for rows in stored.chunks()])
-    if labels.dtype.kind in "US":
-        return [each.decode(errors="replace") if isinstance(each, bytes) else each for each in labels.tolist()]
+    labels = np.concatenate([_one_per_image(rows) for rows in stored.chunks()])
+    if labels.dtype.kind == "S":
+        return [name.decode(errors="replace") for name in labels.tolist()]
+    if labels.dtype.kind == "U":
+        return list(labels.tolist())
     numbers = labels.astype(np.float64)
     if len(bad := np.flatnonzero(~((numbers >= 0) & (numbers < 2**31) & (numbers == np.round(numbers))))):
         raise Unfit(
             f"the label at index {bad[0]} is {labels[bad[0]]}. "
             "A label is the number of the model's output for the class, from 0: fix it, or drop the image."
         )
-    return [int(each) for each in numbers]
+    return [int(number) for number in numbers]
 
 
-def _one_each(rows: NDArray[Any]) -> NDArray[Any]:
+def _one_per_image(rows: NDArray[Any]) -> NDArray[Any]:
     if rows.ndim == 1 or rows.shape[1] == 1:
         return rows.reshape(-1)
     if rows.dtype.kind in "US" or not (np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) == 1).all()):

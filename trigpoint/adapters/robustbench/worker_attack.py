@@ -120,39 +120,47 @@ def attack(
     say: Callable[[str], None],
     warn: worker_guards.Warn,
 ) -> Outcome:
-    adversary, size = _adversary(model, request), request["batch_size"]
+    """Attack the images that `correct` marks. `read` gives the pixels of some rows."""
+    adversary = _adversary(model, request)
+    size = request["batch_size"]
     adversary.logger.addHandler(_Warnings(warn))
     names = [name for name in _ATTACKS[request["attack"]] if model.outputs >= _FEWEST_CLASSES.get(name, 2)]
-    standing, outcome, costs, pace = correct.copy(), Outcome(), _costs(adversary), worker_pace.Pace(say)
+    unbroken = correct.copy()
+    outcome = Outcome()
+    costs = _costs(adversary)
+    pace = worker_pace.Pace(say)
 
     def tensors(rows: NDArray[np.intp]) -> tuple[Any, Any]:
         return torch.from_numpy(read(rows)).to(model.device), torch.from_numpy(labels[rows]).to(model.device)
 
     if "square" in names:
-        _rehearse_square(_adversary(model, request).square, *tensors(np.flatnonzero(standing)[:1]))
+        _rehearse_square(_adversary(model, request).square, *tensors(np.flatnonzero(unbroken)[:1]))
     model.count = pace.advance
     for position, name in enumerate(names):
         adversary.attacks_to_run = [name]
-        targets, later = np.flatnonzero(standing), sum(costs[each] for each in names[position + 1 :])
+        targets = np.flatnonzero(unbroken)
+        later = sum(costs[following] for following in names[position + 1 :])
         for start in range(0, len(targets), size):
             rows = targets[start : start + size]
             doing = f"{name} (attack {position + 1} of {len(names)}), "
             doing += f"batch {start // size + 1} of {math.ceil(len(targets) / size)}"
             waiting = len(targets) - start - len(rows)
-            pace.begin(doing, len(rows) * costs[name], waiting * costs[name] + int(standing.sum()) * later)
+            pace.begin(doing, len(rows) * costs[name], waiting * costs[name] + int(unbroken.sum()) * later)
             x, y = tensors(rows)
             if position == 0:
                 _require_gradients(model, x, adversary.logger)
             found, answers = adversary.run_standard_evaluation(x, y, batch_size=size)
-            originals, found, answers = read(rows), found.cpu().numpy(), answers.cpu().numpy()
+            originals = read(rows)
+            found = found.cpu().numpy()
+            answers = answers.cpu().numpy()
             distance = worker_guards.largest_distance(originals, found, request["threat_model"], request["eps"], name)
             outcome.distance = max(outcome.distance, distance)
             for index in np.flatnonzero(answers != labels[rows]):
-                standing[rows[index]] = False
+                unbroken[rows[index]] = False
                 example = worker_picture.Example(originals[index], found[index], labels[rows[index]], answers[index])
                 worker_picture.consider(outcome.examples, example)
-        outcome.left[name] = standing.copy()
-        say(f"{standing.sum():,} of {len(standing):,} images are still right after {name}")
-    accuracies = {name: float(each.mean()) for name, each in {"clean": correct, **outcome.left}.items()}
+        outcome.left[name] = unbroken.copy()
+        say(f"{unbroken.sum():,} of {len(unbroken):,} images are still right after {name}")
+    accuracies = {name: float(right.mean()) for name, right in {"clean": correct, **outcome.left}.items()}
     checks.check_square_sr(accuracies, logger=adversary.logger)
     return outcome

@@ -9,11 +9,11 @@ _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 def visible(folder: Path) -> list[Path]:
     """Its entries in order, less what file managers and notebooks leave behind."""
-    return sorted(each for each in folder.iterdir() if each.name[0] != "." and each.name.lower() not in _CLUTTER)
+    return sorted(entry for entry in folder.iterdir() if entry.name[0] != "." and entry.name.lower() not in _CLUTTER)
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [each for each in visible(folder) if each.is_dir()]
+    return [entry for entry in visible(folder) if entry.is_dir()]
 
 
 def is_image(path: Path) -> bool:
@@ -29,8 +29,8 @@ def class_files(root: Path) -> Iterator[Path]:
         if (place := (folder.relative_to(root).parts[0], folder.resolve())) in seen:
             continue
         seen.add(place)
-        for each in visible(folder):
-            if each.is_dir():
-                waiting.append(each)
+        for entry in visible(folder):
+            if entry.is_dir():
+                waiting.append(entry)
             else:
-                yield each.relative_to(root)
+                yield entry.relative_to(root)

@@ -11,6 +11,7 @@ Array = NDArray[Any]
 Warn = Callable[[str, str], None]
 """Takes a warning's code and message."""
 _Z99 = 2.326
+_NORM_ORDERS = {"Linf": math.inf, "L2": 2}
 
 
 def are_probabilities(outputs: Array) -> bool:
@@ -34,17 +35,17 @@ def are_probabilities(outputs: Array) -> bool:
 
 def output_numbers(
     labels: Sequence[str | int],
-    every: Sequence[str | int],
+    all_labels: Sequence[str | int],
     outputs: int,
     classes: Sequence[str],
     known: Mapping[str, int],
 ) -> list[int]:
-    """The model's output for each label. `every` also has the classes that are empty or that the sample missed."""
+    """The model's output for each label. `all_labels` also has the classes that are empty or that the sample missed."""
     if classes and len(classes) != outputs:
         raise RuntimeError(
             f"classes lists {len(classes)} names, but the model has {outputs} outputs. List one for each."
         )
-    names = sorted({each for each in every if isinstance(each, str)})
+    names = sorted({label for label in all_labels if isinstance(label, str)})
     numbers: Mapping[str, int]
     if classes:
         numbers = {name: number for number, name in enumerate(classes)}
@@ -61,14 +62,20 @@ def output_numbers(
             f"the data names {len(names)} classes and the model has {outputs} outputs, so they cannot be matched in "
             "alphabetical order. List the names in the order of the outputs under classes."
         )
-    used = [numbers[each] if isinstance(each, str) else each for each in every]
+
+    def output_of(label: str | int) -> int:
+        return numbers[label] if isinstance(label, str) else label
+
+    used = list(map(output_of, all_labels))
     if max(used) >= outputs:
-        hint = "They seem to count from 1: subtract 1." if min(used) == 1 and max(used) == outputs else ""
+        way_out = "Check that the data belongs to this model."
+        if min(used) == 1 and max(used) == outputs:
+            way_out = "They seem to count from 1: subtract 1."
         raise RuntimeError(
             f"the labels run from {min(used)} to {max(used)}, but the model has {outputs} outputs, numbered 0 to "
-            f"{outputs - 1}. {hint or 'Check that the data belongs to this model.'}"
+            f"{outputs - 1}. {way_out}"
         )
-    return [numbers[each] if isinstance(each, str) else each for each in labels]
+    return list(map(output_of, labels))
 
 
 def at_chance(predicted: Array, labels: Array, outputs: int) -> float | None:
@@ -78,7 +85,8 @@ def at_chance(predicted: Array, labels: Array, outputs: int) -> float | None:
     chance however common that is: no attack can move it, and it would look perfectly robust. A sample too small for
     a test passes if it gets more than halfway from chance to perfect.
     """
-    truth, answers = (np.bincount(each, minlength=outputs) / len(labels) for each in (labels, predicted))
+    truth = np.bincount(labels, minlength=outputs) / len(labels)
+    answers = np.bincount(predicted, minlength=outputs) / len(labels)
     if truth.max() == 1:
         chance = 1 / outputs
         spread = chance * (1 - chance)
@@ -91,8 +99,8 @@ def at_chance(predicted: Array, labels: Array, outputs: int) -> float | None:
 
 
 def require_better_than_chance(predictions: Sequence[Array], labels: Array, outputs: int, what: str) -> None:
-    """One of the sets of predictions must be."""
-    best = max(predictions, key=lambda each: int((each == labels).sum()))
+    """Fail unless the best of these sets of predictions beats guessing. `what` names its accuracy."""
+    best = max(predictions, key=lambda predicted: int((predicted == labels).sum()))
     if (chance := at_chance(best, labels, outputs)) is not None:
         raise RuntimeError(
             f"{what} is {np.mean(best == labels):.1%} on {len(labels):,} images, no better than chance ({chance:.1%}), "
@@ -109,8 +117,10 @@ def largest_distance(originals: Array, examples: Array, norm: str, eps: float, a
             "Look in the model for a square root, logarithm or division at zero."
         )
     change = (examples.astype(np.float64) - originals).reshape(len(examples), -1)
-    distance = float(np.linalg.norm(change, ord=np.inf if norm == "Linf" else 2, axis=1).max())
-    rounding = 1e-6 + (eps * 1e-4 if norm == "L2" else 0)
+    distance = float(np.linalg.norm(change, ord=_NORM_ORDERS[norm], axis=1).max())
+    rounding = 1e-6
+    if norm == "L2":
+        rounding += eps * 1e-4
     if distance > eps + rounding or examples.min() < 0 or examples.max() > 1:
         raise RuntimeError(
             f"{attack} left the threat model: it moved an image by {distance:.6g} in {norm}, for eps {eps:g}, "

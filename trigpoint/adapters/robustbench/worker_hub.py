@@ -35,7 +35,8 @@ def _affine(matrix: Any, offset: Any) -> Callable[[Any], Any]:
     """A map of each pixel's colour. A grey image counts as the same value in every channel."""
 
     def normalise(x: Any) -> Any:
-        x = x.expand(-1, matrix.shape[1], -1, -1) if x.shape[1] == 1 else x
+        if x.shape[1] == 1:
+            x = x.expand(-1, matrix.shape[1], -1, -1)
         return torch.einsum("oc,nchw->nohw", matrix.to(x), x).contiguous() + offset.to(x).view(1, -1, 1, 1)
 
     return normalise
@@ -46,10 +47,9 @@ def from_timm(spec: Mapping[str, Any]) -> worker_models.Built:
 
     repository = spec["name"]
     if "/" not in repository:
-        config = (
-            timm.models.get_pretrained_cfg(repository) if timm.is_model(repository) and "." not in repository else None
-        )
-        repository = (config and config.hf_hub_id) or f"timm/{repository}"
+        untagged = timm.is_model(repository) and "." not in repository
+        default = timm.models.get_pretrained_cfg(repository) if untagged else None
+        repository = (default and default.hf_hub_id) or f"timm/{repository}"
     commit = _commit(repository, spec["revision"])
     try:
         module = timm.create_model(f"hf-hub:{repository}@{commit}", pretrained=True)
@@ -63,12 +63,13 @@ def from_timm(spec: Mapping[str, Any]) -> worker_models.Built:
     transform = timm.data.create_transform(**{**config, "mean": (0.0,) * len(mean), "std": (1.0,) * len(std)})
     mode = "L" if config["input_size"][0] == 1 else "RGB"
     names = module.pretrained_cfg.get("label_names")
+    classes = {name: number for number, name in enumerate(names)} if isinstance(names, list) else {}
     return worker_models.Built(
         module.eval(),
         {"revision": commit},
         _affine(torch.diag(1 / std), -mean / std),
         lambda image: transform(image.convert(mode)).numpy(),
-        {name: number for number, name in enumerate(names)} if isinstance(names, list) else {},
+        classes,
     )
 
 
@@ -108,9 +109,10 @@ def from_transformers(spec: Mapping[str, Any]) -> worker_models.Built:
         raise RuntimeError(f"the processor of {name} is not linear in the pixels. Build it in a function of your own.")
     back = torch.linalg.pinv(matrix)
     undo = _affine(back, -back @ offset)
+    pins = {"revision": commit} if commit else {}
     return worker_models.Built(
         module,
-        {"revision": commit} if commit else {},
+        pins,
         _affine(matrix, offset),
         lambda image: np.clip(undo(process(image)[None])[0].numpy(), 0, 1),
         {label: int(number) for number, label in module.config.id2label.items()},

@@ -5,6 +5,7 @@ format or position. The sample and the order of the outcomes follow from the dig
 """
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -32,7 +33,7 @@ class ImageSource(Protocol):
     names: Sequence[str | int]
     """What matches an image with its corrupted copies."""
 
-    def lots(self) -> list[bytes]:
+    def sampling_keys(self) -> list[bytes]:
         """For each image, what the sample is drawn by."""
 
     def read(self, chosen: Sequence[int]) -> Iterator[tuple[Pixels, bytes]]:
@@ -55,9 +56,10 @@ def fitted(shape: Sequence[int], share: float = 1.0) -> Fit:
     from torchvision.transforms import functional
 
     channels, height, width = shape
+    mode = "L" if channels == 1 else "RGB"
 
     def fit(image: Any) -> Pixels:
-        image = image.convert("L" if channels == 1 else "RGB")
+        image = image.convert(mode)
         scale = max(height / image.height, width / image.width) / share
         size = [max(height, int(image.height * scale + 1e-6)), max(width, int(image.width * scale + 1e-6))]
         return as_pixels(functional.center_crop(functional.resize(image, size), [height, width]))
@@ -67,11 +69,12 @@ def fitted(shape: Sequence[int], share: float = 1.0) -> Fit:
 
 class Arrays:
     def __init__(self, labels: Sequence[str | int], chunks: Callable[[], Iterator[Pixels]]) -> None:
-        self.labels, self._chunks = labels, chunks
+        self.labels = labels
+        self._chunks = chunks
         self.classes: Sequence[str | int] = list(set(labels))
         self.names: Sequence[str | int] = range(len(labels))
 
-    def lots(self) -> list[bytes]:
+    def sampling_keys(self) -> list[bytes]:
         return [pixel_digest(pixels) for chunk in self._chunks() for pixels in chunk]
 
     def read(self, chosen: Sequence[int]) -> Iterator[tuple[Pixels, bytes]]:
@@ -83,14 +86,16 @@ class Arrays:
 
 class Files:
     def __init__(self, root: Path, files: Sequence[Path], fit: Fit, *, upright: bool) -> None:
-        self._root, self._fit, self._upright = root, fit, upright
-        self._files = sorted(files, key=lambda each: (each.with_suffix(""), each))
-        self.labels: Sequence[str | int] = [each.parts[0] for each in self._files]
-        self.classes: Sequence[str | int] = [each.name for each in worker_folders.subfolders(root)]
-        self.names: Sequence[str | int] = [each.with_suffix("").as_posix() for each in self._files]
+        self._root = root
+        self._fit = fit
+        self._upright = upright
+        self._files = sorted(files, key=lambda file: (file.with_suffix(""), file))
+        self.labels: Sequence[str | int] = [file.parts[0] for file in self._files]
+        self.classes: Sequence[str | int] = [folder.name for folder in worker_folders.subfolders(root)]
+        self.names: Sequence[str | int] = [file.with_suffix("").as_posix() for file in self._files]
 
-    def lots(self) -> list[bytes]:
-        return [hashlib.sha256((self._root / each).read_bytes()).digest() for each in self._files]
+    def sampling_keys(self) -> list[bytes]:
+        return [hashlib.sha256((self._root / file).read_bytes()).digest() for file in self._files]
 
     def read(self, chosen: Sequence[int]) -> Iterator[tuple[Pixels, bytes]]:
         for index in chosen:
@@ -104,7 +109,8 @@ class Files:
                 if opened.mode.startswith(("I", "F")):
                     raise RuntimeError(f"{name} has more than 8 bits a value. Give such images as floats in an .npz.")
                 image = ImageOps.exif_transpose(opened) if self._upright else opened
-                return image.convert("L" if opened.mode in ("1", "L", "LA") else "RGB")
+                mode = "L" if opened.mode in ("1", "L", "LA") else "RGB"
+                return image.convert(mode)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             cause = str(error).replace(str(path), path.name)
             raise RuntimeError(f"{name} cannot be read as an image: {cause}. Replace it or remove it.") from None
@@ -113,27 +119,27 @@ class Files:
 def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_guards.Warn) -> ImageSource:
     kind = spec["kind"]
     if kind == "array":
-        stored, layout = worker_arrays.Stored(**spec["x"]), worker_arrays.PixelFormat(**spec["layout"])
+        stored = worker_arrays.Stored(**spec["x"])
+        layout = worker_arrays.PixelFormat(**spec["layout"])
         labels = worker_arrays.read_labels(worker_arrays.Stored(**spec["y"]))[: spec["count"]]
         return Arrays(labels, lambda: map(layout.pixels, stored.chunks(spec["start"], spec["start"] + spec["count"])))
     root = Path(spec["root"] or cache / "data")
     if kind in ("cifar", "cifar-c"):
-        x, y = (
-            worker_tool.cifar(spec["dataset"], str(root), warn)
-            if kind == "cifar"
-            else worker_tool.cifar_c(spec["dataset"], str(root), spec["corruption"], spec["severity"])
-        )
+        if kind == "cifar":
+            x, y = worker_tool.cifar(spec["dataset"], str(root), warn)
+        else:
+            x, y = worker_tool.cifar_c(spec["dataset"], str(root), spec["corruption"], spec["severity"])
         return Arrays(y, lambda: iter([x]))
     if kind == "imagenet":
         files = worker_tool.imagenet_files()
-        if missing := [each for each in files if not (root / each).exists()]:
+        if missing := [file for file in files if not (root / file).exists()]:
             raise RuntimeError(
                 f"{len(missing):,} of the leaderboard's 5,000 ImageNet images are missing, such as "
                 f"{root.name}/{missing[0]}. Add them, or keep your own selection in a folder of another name."
             )
         return Files(root, files, fit, upright=False)  # the leaderboard ignores a photo's orientation tag
     files = list(worker_folders.class_files(root))
-    if others := [each for each in files if not worker_folders.is_image(each)]:
+    if others := [file for file in files if not worker_folders.is_image(file)]:
         message = f"Files that are not in a known image format were left out: {len(others):,}, such as {others[0]}."
         warn("files_skipped", message)
     return Files(root, list(filter(worker_folders.is_image, files)), fit, upright=True)
@@ -144,17 +150,20 @@ def sample(source: ImageSource, limit: int | None, seed: int) -> list[int]:
     count = len(source.labels)
     if limit is None or limit >= count:
         return list(range(count))
-    ranks = [hashlib.sha256(b"%d " % seed + key).digest() for key in source.lots()]
+    ranks = [hashlib.sha256(b"%d " % seed + key).digest() for key in source.sampling_keys()]
     return sorted(sorted(range(count), key=lambda index: (ranks[index], source.labels[index]))[:limit])
 
 
 def batches(source: ImageSource, chosen: Sequence[int], size: int) -> Iterator[tuple[Pixels, list[bytes]]]:
-    images, shape = zip(chosen, source.read(chosen), strict=True), None
+    """The chosen images and their digests, `size` at a time. All must have one shape."""
+    images = zip(chosen, source.read(chosen), strict=True)
+    shape: tuple[int, ...] = ()
     for start in range(0, len(chosen), size):
         rows, digests = [], []
         for _ in chosen[start : start + size]:
             index, (pixels, digest) = next(images)
-            if pixels.shape != (shape := shape or pixels.shape):
+            shape = shape or pixels.shape
+            if pixels.shape != shape:
                 raise RuntimeError(
                     f"the image {source.names[index]} has the shape {pixels.shape}, and an earlier one {shape}. "
                     f"Give the shape that the model takes, such as input_size: {list(shape)}."
@@ -164,9 +173,15 @@ def batches(source: ImageSource, chosen: Sequence[int], size: int) -> Iterator[t
         yield np.stack(rows), digests
 
 
+def _class_order(name: str) -> tuple[float, str]:
+    """Numbers by their value, and then names."""
+    digits = len(name) if name.isdecimal() else math.inf
+    return digits, name
+
+
 def arrange(classes: Sequence[str], digests: Sequence[bytes]) -> tuple[list[int], str]:
     """The order of the outcomes, which is by class and then digest, and the fingerprint of the whole."""
-    keys = [(len(name) if name.isdecimal() else 1 << 30, name) for name in classes]
+    keys = list(map(_class_order, classes))
     order = sorted(range(len(classes)), key=lambda index: (keys[index], digests[index]))
     whole = hashlib.sha256()
     for index in order:

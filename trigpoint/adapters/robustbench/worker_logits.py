@@ -35,29 +35,32 @@ class Logits:
     """`count` is told the cost of each call, in forward passes of one image."""
 
     def __init__(self, built: worker_models.Built, device: Any, warn: worker_guards.Warn) -> None:
-        self.device, self._normalise, self._warn = device, built.normalise, warn
+        self.device = device
+        self._normalise = built.normalise
+        self._warn = warn
         self.count: Callable[[float], None] = lambda cost: None
         self.outputs = 0
         self._probabilities = False
         self._module = module = built.module.to(device)
-        if any(each.training and isinstance(each, _TRAINING_LAYERS) for each in module.modules()):
+        if any(layer.training and isinstance(layer, _TRAINING_LAYERS) for layer in module.modules()):
             warn("training_mode", "The model was in training mode, and was switched to evaluation mode.")
         module.eval()
-        if stuck := [name for name, each in module.named_modules() if each.training]:
+        if stuck := [name for name, layer in module.named_modules() if layer.training]:
             raise RuntimeError(
                 f"the model stays in training mode after eval(), at {stuck[0] or 'its top level'}. "
                 "Have its train() method pass the mode on."
             )
-        floats = [each for each in module.parameters() if each.is_floating_point()]
+        floats = [weight for weight in module.parameters() if weight.is_floating_point()]
         self._dtype = floats[0].dtype if floats else torch.float32
-        for each in floats:
-            each.requires_grad_(False)  # or FAB also computes the weights' gradients, for nothing
+        for weight in floats:
+            weight.requires_grad_(False)  # or FAB also computes the weights' gradients, for nothing
 
     def _raw(self, x: Any) -> Any:
         # The copy is for a model that normalises in place, which would alter the attack's own images.
         pixels = self._normalise(x) if self._normalise else x.clone()
         result = self._module(pixels.to(self._dtype))
-        result = result["logits"] if isinstance(result, Mapping) and "logits" in result else result
+        if isinstance(result, Mapping) and "logits" in result:
+            result = result["logits"]
         if not torch.is_tensor(result) or result.ndim not in (1, 2) or len(result) != len(x):
             found = f"the shape {tuple(result.shape)}" if torch.is_tensor(result) else f"a {type(result).__name__}"
             raise TypeError(f"it returned {found}, not one row of logits for each image")
@@ -67,12 +70,16 @@ class Logits:
 
     def __call__(self, x: Any) -> Any:
         result = self._raw(x)
-        self.count(len(x) * (_WITH_GRADIENT if result.requires_grad else 1))
+        cost = _WITH_GRADIENT if result.requires_grad else 1
+        self.count(len(x) * cost)
         if self._probabilities:
             return result.clamp_min(torch.finfo(torch.float32).tiny).log()
-        return torch.cat([torch.zeros_like(result), result], dim=1) if result.shape[1] == 1 else result
+        if result.shape[1] == 1:  # one logit is that of the second class, against 0 for the first
+            return torch.cat([torch.zeros_like(result), result], dim=1)
+        return result
 
     def predict(self, pixels: Any) -> Any:
+        """The logits of a numpy batch, as numpy, with no gradient."""
         with torch.no_grad():
             logits = self(torch.from_numpy(pixels).to(self.device)).cpu()
         if not logits.isfinite().all():

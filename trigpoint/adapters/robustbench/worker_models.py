@@ -62,11 +62,14 @@ def _unsafe(name: str) -> RuntimeError:
 
 
 def own(spec: Mapping[str, Any]) -> Built:
-    folder, name = Path(spec["folder"]), spec["file"]
+    """Run the user's file and call its function. The pin covers every module that it imports from beside it."""
+    folder = Path(spec["folder"])
+    name = spec["file"]
     path = folder / name
     os.chdir(folder)
     sys.path.insert(0, str(path.parent))
-    before, code = set(sys.modules), types.ModuleType("classifier")
+    before = set(sys.modules)
+    code = types.ModuleType("classifier")
     code.__file__ = str(path)
     sys.modules[code.__name__] = code
     try:
@@ -85,9 +88,9 @@ def own(spec: Mapping[str, Any]) -> Built:
         raise RuntimeError(f"{name}:{spec['function']} returned {type(module).__name__}. Return a torch.nn.Module.")
     if spec["weights"]:
         _load_weights(module, folder / spec["weights"], spec["weights"])
-    imported = [vars(sys.modules[each]).get("__file__") for each in set(sys.modules) - before if sys.modules[each]]
-    sources = {Path(each) for each in imported if isinstance(each, str) and not each.startswith(sys.prefix)}
-    digests = sorted(hashlib.sha256(each.read_bytes()).digest() for each in sources if _is_beside(each, path))
+    imported = [vars(sys.modules[key]).get("__file__") for key in set(sys.modules) - before if sys.modules[key]]
+    sources = {Path(file) for file in imported if isinstance(file, str) and not file.startswith(sys.prefix)}
+    digests = sorted(hashlib.sha256(file.read_bytes()).digest() for file in sources if _is_beside(file, path))
     return Built(module, {"code": hashlib.sha256(b"".join(digests)).hexdigest()})
 
 
@@ -113,7 +116,8 @@ def _load_weights(module: Any, path: Path, name: str) -> None:
     if not isinstance(state, Mapping):
         raise _unsafe(name)
     nested = [key for key in ("state_dict", "model_state_dict", "model", "net") if isinstance(state.get(key), Mapping)]
-    state = state[nested[0]] if nested else state
+    if nested:
+        state = state[nested[0]]
     if set(state) != set(module.state_dict()):  # DataParallel and torch.compile put their own names in front
         state = {re.sub(r"^(module\.|_orig_mod\.)+", "", str(key)): value for key, value in state.items()}
     try:
@@ -124,13 +128,17 @@ def _load_weights(module: Any, path: Path, name: str) -> None:
 
 
 def zoo(spec: Mapping[str, Any], cache: Path, say: Callable[[str], None]) -> Built:
+    """A model of the leaderboard, whose weights must be those that the baseline measured."""
     tool = worker_tool.robustbench()
-    name, root, enums = spec["name"], Path(spec["root"] or cache / "models"), tool.model_zoo.enums
-    dataset, threat_model = enums.BenchmarkDataset(spec["dataset"]), enums.ThreatModel(spec["threat_model"])
+    name = spec["name"]
+    root = Path(spec["root"] or cache / "models")
+    enums = tool.model_zoo.enums
+    dataset = enums.BenchmarkDataset(spec["dataset"])
+    threat_model = enums.ThreatModel(spec["threat_model"])
     boards = tool.model_zoo.model_dicts[dataset]
     if name not in boards.get(threat_model, ()):
-        elsewhere = [f"Add trained_for: {each.value}." for each, models in boards.items() if name in models]
-        near = [f'Did you mean "{each}"?' for each in get_close_matches(name, boards.get(threat_model, ()), 1)]
+        elsewhere = [f"Add trained_for: {other.value}." for other, models in boards.items() if name in models]
+        near = [f'Did you mean "{other}"?' for other in get_close_matches(name, boards.get(threat_model, ()), 1)]
         way_out = [*elsewhere, *near, "Use a model ID from the leaderboard."][0]
         raise RuntimeError(f'the zoo has no model "{name}" for {dataset.value} under {threat_model.value}. {way_out}')
     checkpoint = root / f"{spec['entry']}.pt"
@@ -151,5 +159,6 @@ def zoo(spec: Mapping[str, Any], cache: Path, say: Callable[[str], None]) -> Bui
             f"the weights of {name} are not those that the baseline measured (SHA-256 {digest[:12]}, not "
             f"{spec['expected'][:12]}). Restore {spec['entry']}.pt, or accept them with --as-baseline REASON --refresh."
         )
-    transform = tool.data.get_preprocessing(dataset, threat_model, name, "Res224" if spec.get("cropped") else None)
+    preprocessing = "Res224" if spec.get("cropped") else None
+    transform = tool.data.get_preprocessing(dataset, threat_model, name, preprocessing)
     return Built(module, fit=lambda image: transform(image.convert("RGB")).numpy())
