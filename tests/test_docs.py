@@ -9,7 +9,8 @@ import typer.main
 from trigpoint.cli.app import build
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def anchors(page):
@@ -33,8 +34,8 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_lists_every_page_and_the_manual_every_command(commands):
-    readme, manual = PAGES[0].read_text(), (ROOT / "docs/commands.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    readme, manual = README.read_text(), (ROOT / "docs/commands.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
     assert [name for name in commands if not re.search(rf"`{name}\b", manual)] == []
 
 
