@@ -1,7 +1,7 @@
 """Each guide, followed from an empty folder as its reader would.
 
-A block after "Save this as `PATH`:" is written to that file. In a `console` block, a line that starts with `$` is run. It
-must exit 0, or as its comment `# exits N` says, and print the lines below it, in which `...` stands for any text.
+A block after "Save this as `PATH`:" is written to that file. In a `console` block, a line that starts with `$` is run.
+It must exit 0, or as its comment `# exits N` says, and print the lines below it, in which `...` stands for any text.
 """
 
 import os
