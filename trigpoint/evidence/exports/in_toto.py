@@ -5,9 +5,9 @@ from typing import Any
 
 from trigpoint.core.record import Record
 from trigpoint.core.shape import canonical, digest, digest_of
+from trigpoint.evidence.exports.gate_tests import GateTest, trials_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
-from trigpoint.evidence.exports.trials import GateTest, trials_of
 from trigpoint.registry.log.keys import SigningKey
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trigpoint.core.record import Record
+from trigpoint.evidence.exports.gate_tests import GateTest, trials_of
 from trigpoint.evidence.exports.text import one_line
-from trigpoint.evidence.exports.trials import GateTest, trials_of
 
 _TAGS = {"failed": "failure", "error": "error", "unsettled": "skipped"}
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import interval_words, number, subject_words
+from trigpoint.evidence.exports.gate_tests import GateTest, trials_of
 from trigpoint.evidence.exports.in_toto import record_digest
 from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
-from trigpoint.evidence.exports.trials import GateTest, trials_of
 from trigpoint.evidence.rows import ControlRow, Matrix
 
 NAMESPACE = "urn:trigpoint:oscal"
