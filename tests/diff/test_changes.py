@@ -49,7 +49,7 @@ def test_a_change_on_rolling_data_is_split_into_mix_and_within():
 
 
 @pytest.mark.parametrize("paired", [True, False])
-def test_planning_tells_what_the_gate_then_does(paired):
+def test_the_power_estimate_tells_what_the_gate_then_does(paired):
     n, draw, policy = 1500, np.random.default_rng(0), [rule(max_regression=0.02)]
     before = ones(1050, n)
     check = {"artifacts": {"outcomes": {"sha256": "0" * 64, "size": 1}}} if paired else {"rolling": True}
@@ -65,7 +65,7 @@ def test_planning_tells_what_the_gate_then_does(paired):
     assert np.mean([gate(0).undecided for _ in range(150)]) == pytest.approx(prospect.undecided, abs=0.1)
 
 
-def test_planning_says_that_a_small_group_can_never_pass():
+def test_the_power_estimate_says_that_a_small_group_can_never_pass():
     check = {"artifacts": {"outcomes": {"sha256": "0" * 64, "size": 1}}}
     record, _ = run(
         {"a": ones(800, 1000), "b": ones(16, 20)}, check=check, policy=[rule(by=["g"], max_regression=0.03)]

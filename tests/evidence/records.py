@@ -10,6 +10,7 @@ from trigpoint.core.policy import Rule
 from trigpoint.core.record import EarlierCheck, Pins
 from trigpoint.evidence.controls import TOPICS
 from trigpoint.evidence.matrix import matrices
+from trigpoint.gate.findings import bounds_of
 from trigpoint.registry.interface import Entry, Verification
 
 ALL = ("lending", "labels", "bench", "chat", "scan", "vision")
@@ -113,7 +114,7 @@ def judged(rule, verdict, measurements=()):
         Finding(
             group=each.group,
             of=each.of,
-            bound="floor" if rule.floor is not None else "ceiling" if rule.ceiling is not None else "max_regression",
+            bound=bounds_of(rule)[0],
             verdict="breach" if verdict == "waived" else verdict,
             raised=raised,
             value=each.value,
@@ -158,7 +159,7 @@ def build(
 
 
 @dataclass
-class Shelf:
+class MemoryReader:
     """The part of a reader that evidence uses, over records in the order of the log."""
 
     stored: list
@@ -194,16 +195,16 @@ class Shelf:
         return Verification(ok=self.problem is None, problem=self.problem)
 
 
-def rows(*records, standard="aisvs", **shelf):
+def rows(*records, standard="aisvs", **reader):
     """The last record's controls by id, with AISVS's edition left off."""
-    (matrix,) = matrices(Shelf(list(records), **shelf), records[-1], standard)
+    (matrix,) = matrices(MemoryReader(list(records), **reader), records[-1], standard)
     return {row.id.removeprefix("v1.01-"): row for row in matrix.controls}
 
 
-def covered(*records, standard="aisvs", **shelf):
+def covered(*records, standard="aisvs", **reader):
     return {
         name: row.status
-        for name, row in rows(*records, standard=standard, **shelf).items()
+        for name, row in rows(*records, standard=standard, **reader).items()
         if row.status != "not-covered"
     }
 

@@ -12,7 +12,7 @@ from securesystemslib.exceptions import VerificationError
 
 from tests.builders import check_record, rate, record
 from tests.evidence import validation
-from tests.evidence.records import ALL, HOSTILE, RULES, Shelf, build, figure, judged, two_windows
+from tests.evidence.records import ALL, HOSTILE, RULES, MemoryReader, build, figure, judged, two_windows
 from tests.evidence.validation import csv_rows, rendered, validate_exports, values_of, verified_statement
 from trigpoint.adapters.interface import Attachment
 from trigpoint.adapters.locks import bundled
@@ -50,7 +50,7 @@ def stored(tmp_path_factory):
 
 
 def exported(name, *records, **options):
-    return export(Shelf(list(records), **options), records[-1], name)
+    return export(MemoryReader(list(records), **options), records[-1], name)
 
 
 def summary(one):
@@ -86,7 +86,7 @@ def test_the_validators_can_fail(shared):
 @pytest.mark.parametrize("name", FORMATS)
 def test_later_windows_change_no_byte(name):
     first, second = two_windows(evidence_ref=CLAIMS)
-    assert export(Shelf([first, second]), first, name) == export(Shelf([first]), first, name)
+    assert export(MemoryReader([first, second]), first, name) == export(MemoryReader([first]), first, name)
 
 
 @pytest.mark.parametrize("group", HOSTILE)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.evidence.records import ALL, RULES, Shelf, build, covered, figure, rows, two_windows
+from tests.evidence.records import ALL, RULES, MemoryReader, build, covered, figure, rows, two_windows
 from trigpoint.core.decision import Gate, Notice
 from trigpoint.core.errors import InputError
 from trigpoint.core.plan import Claim
@@ -124,7 +124,7 @@ def test_a_failed_check_fails_the_controls_that_it_used_to_cover():
 
 def test_a_check_that_never_finished_covers_nothing_and_is_named():
     record = build(["vision"], failed=["vision"])
-    (matrix,) = matrices(Shelf([record]), record, "aisvs")
+    (matrix,) = matrices(MemoryReader([record]), record, "aisvs")
     assert covered(record) == {"C12.5.3": "partial"}
     assert '"vision" failed' in matrix.notes[0]
 
@@ -171,7 +171,9 @@ def test_monitoring_needs_another_window_that_was_no_candidate():
 def test_later_windows_add_nothing_to_an_earlier_record():
     first, second = two_windows()
     for standard in bundled_ids():
-        assert matrices(Shelf([first, second]), first, standard) == matrices(Shelf([first]), first, standard)
+        assert matrices(MemoryReader([first, second]), first, standard) == matrices(
+            MemoryReader([first]), first, standard
+        )
 
 
 def test_thresholds_must_predate_the_run_and_audits_come_yearly():
@@ -204,22 +206,22 @@ def test_a_scan_with_no_attack_among_its_cases_is_no_adversarial_evaluation():
 
 def test_a_level_takes_in_those_below_and_defaults_to_the_records():
     record = build(evidence_ref=claims(("aisvs", 2), ("iso-42001", None)))
-    shelf = Shelf([record])
-    assert [len(matrix.controls) for matrix in matrices(shelf, record)] == [57 + 110, 38]
-    assert [len(matrix.controls) for matrix in matrices(shelf, record, level=1)] == [57, 38]
-    assert [len(matrix.controls) for matrix in matrices(shelf, record, "aisvs-1.0")] == [191]
+    reader = MemoryReader([record])
+    assert [len(matrix.controls) for matrix in matrices(reader, record)] == [57 + 110, 38]
+    assert [len(matrix.controls) for matrix in matrices(reader, record, level=1)] == [57, 38]
+    assert [len(matrix.controls) for matrix in matrices(reader, record, "aisvs-1.0")] == [191]
     with pytest.raises(InputError, match="has no levels"):
-        matrices(shelf, record, "iso-42001", 1)
+        matrices(reader, record, "iso-42001", 1)
 
 
 def test_a_pack_that_changed_since_the_run_is_called_out():
     (reference,) = claims(("aisvs", 1))
     record = build(evidence_ref=[reference.model_copy(update={"digest": "f" * 64})])
-    assert "changed since the run" in matrices(Shelf([record]), record)[0].notes[0]
+    assert "changed since the run" in matrices(MemoryReader([record]), record)[0].notes[0]
 
 
 def gaps(record, standard="aisvs"):
-    return gaps_of(matrices(Shelf([record]), record, standard)[0]).gaps
+    return gaps_of(matrices(MemoryReader([record]), record, standard)[0]).gaps
 
 
 @pytest.mark.parametrize("standard", ["aisvs", "llm-top10", "eu-ai-act"])

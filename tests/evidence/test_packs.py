@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tests.evidence.records import Shelf, build
+from tests.evidence.records import MemoryReader, build
 from trigpoint.core.errors import InputError
 from trigpoint.core.plan import Claim
 from trigpoint.core.policy import Rule
@@ -138,7 +138,7 @@ def test_an_own_pack_is_kept_with_the_record_and_outlives_its_file(tmp_path):
     def statuses(**changes):
         artifacts = {"pack:acme-ml": Artifact(sha256=reference.digest, size=len(kept))}
         record = build(evidence_ref=[reference], artifacts=artifacts, declared={"board-approved": "12 May"}, **changes)
-        (matrix,) = matrices(Shelf([record], {reference.digest: kept}), record)
+        (matrix,) = matrices(MemoryReader([record], {reference.digest: kept}), record)
         assert "model-labelled" not in matrix.disclaimer
         return {row.id: row.status for row in matrix.controls}
 

@@ -1,11 +1,11 @@
-"""What the gate's decision holds, and how its parts add up to it. `gate.rules` judges the parts."""
+"""What the gate's decision holds, and how its parts add up to it. `gate.judging` judges each rule."""
 
 from collections.abc import Iterable
 from typing import Literal, Self
 
 from pydantic import Field
 
-from trigpoint.core.measurement import Group, Interval
+from trigpoint.core.measurement import Group, Interval, Key
 from trigpoint.core.policy import Action
 from trigpoint.core.shape import Shape
 
@@ -90,6 +90,10 @@ class RuleResult(Shape):
     """The waiver or review that was applied, in words."""
     findings: tuple[Finding, ...] = ()
     """One per group and bound."""
+
+    def key_of(self, finding: Finding) -> Key:
+        """The key of the measurement that one of its findings is about."""
+        return Key(self.check, self.metric, self.by, finding.group, tuple(sorted(finding.of.items())))
 
 
 class Notice(Shape):

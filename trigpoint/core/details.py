@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import Field, JsonValue, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.shape import Shape
@@ -48,3 +48,15 @@ class Details(Shape):
     @classmethod
     def of(cls, check: CheckRecord) -> Self:
         return cls.model_validate(check.details)
+
+
+class AttackPins(Shape):
+    """The instrument pins that name an adversarial attack, each as the adapter pinned it."""
+
+    attack: JsonValue = None
+    attacks: JsonValue = None
+    eps: JsonValue = None
+
+    @classmethod
+    def of(cls, check: CheckRecord) -> Self:
+        return cls.model_validate(check.pins.instrument)

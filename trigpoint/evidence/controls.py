@@ -55,6 +55,7 @@ _OWN_KIND = "x-"
 
 
 def kind_words(kind: str) -> str:
+    """A kind of evidence in words. One from an outside adapter keeps its own name."""
     return f"cases on {kind.removeprefix('topic:')}" if kind.startswith("topic:") else KINDS.get(kind, kind)
 
 
@@ -62,8 +63,11 @@ def check_words(kind: str, qualifiers: Sequence[str]) -> str:
     """Such as "a vulnerability scan (giskard) with a frozen suite of probes and cases on bias, hallucination"."""
     topics = [each.removeprefix("topic:") for each in qualifiers if each.startswith("topic:")]
     having = [kind_words(each) for each in qualifiers if not each.startswith("topic:")]
-    having += [f"cases on {', '.join(topics)}"] if topics else []
-    return kind_words(kind) + (f" with {' and '.join(having)}" if having else "")
+    if topics:
+        having.append(f"cases on {', '.join(topics)}")
+    if not having:
+        return kind_words(kind)
+    return f"{kind_words(kind)} with {' and '.join(having)}"
 
 
 class Need(Planned):
@@ -143,7 +147,10 @@ class Control(Planned):
 
     @property
     def reach(self) -> Support:
-        return self.support or ("partial" if self.needs or self.signed_log else "none")
+        """Its `support`, with the default filled in."""
+        if self.support:
+            return self.support
+        return "partial" if self.needs or self.signed_log else "none"
 
 
 class Pack(Planned):

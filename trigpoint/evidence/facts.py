@@ -24,12 +24,13 @@ _RULES: dict[Fact, tuple[str, Callable[[RuleResult], bool]]] = {
 
 
 def bears_on(need: Need, metric: str, by: Sequence[str]) -> bool:
+    """Whether a figure or a rule with this metric and `by` is one that the need is about."""
     named = not need.metrics or any(fnmatchcase(metric.lower(), pattern.lower()) for pattern in need.metrics)
     return named and (bool(by) or not need.by_group)
 
 
 @dataclass(frozen=True)
-class Witness:
+class CheckFacts:
     """A finished check, with only the measurements and rules that bear on a need."""
 
     name: str
@@ -43,7 +44,8 @@ class Witness:
     def check(self) -> CheckRecord:
         return self.record.checks[self.name]
 
-    def testify(self) -> list[str | Step]:
+    def answers(self) -> list[str | Step]:
+        """For each fact that the need asks for, a sentence if the check shows it, and otherwise a step to take."""
         answers = [_ANSWERS[fact](self) for fact in self.need.shows if fact in _ANSWERS]
         return answers + [self._rule(words, fits) for words, fits in _rules_asked(self.need)]
 
@@ -54,37 +56,36 @@ class Witness:
         fitting = [rule for rule in self.rules if fits(rule)]
         # A breached rule is still a rule; that it counts against the control is told among its problems.
         if decided := [rule for rule in fitting if rule.verdict != "inconclusive"]:
-            rule = min(decided, key=lambda rule: rule.verdict != "pass")
-            return f'"{self.name}" has the rule {rule_words(rule)}' + (
-                ", and met it." if rule.verdict == "pass" else "."
-            )
+            rule = next((rule for rule in decided if rule.verdict == "pass"), decided[0])
+            ending = ", and met it." if rule.verdict == "pass" else "."
+            return f'"{self.name}" has the rule {rule_words(rule)}{ending}'
         if fitting:
             return self._change(f'Give "{self.name}" enough data to decide its rule {rule_words(fitting[0])}.')
         return _rule_step(self.need, words, self.name)
 
-    def pins(self) -> str | Step:
+    def _pins(self) -> str | Step:
         check = self.check
         if check.version != "unknown" and (check.fingerprint or check.files or check.pins.data):
             return f'The tool and the data of "{self.name}" are pinned.'
         return self._change(f'Pin the tool and the data of "{self.name}" to a version and a digest.')
 
-    def rationale(self) -> str | Step:
+    def _rationale(self) -> str | Step:
         if (self.check.rationale or "").strip():
             return f'The record keeps why the metrics of "{self.name}" were chosen.'
         return self._change(f'Give "{self.name}" a rationale.')
 
-    def all_defined(self) -> str | Step:
+    def _all_defined(self) -> str | Step:
         defined = [each.metric for each in self.measurements if each.value is not None]
         if all(any(fnmatchcase(metric, pattern) for metric in defined) for pattern in self.need.metrics):
             return f'"{self.name}" reports {" and ".join(self.need.metrics) or "its metrics"} together.'
         return self._change(f'Have "{self.name}" report each of {", ".join(self.need.metrics)}.')
 
-    def per_class(self) -> str | Step:
+    def _per_class(self) -> str | Step:
         if any("class" in each.of for each in self.measurements):
             return f'"{self.name}" reports each class by itself.'
         return self._change(f'If the model assigns classes, have "{self.name}" measure each of them.')
 
-    def compared(self) -> str | Step:
+    def _compared(self) -> str | Step:
         diff = self.record.diff
         if diff is None:
             return LATER_WINDOW
@@ -93,7 +94,7 @@ class Witness:
             return f'"{self.name}" was compared with the baseline {diff.baseline[:12]}.'
         return Step(kind="window", check=self.name, words=f'Accept a baseline that "{self.name}" can be compared with.')
 
-    def earlier_rule(self) -> str | Step:
+    def _earlier_rule(self) -> str | Step:
         decided = [rule for rule in self.rules if rule.verdict != "inconclusive"]
         if not decided:
             return self._rule(*_RULES["rule"])
@@ -102,11 +103,13 @@ class Witness:
             return f'A rule on "{self.name}" was on the log, in the baseline {baseline.id[:12]}, before this run.'
         return LATER_WINDOW
 
-    def windows(self) -> str | Step:
+    def _windows(self) -> str | Step:
         earlier = self._previous()
-        return f'"{self.name}" also ran in the window {earlier.window}.' if earlier else LATER_WINDOW
+        if earlier is None:
+            return LATER_WINDOW
+        return f'"{self.name}" also ran in the window {earlier.window}.'
 
-    def yearly(self) -> str | Step:
+    def _yearly(self) -> str | Step:
         earlier = self._previous()
         if earlier is None:
             return LATER_WINDOW
@@ -115,7 +118,7 @@ class Witness:
             return Step(kind="window", check=self.name, words=f'Run "{self.name}" again within a year.')
         return f'"{self.name}" ran on {then.date()} and again, within a year, on {now.date()}.'
 
-    def new_revision(self) -> str | Step:
+    def _new_revision(self) -> str | Step:
         earlier = self._previous()
         if earlier and earlier.model.revision != self.record.model.revision:
             return f'"{self.name}" ran again when {earlier.model.revision} became {self.record.model.revision}.'
@@ -130,28 +133,30 @@ class Witness:
         return earlier if any(bears_on(self.need, each.metric, each.by) for each in defined) else None
 
 
-_ANSWERS: dict[Fact, Callable[[Witness], str | Step]] = {
-    "pins": Witness.pins,
-    "rationale": Witness.rationale,
-    "all_defined": Witness.all_defined,
-    "per_class": Witness.per_class,
-    "compared": Witness.compared,
-    "earlier_rule": Witness.earlier_rule,
-    "windows": Witness.windows,
-    "yearly": Witness.yearly,
-    "new_revision": Witness.new_revision,
+_ANSWERS: dict[Fact, Callable[[CheckFacts], str | Step]] = {
+    "pins": CheckFacts._pins,
+    "rationale": CheckFacts._rationale,
+    "all_defined": CheckFacts._all_defined,
+    "per_class": CheckFacts._per_class,
+    "compared": CheckFacts._compared,
+    "earlier_rule": CheckFacts._earlier_rule,
+    "windows": CheckFacts._windows,
+    "yearly": CheckFacts._yearly,
+    "new_revision": CheckFacts._new_revision,
 }
 
 
 def options_met(need: Need, provides: Sequence[str]) -> list[tuple[str, ...]]:
+    """The need's sets of kinds of evidence that a check provides in full."""
     return [option for option in need.options if set(option) <= set(provides)]
 
 
 def steps_for_a_new_check(need: Need) -> list[Step]:
     """What a check that is not there yet would need besides."""
     steps = [_rule_step(need, words, None) for words, _ in _rules_asked(need)]
-    later = {"compared", "earlier_rule", "windows", "yearly", "new_revision"} & set(need.shows)
-    return steps + ([LATER_WINDOW] if later else [])
+    if {"compared", "earlier_rule", "windows", "yearly", "new_revision"} & set(need.shows):
+        steps.append(LATER_WINDOW)
+    return steps
 
 
 def _rules_asked(need: Need) -> list[tuple[str, Callable[[RuleResult], bool]]]:
@@ -173,8 +178,12 @@ def _at_least(high: float | None, low: float | None) -> bool:
 
 
 def _rule_step(need: Need, words: str, check: str | None) -> Step:
-    scope = f" on {' or '.join(need.metrics)}" if need.metrics else ""
-    scope += " by group" if need.by_group else ""
+    scope = ""
+    metrics = need.metrics
+    if need.metrics:
+        scope += f" on {' or '.join(need.metrics)}"
+    if need.by_group:
+        scope += " by group"
+        metrics = (*metrics, "by group")
     target = f'"{check}"' if check else "that check"
-    narrow = (*need.metrics, *(["by group"] if need.by_group else []))
-    return Step(kind="rule", check=check, metrics=narrow, words=f"Give {target} {words}{scope}.")
+    return Step(kind="rule", check=check, metrics=metrics, words=f"Give {target} {words}{scope}.")

@@ -43,12 +43,16 @@ class _Tally:
 
 
 def gaps_of(matrix: Matrix) -> Gaps:
+    """The steps that the matrix's controls lack, merged where one addition would do for several."""
     tallies: defaultdict[_Key, _Tally] = defaultdict(_Tally)
     for row in matrix.controls:
         for step in row.missing:
             for key, parts in _ways(step).items():
                 tallies[key].parts += parts
-                (tallies[key].covers if len(row.missing) == 1 else tallies[key].helps).append(row.id)
+                if len(row.missing) == 1:
+                    tallies[key].covers.append(row.id)
+                else:
+                    tallies[key].helps.append(row.id)
     gaps = [
         Gap(kind=key[0], words=_words(key, tally), covers=tuple(tally.covers), helps=tuple(dict.fromkeys(tally.helps)))
         for key, tally in tallies.items()
@@ -58,7 +62,7 @@ def gaps_of(matrix: Matrix) -> Gaps:
         level=matrix.level,
         record=matrix.record,
         gaps=tuple(sorted(gaps, key=lambda gap: (-len(gap.covers), -len(gap.helps), gap.words))),
-        out_of_reach=sum(row.support == "none" for row in matrix.controls),
+        out_of_reach=[row.support for row in matrix.controls].count("none"),
     )
 
 
@@ -81,4 +85,5 @@ def _words(key: _Key, tally: _Tally) -> str:
     if kind == "check" and not name.endswith("."):
         return f"Add {check_words(name, parts)}."
     # A floor or a block-release rule is also "a rule".
-    return " ".join([words for words in parts if words != f'Give "{name}" a rule.'] or parts) or name
+    specific = [words for words in parts if words != f'Give "{name}" a rule.']
+    return " ".join(specific or parts) or name

@@ -15,13 +15,13 @@ from pathlib import Path
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import EvidenceRef, Record
 from trigpoint.evidence.controls import Control, Pack
-from trigpoint.evidence.needs import NeedAssessment, stand
+from trigpoint.evidence.needs import NeedAssessment, assess_need
 from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import STATUSES, ControlRow, ControlStatus, Matrix, Step
 from trigpoint.registry.interface import Reader
 
-__all__ = ["ControlRow", "Matrix", "matrices"]
+__all__ = ["Matrix", "matrices"]
 
 NO_CLAIM = "This is evidence for an auditor to weigh: no record establishes compliance or a level."
 MODEL_LABELLED = "The mapping is model-labelled, and no standards body endorses it."
@@ -39,14 +39,14 @@ def matrices(reader: Reader, record: Record, standard: str | None = None, level:
     # One --level over several standards is meant for those that have levels.
     for found in [found for found in packs if found.pack.levels] or packs:
         found.check_level(level)
-    return [_matrix(found, level if found.pack.levels else None, record, past) for found in packs]
+    return [_matrix(found, level, record, past) for found in packs]
 
 
 def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
-    kept = record.artifacts.get(f"pack:{standard}")
-    if kept is None:
+    stored = record.artifacts.get(f"pack:{standard}")
+    if stored is None:
         return find_pack(standard, Path(), [reference.standard for reference in record.evidence_ref])
-    content = reader.artifact(kept)
+    content = reader.artifact(stored)
     if content is None:
         raise InputError(f"the record's copy of the pack {standard} is withheld. Give its file with --standard.")
     return own_pack(f"the pack {standard}", content)
@@ -55,13 +55,17 @@ def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
 def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHistory) -> Matrix:
     pack = found.pack
     named = [reference for reference in record.evidence_ref if reference.standard == pack.id]
+    if not pack.levels:
+        level = None
     if level is None and named and all(reference.level for reference in named):
         level = max(reference.level or 0 for reference in named)
     asked = [control for control in pack.controls if level is None or (control.level or 0) <= level]
     rows = tuple(_row(pack, control, record, past) for control in asked)
     tally = Counter(row.status for row in rows)
     counts = {status: tally[status] for status in STATUSES}
-    summary = f"Evidence for {counts['evidenced']} of {len(rows)} {pack.noun}{'' if len(rows) == 1 else 's'}; "
+    noun = pack.noun if len(rows) == 1 else f"{pack.noun}s"
+    mapping = "The mapping is that of your own pack." if found.own else MODEL_LABELLED
+    summary = f"Evidence for {counts['evidenced']} of {len(rows)} {noun}; "
     summary += f"{counts['partial']} partial, {counts['failing']} failing, {counts['not-covered']} not covered."
     return Matrix(
         standard=pack.id,
@@ -75,7 +79,7 @@ def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHist
         counts=counts,
         summary=summary,
         notes=_notes(found, named, record),
-        disclaimer=f"{NO_CLAIM} {'The mapping is that of your own pack.' if found.own else MODEL_LABELLED}",
+        disclaimer=f"{NO_CLAIM} {mapping}",
         controls=rows,
     )
 
@@ -87,25 +91,28 @@ def _notes(found: FoundPack, named: list[EvidenceRef], record: Record) -> tuple[
         notes.append("This record is a candidate run, not a released window.")
     if named and named[0].digest != found.digest:
         notes.append(f"The pack has changed since the run, which used the one with digest {named[0].digest[:12]}.")
-    return (*notes, *filter(None, [found.pack.note]))
+    if found.pack.note:
+        notes.append(found.pack.note)
+    return tuple(notes)
 
 
 def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> ControlRow:
-    standings = [stand(need, record, past) for need in control.needs]
+    """Follows the numbered steps at the top of this module."""
+    assessments = [assess_need(need, record, past) for need in control.needs]
     conditions = (*control.only_if, *control.assumes)
     declared = {name: record.declared[name] for name in conditions if _declares(record.declared.get(name, ""))}
     undeclared = {name: pack.declarations[name] for name in conditions if name not in declared}
-    missing = list(dict.fromkeys(step for standing in standings for step in standing.missing))
+    missing = list(dict.fromkeys(step for assessment in assessments for step in assessment.missing))
 
     status: ControlStatus = "evidenced" if control.reach == "full" else "partial"
-    if control.reach == "none" or undeclared.keys() & control.only_if or not all(each.sources for each in standings):
+    if control.reach == "none" or undeclared.keys() & control.only_if or not all(each.sources for each in assessments):
         status = "not-covered"
     elif missing:
         status = "partial" if control.reach == "full" else "not-covered"
     if control.signed_log and status != "not-covered":
-        standings.append(_log(past))
-    failures = [failure for standing in standings for failure in standing.failures]
-    doubts = [doubt for standing in standings for doubt in standing.doubts]
+        assessments.append(_log(past))
+    failures = [failure for assessment in assessments for failure in assessment.failures]
+    doubts = [doubt for assessment in assessments for doubt in assessment.doubts]
     if status != "not-covered" and failures:
         status = "failing"
     elif status == "evidenced" and (doubts or undeclared):
@@ -113,7 +120,9 @@ def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> Co
 
     needed = [name for name in undeclared if name in control.only_if or (control.reach == "full" and not missing)]
     missing += [Step(kind="declaration", words=f"If it holds, declare {name}: {undeclared[name]}") for name in needed]
-    covered = status != "not-covered"
+    if status == "not-covered":  # it cites nothing, for or against
+        assessments = []
+        failures = doubts = []
     return ControlRow(
         id=control.id,
         oscal_id=pack.token(control),
@@ -122,9 +131,9 @@ def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> Co
         section=control.section,
         status=status,
         support=control.reach,
-        sources=tuple(source for standing in standings for source in standing.sources if covered),
-        shown=tuple(dict.fromkeys(fact for standing in standings for fact in standing.shown if covered)),
-        problems=tuple(dict.fromkeys([*failures, *doubts])) if covered else (),
+        sources=tuple(source for assessment in assessments for source in assessment.sources),
+        shown=tuple(dict.fromkeys(fact for assessment in assessments for fact in assessment.shown)),
+        problems=tuple(dict.fromkeys([*failures, *doubts])),
         declared=declared,
         undeclared=undeclared,
         missing=tuple(missing),

@@ -3,23 +3,27 @@
 All that a need asks must hold for one and the same check: a floor on a fairness check says nothing of an attack.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
 
-from trigpoint.core.decision import RuleResult
-from trigpoint.core.measurement import Measurement
+from trigpoint.core.decision import Finding, RuleResult
+from trigpoint.core.details import Details
+from trigpoint.core.intervals import as_bounds
+from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
 from trigpoint.evidence.controls import Need, check_words, kind_words
-from trigpoint.evidence.facts import Witness, bears_on, options_met, steps_for_a_new_check
+from trigpoint.evidence.facts import CheckFacts, bears_on, options_met, steps_for_a_new_check
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
 from trigpoint.evidence.wording import VERDICTS, rule_words
 
 FIGURES = 8
 _ROUNDING = 1e-12
+_BREACHED, _UNDECIDED, _PASSED, _UNRULED, _TRIVIAL = range(5)
+"""How telling a figure is, the most first."""
 
 
 @dataclass
@@ -33,22 +37,27 @@ class NeedAssessment:
     missing: list[Step] = field(default_factory=list)
 
 
-def stand(need: Need, record: Record, past: PriorHistory) -> NeedAssessment:
-    tried = [standing for name in sorted(record.checks) if (standing := _try(need, name, record, past))]
-    found = [standing for standing in tried if standing.sources]
-    best = min(found, key=lambda standing: len(standing.missing), default=None)
-    kept = found if need.every else [each for each in found if not each.missing] or ([best] if best else [])
+def assess_need(need: Need, record: Record, past: PriorHistory) -> NeedAssessment:
+    """What the record's checks show for one need, what counts against it, and what is missing."""
+    tried = [assessment for name in sorted(record.checks) if (assessment := _assess_check(need, name, record, past))]
+    cited = [assessment for assessment in tried if assessment.sources]
+    if cited and not need.every:
+        complete = [assessment for assessment in cited if not assessment.missing]
+        cited = complete or [min(cited, key=lambda assessment: len(assessment.missing))]
+    missing = [step for assessment in cited for step in assessment.missing]
+    if not cited:
+        missing = _absent(need, record)
     return NeedAssessment(
-        sources=[source for each in kept for source in each.sources],
-        shown=[fact for each in kept for fact in each.shown],
+        sources=[source for assessment in cited for source in assessment.sources],
+        shown=[fact for assessment in cited for fact in assessment.shown],
         # One check that does well never hides another of its kind that does not.
-        failures=[failure for each in tried for failure in each.failures],
-        doubts=[doubt for each in tried for doubt in each.doubts],
-        missing=[step for each in kept for step in each.missing] if kept else _absent(need, record),
+        failures=[failure for assessment in tried for failure in assessment.failures],
+        doubts=[doubt for assessment in tried for doubt in assessment.doubts],
+        missing=missing,
     )
 
 
-def _try(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
+def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
     check = record.checks[name]
     if check.status == "failed":
         return _failed(need, name, record, past)
@@ -58,30 +67,31 @@ def _try(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAsses
         return None
     rules = [rule for rule in record.gate.rules if rule.check == name]
     bearing = [rule for rule in rules if bears_on(need, rule.metric, rule.by)]
-    standing = NeedAssessment()
+    assessment = NeedAssessment()
     for rule in rules:
-        _weigh(rule, standing, decisive=rule in bearing and not need.about_process)
-    standing.doubts += [notice.message for notice in record.gate.notices if notice.check == name]
+        _weigh(rule, assessment, decisive=rule in bearing and not need.about_process)
+    assessment.doubts += [notice.message for notice in record.gate.notices if notice.check == name]
     figures = [each for each in measured if each.value is not None and each.kind != "count"]
     if not figures:
-        standing.doubts.append(f'"{name}" has no defined measurement for this.')
-        return standing
-    standing.doubts += _out_of_bounds(need, figures)
-    answers = Witness(name, need, record, past, measured, bearing).testify()
-    standing.shown = [answer for answer in answers if isinstance(answer, str)]
-    standing.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
+        assessment.doubts.append(f'"{name}" has no defined measurement for this.')
+        return assessment
+    assessment.doubts += _out_of_bounds(need, figures)
+    answers = CheckFacts(name, need, record, past, measured, bearing).answers()
+    assessment.shown = [answer for answer in answers if isinstance(answer, str)]
+    assessment.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
+    details = Details.of(check)
     source = CitedCheck(
         check=name,
         tool=check.tool,
         version=check.version,
-        conditions=check.conditions,
-        measurements=_most_telling(figures, bearing, check.details.get("headline")),
+        conditions=details.conditions,
+        measurements=_most_telling(figures, bearing, details.headline),
         measured=len(figures),
         rules={rule.id: rule.verdict for rule in bearing},
-        cases=_cases(options, check.details.get("topics")),
+        cases=_cases(options, details.topics or {}),
     )
-    standing.sources.append(source)
-    return standing
+    assessment.sources.append(source)
+    return assessment
 
 
 def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
@@ -89,25 +99,28 @@ def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAs
     problem = f'The check "{name}" failed: {check.error or "no cause was recorded"}'
     if need.about_process:
         return NeedAssessment(doubts=[problem])
-    earlier = past.last_finished(name)
-    if not options_met(need, (*check.provides, *(earlier.provides if earlier else ()))):
+    provides = check.provides
+    if earlier := past.last_finished(name):
+        provides += earlier.provides
+    if not options_met(need, provides):
         return None
     return NeedAssessment(sources=[CitedCheck(check=name, tool=check.tool, version=check.version)], failures=[problem])
 
 
-def _weigh(rule: RuleResult, standing: NeedAssessment, *, decisive: bool) -> None:
+def _weigh(rule: RuleResult, assessment: NeedAssessment, *, decisive: bool) -> None:
     subject = f'The rule {rule_words(rule)} on "{rule.check}"'
-    if rule.verdict != "pass":
-        against = standing.failures if decisive and rule.verdict != "inconclusive" else standing.doubts
-        against.append(f"{subject} is {VERDICTS[rule.verdict]}.")
-    elif spared := sum(finding.verdict == "not-judged" for finding in rule.findings):
-        standing.doubts.append(f"{subject} did not judge {plural(spared, 'small group')}.")
+    if rule.verdict == "pass":
+        if not_judged := [finding for finding in rule.findings if finding.verdict == "not-judged"]:
+            assessment.doubts.append(f"{subject} did not judge {plural(len(not_judged), 'small group')}.")
+    elif decisive and rule.verdict != "inconclusive":
+        assessment.failures.append(f"{subject} is {VERDICTS[rule.verdict]}.")
+    else:
+        assessment.doubts.append(f"{subject} is {VERDICTS[rule.verdict]}.")
 
 
 def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[str]:
     """A rule that holds one attribute within the control's bound says nothing of another that was measured too."""
-    low = -inf if need.floor is None else need.floor
-    high = inf if need.ceiling is None else need.ceiling
+    low, high = as_bounds((need.floor, need.ceiling))
     beyond = [(max(low - each.value, each.value - high), each) for each in figures if each.value is not None]
     outside = [each for excess, each in sorted(beyond, key=lambda pair: -pair[0]) if excess > _ROUNDING]
     if not outside:
@@ -121,32 +134,40 @@ def _figure(measurement: Measurement) -> CitedMeasurement:
 
 
 def _most_telling(
-    measurements: Sequence[Measurement], rules: Sequence[RuleResult], headline: object
+    measurements: Sequence[Measurement], rules: Sequence[RuleResult], headline: str | None
 ) -> tuple[CitedMeasurement, ...]:
     """What a rule did not pass, the check's headline, what a rule judged (nearest its bound first), overall ones."""
-    verdicts: dict[tuple[object, ...], tuple[int, float]] = {}
+    ranks: dict[Key, tuple[int, float]] = {}
     for rule in rules:
         for finding in rule.findings:
-            key = (rule.metric, rule.by, finding.group, tuple(sorted(finding.of.items())))
-            margin = {"floor": 1, "ceiling": -1}.get(finding.bound, 0) * (finding.value or 0.0)
-            rank = ({"breach": 0, "pass": 2}.get(finding.verdict, 1), margin)
-            verdicts[key] = min(rank, verdicts.get(key, rank))
+            key = rule.key_of(finding)
+            rank = _rank(finding)
+            ranks[key] = min(rank, ranks.get(key, rank))
 
-    def place(each: Measurement) -> tuple[tuple[int, float], bool]:
-        standing = verdicts.get(each.key[1:], (3, 0.0))
-        if each.metric == headline and not each.by:
-            return min(standing, (2, -inf)), False
+    def sort_key(figure: Measurement) -> tuple[tuple[int, float], bool]:
+        rank = ranks.get(figure.key, (_UNRULED, 0.0))
+        if figure.metric == headline and not figure.by:
+            return min(rank, (_PASSED, -inf)), False
         # A reference group against itself passes by definition, and tells nothing.
-        exact = bool(each.group) and each.ci is not None and each.ci[0] == each.ci[1] == each.better
-        return (4, 0.0) if exact and standing[0] > 1 else standing, bool(each.group)
+        is_reference = bool(figure.group) and figure.ci is not None and figure.ci[0] == figure.ci[1] == figure.better
+        if is_reference and rank[0] >= _PASSED:
+            rank = (_TRIVIAL, 0.0)
+        return rank, bool(figure.group)
 
-    ranked = sorted(measurements, key=place)
+    ranked = sorted(measurements, key=sort_key)
     return tuple(map(_figure, ranked[:FIGURES]))
 
 
-def _cases(options: Sequence[tuple[str, ...]], counts: object) -> dict[str, int]:
+def _rank(finding: Finding) -> tuple[int, float]:
+    """By verdict, then the lowest value first under a floor, and the highest first under a ceiling."""
+    by_verdict = {"breach": _BREACHED, "pass": _PASSED}.get(finding.verdict, _UNDECIDED)
+    value = finding.value or 0.0
+    return by_verdict, {"floor": value, "ceiling": -value, "max_regression": 0.0}[finding.bound]
+
+
+def _cases(options: Sequence[tuple[str, ...]], counts: Mapping[str, int]) -> dict[str, int]:
     topics = [kind.removeprefix("topic:") for option in options for kind in option if kind.startswith("topic:")]
-    return {topic: counts[topic] for topic in topics if topic in counts} if isinstance(counts, dict) else {}
+    return {topic: counts[topic] for topic in topics if topic in counts}
 
 
 def _absent(need: Need, record: Record) -> list[Step]:
@@ -159,7 +180,8 @@ def _absent(need: Need, record: Record) -> list[Step]:
     if near := next((option for option in options if option[0] in having), None):
         name = having[near[0]]
         lacking = [kind_words(each) for each in near if each not in record.checks[name].provides]
-        figures = f"figures{' by group' if need.by_group else ''} for {' or '.join(need.metrics) or 'a metric'}"
+        figures = "figures by group" if need.by_group else "figures"
+        figures += f" for {' or '.join(need.metrics) or 'a metric'}"
         words = f'Give "{name}" {" and ".join(lacking) or figures}.'
         step = Step(kind="setting", check=name, provides=kinds, words=words)
     else:

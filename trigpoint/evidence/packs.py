@@ -22,6 +22,8 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 
 @dataclass(frozen=True)
 class FoundPack:
+    """A pack with the bytes that it was read from. `own` marks a user's pack, which the record keeps a copy of."""
+
     pack: Pack
     content: bytes = field(repr=False)
     own: bool
@@ -31,6 +33,7 @@ class FoundPack:
         return digest(self.content)
 
     def check_level(self, level: int | None) -> None:
+        """Refuse a level that the pack does not have."""
         levels = self.pack.levels
         if level is not None and not levels:
             raise InputError(f"{self.pack.id} has no levels. Leave the level out.")
@@ -47,7 +50,8 @@ def resolve_claim(claim: Claim, folder: Path) -> tuple[EvidenceRef, bytes | None
     found = find_pack(claim.standard, folder)
     found.check_level(claim.level)
     reference = EvidenceRef(standard=found.pack.id, edition=found.pack.edition, level=claim.level, digest=found.digest)
-    return reference, found.content if found.own else None
+    own_content = found.content if found.own else None
+    return reference, own_content
 
 
 def declarations(claims: Iterable[Claim], folder: Path) -> Mapping[str, str]:
@@ -67,10 +71,12 @@ def declarations(claims: Iterable[Claim], folder: Path) -> Mapping[str, str]:
 
 
 def is_path(standard: str) -> bool:
+    """Whether a plan's `standard` looks like a file, and not like the id of a bundled pack."""
     return standard.lower().endswith(_SUFFIXES) or "/" in standard
 
 
 def find_pack(standard: str, folder: Path, also_known: Iterable[str] = ()) -> FoundPack:
+    """A bundled pack by its id, or a user's by its path from `folder`. `also_known` adds to the suggestions."""
     name = standard.strip().lower().removeprefix("owasp-")
     name = CURRENT.get(name, name)
     if name in bundled_ids():
@@ -102,6 +108,7 @@ def _read(path: str, folder: Path) -> bytes:
 
 @cache
 def own_pack(name: str, content: bytes) -> FoundPack:
+    """Read and check a user's pack. `name` is what its error messages call it."""
     # Imported here, so that a plan that names only bundled packs pays for no second schema.
     from trigpoint.plans.checking import build, check_schema
     from trigpoint.plans.document import Document

@@ -1,6 +1,7 @@
 """What the log held when a record was written. Later windows are left out, so that its evidence never changes."""
 
 from functools import cached_property
+from itertools import takewhile
 
 from trigpoint.core.record import CheckRecord, EarlierCheck, Record
 from trigpoint.registry.interface import Reader, Verification
@@ -27,8 +28,10 @@ class PriorHistory:
     def last_finished(self, check: str) -> CheckRecord | None:
         """The check as it last finished, which tells what a failed one would have given."""
         last = next((each for each in reversed(self._checks) if each.check == check), None)
-        earlier = self._load(last.record).checks[check] if last else None
-        return earlier if earlier and earlier.tool == self._record.checks[check].tool else None
+        if last is None:
+            return None
+        earlier = self._load(last.record).checks[check]
+        return earlier if earlier.tool == self._record.checks[check].tool else None
 
     def previous_window(self, check: str) -> Record | None:
         """The latest record of another window in which the check finished."""
@@ -39,7 +42,7 @@ class PriorHistory:
     @cached_property
     def _earlier_ids(self) -> frozenset[str]:
         ids = [entry.id for entry in self._reader.history(self._record.model.id)]
-        return frozenset(ids[: ids.index(self._record.id)] if self._record.id in ids else ids)
+        return frozenset(takewhile(lambda record_id: record_id != self._record.id, ids))
 
     @cached_property
     def _checks(self) -> list[EarlierCheck]:

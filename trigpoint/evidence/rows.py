@@ -24,10 +24,14 @@ class CitedMeasurement(Subject):
 
     @property
     def words(self) -> str:
-        aside = [interval_words(self.ci)] if self.ci else []
-        aside += [f"n = {self.n:,}"] if self.n is not None else []
-        name = subject_words(self.metric, self.by, self.group, self.of)
-        return f"{name}: {number(self.value)}" + (f" ({', '.join(aside)})" if aside else "")
+        """Such as "accuracy: 0.850 (0.794 to 0.893, n = 200)"."""
+        words = f"{subject_words(self.metric, self.by, self.group, self.of)}: {number(self.value)}"
+        aside = []
+        if self.ci:
+            aside.append(interval_words(self.ci))
+        if self.n is not None:
+            aside.append(f"n = {self.n:,}")
+        return f"{words} ({', '.join(aside)})" if aside else words
 
 
 class CitedCheck(Shape):
@@ -47,6 +51,22 @@ class CitedCheck(Shape):
     """The verdict of each rule on those measurements, by the rule's id."""
     cases: dict[str, int] = Field(default_factory=dict)
     """How many cases ran on each topic that the control asks for."""
+
+    def words(self, figures: int) -> str:
+        """The check, its tool and its conditions, then its cases and at most so many figures."""
+        about = f"{self.tool} {self.version}"
+        if self.conditions:
+            about += f"; {self.conditions}"
+        name = f"{self.check} ({about})"
+
+        facts = []
+        if self.cases:
+            facts.append("cases run: " + ", ".join(f"{count:,} on {topic}" for topic, count in self.cases.items()))
+        shown = self.measurements[:figures]
+        facts += [figure.words for figure in shown]
+        if figures and (more := self.measured - len(shown)):
+            facts.append(f"{more:,} more")
+        return f"{name}: {'; '.join(facts)}" if facts else name
 
 
 class Step(Shape):
@@ -93,20 +113,14 @@ class ControlRow(Shape):
     def account(self, figures: int = 3) -> list[tuple[str, str]]:
         """All that there is to say of it, as labels and sentences."""
         lines = [("Against", problem) for problem in self.problems]
-        for source in self.sources:
-            facts = [f"{count:,} on {topic}" for topic, count in source.cases.items()]
-            facts = [f"cases run: {', '.join(facts)}"] if facts else []
-            facts += [figure.words for figure in source.measurements[:figures]]
-            more = source.measured - len(source.measurements[:figures])
-            facts += [f"{more:,} more"] if more and figures else []
-            under = f"; {source.conditions}" if source.conditions else ""
-            name = f"{source.check} ({source.tool} {source.version}{under})"
-            lines.append(("Check", f"{name}: {'; '.join(facts)}" if facts else name))
+        lines += [("Check", source.words(figures)) for source in self.sources]
         lines += [("Shown", fact) for fact in self.shown]
         lines += [("Declared", f"{name}: {words}") for name, words in self.declared.items()]
         lines += [("Undeclared", f"{name}: {meaning}") for name, meaning in self.undeclared.items()]
         lines += [("Needs", step.words) for step in self.missing if step.kind != "declaration"]
-        return lines + ([("Unproven", self.not_shown)] if self.not_shown else [])
+        if self.not_shown:
+            lines.append(("Unproven", self.not_shown))
+        return lines
 
 
 class Matrix(Shape):
@@ -136,5 +150,9 @@ class Matrix(Shape):
 
     @property
     def title(self) -> str:
-        edition = self.edition if self.edition[:1].isdigit() and " " not in self.edition else f"({self.edition})"
-        return f"{self.name} {edition}" + (f", level {self.level}" if self.level else "")
+        """The standard, its edition and the level. An edition that is not a plain number goes in brackets."""
+        is_number = self.edition[:1].isdigit() and " " not in self.edition
+        title = f"{self.name} {self.edition}" if is_number else f"{self.name} ({self.edition})"
+        if self.level:
+            title += f", level {self.level}"
+        return title

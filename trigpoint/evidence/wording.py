@@ -1,10 +1,10 @@
-"""The words for a rule that the matrix and the exports share."""
+"""How the matrix, the exports and the pages name and order a rule's results."""
 
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.policy import Rule
 from trigpoint.core.wording import subject_words
 
-WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
+FINDINGS_WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
 VERDICTS = {
     "pass": "passed",
     "breach": "breached",
@@ -25,4 +25,7 @@ def rule_words(rule: Rule | RuleResult) -> str:
 
 
 def worst_first(rule: RuleResult) -> list[Finding]:
-    return sorted(rule.findings, key=lambda finding: (WORST_FIRST.index(finding.verdict), finding.raised is None))
+    """A rule's findings. Within one verdict, those that raise an action come first."""
+    return sorted(
+        rule.findings, key=lambda finding: (FINDINGS_WORST_FIRST.index(finding.verdict), finding.raised is None)
+    )

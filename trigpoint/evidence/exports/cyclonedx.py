@@ -29,7 +29,8 @@ def cyclonedx(reader: Reader, record: Record) -> bytes:
     }
     trigpoint = {"type": "application", "bom-ref": "trigpoint", "name": "trigpoint", "version": record.trigpoint}
     about: dict[str, Any] = {"record": record.id, "window": record.window, "decision": record.gate.decision}
-    about |= {"baseline": record.diff.baseline} if record.diff else {}
+    if record.diff:
+        about["baseline"] = record.diff.baseline
     about |= {f"standard:{each.standard}": each.to_json() for each in record.evidence_ref}
     return json_bytes(
         {
@@ -50,13 +51,11 @@ def cyclonedx(reader: Reader, record: Record) -> bytes:
 
 
 def _properties(pairs: Mapping[str, Any], prefix: str = "") -> list[dict[str, str]]:
-    return [
-        {
-            "name": f"trigpoint:{prefix}{name}",
-            "value": value if isinstance(value, str) else json.dumps(value, sort_keys=True),
-        }
-        for name, value in sorted(pairs.items())
-    ]
+    return [{"name": f"trigpoint:{prefix}{name}", "value": _as_string(value)} for name, value in sorted(pairs.items())]
+
+
+def _as_string(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
 
 
 def _tools(reader: Reader, checks: Mapping[str, CheckRecord]) -> list[dict[str, Any]]:
@@ -101,7 +100,8 @@ def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
     metrics = [_metric(each, shared=len(owners[each.metric]) > 1) for each in record.measurements]
     limits = [_SCOPE]
     for name, check in sorted(record.checks.items()):
-        limits += [f'The check "{name}" failed: {check.error}'] if check.status == "failed" else []
+        if check.status == "failed":
+            limits.append(f'The check "{name}" failed: {check.error}')
         limits += [f"{name}: {warning.message}" for warning in check.warnings]
     limits += [
         f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)} is undefined: {each.reason}"
@@ -123,7 +123,8 @@ def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
 
 def _metric(measurement: Measurement, *, shared: bool) -> dict[str, Any]:
     """An undefined figure has no value here; its reason is among the card's limitations."""
-    metric: dict[str, Any] = {"type": f"{measurement.check}/{measurement.metric}" if shared else measurement.metric}
+    name = f"{measurement.check}/{measurement.metric}" if shared else measurement.metric
+    metric: dict[str, Any] = {"type": name}
     if measurement.value is not None:
         metric["value"] = repr(measurement.value)
     if label := slice_label(measurement):

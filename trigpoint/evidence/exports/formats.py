@@ -27,6 +27,7 @@ _RECORD_ALONE = {"junit": junit, "csv": table, "summary": summary}
 
 
 def check_request(name: str, *, about_standards: bool, about_bundles: bool) -> None:
+    """Refuse an unknown format, and options that the format has no use for."""
     if name not in (*FORMATS, BUNDLE):
         raise InputError(f'there is no format "{name}". {suggest(name, (*FORMATS, BUNDLE))}')
     if about_standards and name not in _WITH_CONTROLS:
@@ -38,6 +39,7 @@ def check_request(name: str, *, about_standards: bool, about_bundles: bool) -> N
 
 
 def export(reader: Reader, record: Record, name: str, standard: str | None = None, level: int | None = None) -> bytes:
+    """The record in the format `name`, which is any but a bundle."""
     if name in _WITH_CONTROLS:
         return _WITH_CONTROLS[name](record, matrices(reader, record, standard, level))
     if name == "cyclonedx":
@@ -58,15 +60,16 @@ def check_destination(out: Path, evidence: Path) -> None:
         return
     if out.is_dir():
         raise InputError(f"--out {out} is a folder. Name a file, such as {out / 'export.json'}.")
-    target, kept = out.resolve(), evidence.resolve()
-    inside = target.relative_to(kept).parts if target.is_relative_to(kept) else None
-    if inside is not None and (
-        not inside or inside[0].startswith("registry.") or inside[0] in ("artifacts", "records", "spool")
-    ):
+    target, registry = out.resolve(), evidence.resolve()
+    if not target.is_relative_to(registry):
+        return
+    inside = target.relative_to(registry).parts
+    if not inside or inside[0].startswith("registry.") or inside[0] in ("artifacts", "records", "spool"):
         raise InputError(f"--out {out} is part of the stored evidence. Write the export somewhere else.")
 
 
 def deliver(content: bytes, out: Path) -> None:
+    """Write to a file, whole or not at all, or to standard output."""
     if out == STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
@@ -79,6 +82,7 @@ def deliver(content: bytes, out: Path) -> None:
 
 
 def deliver_bundle(folder: Path, record: Record, out: Path, *, history: bool, transcripts: bool) -> None:
+    """Write a bundle of the record, from the registry in `folder`."""
     from trigpoint.registry.bundles.writing import write_bundle
 
     if out == STANDARD_OUTPUT or _is_special(out):

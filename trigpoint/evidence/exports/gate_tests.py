@@ -23,22 +23,25 @@ class GateTest:
     raised: Action | None = None
 
 
-def trials_of(record: Record) -> list[GateTest]:
-    trials = []
+def gate_tests_of(record: Record) -> list[GateTest]:
+    """A test for each check's run, in the order of their names; then one for each rule, and for each notice."""
+    gate_tests = []
     for name, check in sorted(record.checks.items()):
         warnings = tuple(warning.message for warning in check.warnings)
         result: Result = "passed" if check.status == "ok" else "error"
-        trials.append(GateTest(name, f"{check.tool} ran", result, check.error or "", warnings))
-    trials += [_rule(rule, record) for rule in record.gate.rules]
+        gate_tests.append(GateTest(name, f"{check.tool} ran", result, check.error or "", warnings))
+    gate_tests += [_rule(rule, record) for rule in record.gate.rules]
     for rule in record.policy:
         if rule.id in record.gate.skipped:
-            trials.append(
+            gate_tests.append(
                 GateTest(rule.check, f"{rule_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
             )
     for notice in record.gate.notices:
         result = "failed" if notice.raised else "unsettled"
-        trials.append(GateTest(notice.check, f"{notice.code} [{notice.id}]", result, notice.message, (), notice.raised))
-    return trials
+        gate_tests.append(
+            GateTest(notice.check, f"{notice.code} [{notice.id}]", result, notice.message, (), notice.raised)
+        )
+    return gate_tests
 
 
 def _rule(rule: RuleResult, record: Record) -> GateTest:
@@ -50,8 +53,10 @@ def _rule(rule: RuleResult, record: Record) -> GateTest:
         result = "failed"
     elif rule.verdict == "pass":
         result = "passed"
-    said = [f"{VERDICTS[rule.verdict].capitalize()}.", rule.approval, findings[0].message if findings else None]
+    sentences = [f"{VERDICTS[rule.verdict].capitalize()}."]
+    if rule.approval:
+        sentences.append(rule.approval)
+    if findings:
+        sentences.append(findings[0].message)
     details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
-    return GateTest(
-        rule.check, f"{rule_words(rule)} [{rule.id}]", result, " ".join(filter(None, said)), details, rule.raised
-    )
+    return GateTest(rule.check, f"{rule_words(rule)} [{rule.id}]", result, " ".join(sentences), details, rule.raised)

@@ -5,7 +5,7 @@ from typing import Any
 
 from trigpoint.core.record import Record
 from trigpoint.core.shape import canonical, digest, digest_of
-from trigpoint.evidence.exports.gate_tests import GateTest, trials_of
+from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.registry.log.keys import SigningKey
@@ -30,11 +30,14 @@ def record_digest(record: Record) -> str:
 
 def _statement(record: Record) -> dict[str, Any]:
     tests: dict[str, list[str]] = {"passedTests": [], "warnedTests": [], "failedTests": []}
-    for trial in trials_of(record):
-        tests[_list_for(trial)].append(f"{trial.check or 'gate'}: {trial.name}")
-    result = (
-        "FAILED" if record.gate.exit_code or tests["failedTests"] else "WARNED" if tests["warnedTests"] else "PASSED"
-    )
+    for gate_test in gate_tests_of(record):
+        tests[_list_for(gate_test)].append(f"{gate_test.check or 'gate'}: {gate_test.name}")
+    if record.gate.exit_code or tests["failedTests"]:
+        result = "FAILED"
+    elif tests["warnedTests"]:
+        result = "WARNED"
+    else:
+        result = "PASSED"
     return {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": _subjects(record),
@@ -43,10 +46,12 @@ def _statement(record: Record) -> dict[str, Any]:
     }
 
 
-def _list_for(trial: GateTest) -> str:
-    if trial.result == "passed":
+def _list_for(gate_test: GateTest) -> str:
+    if gate_test.result == "passed":
         return "passedTests"
-    return "warnedTests" if trial.result == "unsettled" or trial.raised == "investigate" else "failedTests"
+    if gate_test.result == "unsettled" or gate_test.raised == "investigate":
+        return "warnedTests"
+    return "failedTests"
 
 
 def _resource(name: str, sha256: str, **more: Any) -> dict[str, Any]:
@@ -65,7 +70,7 @@ def _configuration(record: Record) -> list[dict[str, Any]]:
     resources = [_resource(f"record:{record.id}", record_digest(record), annotations=summary_document(record))]
     if plan := record.artifacts.get("plan"):
         resources.append(_resource("plan", plan.sha256))
-    locks = {(check.lock, lock.sha256) for check in record.checks.values() if (lock := check.artifacts.get("lock"))}
+    locks = {(check.lock, check.lock_digest) for check in record.checks.values() if check.lock_digest}
     resources += [_resource(f"lock:{name}", sha256) for name, sha256 in sorted(locks)]
     packs = {(reference.standard, reference.digest) for reference in record.evidence_ref}
     return resources + [_resource(f"pack:{name}", sha256) for name, sha256 in sorted(packs)]

@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import interval_words, number, subject_words
-from trigpoint.evidence.exports.gate_tests import GateTest, trials_of
+from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
 from trigpoint.evidence.exports.in_toto import record_digest
 from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
 from trigpoint.evidence.rows import ControlRow, Matrix
@@ -31,12 +32,29 @@ def oscal(record: Record, matrices: Sequence[Matrix]) -> bytes:
 def _without_empties(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_empties(each) for key, each in value.items() if each != []}
-    return [_without_empties(each) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_empties(each) for each in value]
+    return value
 
 
 def _props(pairs: Mapping[str, object]) -> list[_Json]:
     texts = {name: one_line(str(value)).strip() for name, value in pairs.items() if value is not None}
     return [{"name": name, "ns": NAMESPACE, "value": text} for name, text in texts.items() if text]
+
+
+def _measurement_prop(figure: Measurement) -> _Json:
+    label = figure.metric
+    if where := slice_label(figure):
+        label += f" [{where}]"
+    if figure.value is None:
+        value, remark = "undefined", figure.reason
+    else:
+        size = "" if figure.n is None else f", n = {figure.n:,}"
+        value = str(figure.value)
+        remark = f"{number(figure.value)} ({interval_words(figure.ci)}{size})"
+    (prop,) = _props({"measurement": f"{label} = {value}"})
+    subject = subject_words(figure.metric, figure.by, figure.group, figure.of)
+    return prop | {"remarks": markdown(f"The {subject}: {remark}")}
 
 
 def _listing(lines: Sequence[tuple[str, str]]) -> str:
@@ -48,7 +66,7 @@ class _Assessment:
     record: Record
     matrices: Sequence[Matrix]
 
-    def id(self, *parts: object) -> str:
+    def _id(self, *parts: object) -> str:
         return str(uuid.uuid5(uuid.UUID(self.record.id), ascii(("oscal", *parts))))
 
     def document(self) -> _Json:
@@ -56,15 +74,15 @@ class _Assessment:
         scope = [(matrix.digest, matrix.level) for matrix in self.matrices]
         plan = record.artifacts.get("plan")
         resources = [
-            {"uuid": self.id("plan"), "title": "The plan", "props": _props({"sha256": plan and plan.sha256})},
+            {"uuid": self._id("plan"), "title": "The plan", "props": _props({"sha256": plan and plan.sha256})},
             {
-                "uuid": self.id("record"),
+                "uuid": self._id("record"),
                 "title": "The record",
                 "props": _props({"record": record.id, "sha256": record_digest(record)}),
             },
         ]
         return {
-            "uuid": self.id("document", scope),
+            "uuid": self._id("document", scope),
             "metadata": {
                 "title": markdown(f"Evaluation of {record.model.id} {record.model.revision}, window {record.window}"),
                 "last-modified": record.created_at,
@@ -72,40 +90,42 @@ class _Assessment:
                 "oscal-version": "1.2.3",
                 "props": _props({"trigpoint": record.trigpoint}),
             },
-            "import-ap": {"href": f"#{self.id('plan')}", "remarks": "The plan is Trigpoint's, not an OSCAL document."},
-            "results": [self.result(self.id("result", scope))],
+            "import-ap": {"href": f"#{self._id('plan')}", "remarks": "The plan is Trigpoint's, not an OSCAL document."},
+            "results": [self._result(self._id("result", scope))],
             "back-matter": {"resources": resources},
         }
 
-    def result(self, identity: str) -> _Json:
+    def _result(self, identity: str) -> _Json:
         record = self.record
         covered = [(matrix, row) for matrix in self.matrices for row in matrix.controls if row.status != "not-covered"]
-        said = [f"The gate's decision is {record.gate.decision}."]
-        said += [f"For {matrix.title}: {matrix.summary} {' '.join(matrix.notes)}".strip() for matrix in self.matrices]
-        said += dict.fromkeys(matrix.disclaimer for matrix in self.matrices)
+        paragraphs = [f"The gate's decision is {record.gate.decision}."]
+        paragraphs += [
+            f"For {matrix.title}: {matrix.summary} {' '.join(matrix.notes)}".strip() for matrix in self.matrices
+        ]
+        paragraphs += dict.fromkeys(matrix.disclaimer for matrix in self.matrices)
         tools = sorted({(check.tool, check.version) for check in record.checks.values()})
         components = [
-            self.component(
-                self.id("model"), f"Model {record.model.id}", record.model.revision, "The model under test."
+            self._component(
+                self._id("model"), f"Model {record.model.id}", record.model.revision, "The model under test."
             ),
-            *(self.component(self.id("tool", *tool), *tool, "A tool that measured it.") for tool in tools),
+            *(self._component(self._id("tool", *tool), *tool, "A tool that measured it.") for tool in tools),
         ]
-        observations = [self.check(name, check) for name, check in sorted(record.checks.items())]
-        observations += [self.trial(trial) for trial in trials_of(record)[len(record.checks) :]]
+        observations = [self._check(name, check) for name, check in sorted(record.checks.items())]
+        observations += [self._gate_test(gate_test) for gate_test in gate_tests_of(record)[len(record.checks) :]]
         return {
             "uuid": identity,
             "title": markdown(f"Window {record.window}"),
-            "description": "\n\n".join(map(markdown, said)),
+            "description": "\n\n".join(map(markdown, paragraphs)),
             "start": record.started_at,
             "end": record.created_at,
             "props": _props({"decision": record.gate.decision, "baseline": record.diff and record.diff.baseline}),
             "local-definitions": {"components": components},
-            "reviewed-controls": {"control-selections": self.selections()},
-            "observations": observations + [self.control(matrix, row) for matrix, row in covered],
-            "findings": [self.finding(matrix, row) for matrix, row in covered if row.status in _STATES],
+            "reviewed-controls": {"control-selections": self._selections()},
+            "observations": observations + [self._control(matrix, row) for matrix, row in covered],
+            "findings": [self._finding(matrix, row) for matrix, row in covered if row.status in _STATES],
         }
 
-    def selections(self) -> list[_Json]:
+    def _selections(self) -> list[_Json]:
         selections = [
             {
                 "description": markdown(f"The controls of {matrix.title} that the record speaks to."),
@@ -129,68 +149,63 @@ class _Assessment:
         }
         return selections or [own]
 
-    def component(self, identity: str, name: str, version: str, description: str) -> _Json:
+    def _component(self, identity: str, name: str, version: str, description: str) -> _Json:
         about = {"uuid": identity, "type": "software", "title": markdown(name), "description": description}
         return about | {"props": _props({"version": version}), "status": {"state": "other"}}
 
-    def observation(
+    def _observation(
         self, identity: str, title: str, description: str, checks: Sequence[str], props: list[_Json]
     ) -> _Json:
         tools = sorted({(check.tool, check.version) for name in checks if (check := self.record.checks.get(name))})
+        method = "TEST" if checks else "EXAMINE"
         return {
             "uuid": identity,
             "title": markdown(title),
             "description": description,
             "props": props,
-            "methods": ["TEST" if checks else "EXAMINE"],
-            "origins": [{"actors": [{"type": "tool", "actor-uuid": self.id("tool", *tool)}]} for tool in tools],
-            "subjects": [{"subject-uuid": self.id("model"), "type": "component"}],
-            "relevant-evidence": [{"href": f"#{self.id('record')}", "description": "The signed record."}],
+            "methods": [method],
+            "origins": [{"actors": [{"type": "tool", "actor-uuid": self._id("tool", *tool)}]} for tool in tools],
+            "subjects": [{"subject-uuid": self._id("model"), "type": "component"}],
+            "relevant-evidence": [{"href": f"#{self._id('record')}", "description": "The signed record."}],
             "collected": self.record.created_at,
         }
 
-    def check(self, name: str, check: CheckRecord) -> _Json:
-        lines = [("Failed", check.error or "no cause was recorded")] if check.status == "failed" else []
-        lines += [("Rationale", check.rationale)] if check.rationale else []
+    def _check(self, name: str, check: CheckRecord) -> _Json:
+        lines = [("Tool", f"{check.tool} {check.version}")]
+        if check.status == "failed":
+            lines.append(("Failed", check.error or "no cause was recorded"))
+        if check.rationale:
+            lines.append(("Rationale", check.rationale))
         lines += [("Warning", warning.message) for warning in check.warnings]
-        lock = check.artifacts.get("lock")
-        props = _props({"check": name, "status": check.status, "lock-sha256": lock and lock.sha256})
-        for each in (each for each in self.record.measurements if each.check == name):
-            label = f"{each.metric} [{part}]" if (part := slice_label(each)) else each.metric
-            (prop,) = _props({"measurement": f"{label} = {'undefined' if each.value is None else each.value}"})
-            size = "" if each.n is None else f", n = {each.n:,}"
-            remark = each.reason if each.value is None else f"{number(each.value)} ({interval_words(each.ci)}{size})"
-            props.append(
-                prop
-                | {"remarks": markdown(f"The {subject_words(each.metric, each.by, each.group, each.of)}: {remark}")}
-            )
-        description = _listing([("Tool", f"{check.tool} {check.version}"), *lines])
-        return self.observation(self.id("check", name), f"Check {name}", description, [name], props)
+        props = _props({"check": name, "status": check.status, "lock-sha256": check.lock_digest})
+        props += [_measurement_prop(figure) for figure in self.record.measurements if figure.check == name]
+        description = _listing(lines)
+        return self._observation(self._id("check", name), f"Check {name}", description, [name], props)
 
-    def trial(self, trial: GateTest) -> _Json:
-        description = _listing([("Result", trial.message), *(("Finding", detail) for detail in trial.details)])
-        props = _props({"check": trial.check, "result": trial.result, "raised": trial.raised})
-        checks = [trial.check] if trial.check else []
-        return self.observation(
-            self.id("gate", trial.check, trial.name), f"Gate: {trial.name}", description, checks, props
+    def _gate_test(self, gate_test: GateTest) -> _Json:
+        description = _listing([("Result", gate_test.message), *(("Finding", detail) for detail in gate_test.details)])
+        props = _props({"check": gate_test.check, "result": gate_test.result, "raised": gate_test.raised})
+        checks = [gate_test.check] if gate_test.check else []
+        return self._observation(
+            self._id("gate", gate_test.check, gate_test.name), f"Gate: {gate_test.name}", description, checks, props
         )
 
-    def control(self, matrix: Matrix, row: ControlRow) -> _Json:
+    def _control(self, matrix: Matrix, row: ControlRow) -> _Json:
         description = _listing([("Status", row.status), *row.account(figures=8)])
         props = _props({"standard": matrix.standard, "control-id": row.oscal_id, "status": row.status})
         checks = [source.check for source in row.sources]
-        return self.observation(
-            self.id("control", matrix.standard, row.id), f"Control {row.id}: {row.title}", description, checks, props
+        return self._observation(
+            self._id("control", matrix.standard, row.id), f"Control {row.id}: {row.title}", description, checks, props
         )
 
-    def finding(self, matrix: Matrix, row: ControlRow) -> _Json:
+    def _finding(self, matrix: Matrix, row: ControlRow) -> _Json:
         observed = [
-            self.id("control", matrix.standard, row.id),
-            *(self.id("check", each.check) for each in row.sources),
+            self._id("control", matrix.standard, row.id),
+            *(self._id("check", each.check) for each in row.sources),
         ]
         caveats = [line for line in row.account() if line[0] in ("Against", "Declared", "Unproven")]
         return {
-            "uuid": self.id("finding", matrix.standard, row.id),
+            "uuid": self._id("finding", matrix.standard, row.id),
             "title": markdown(f"Control {row.id}: {row.title}"),
             "description": _listing([("Status", row.status), *caveats]),
             "target": {"type": "objective-id", "target-id": row.oscal_id, "status": _STATES[row.status]},

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from trigpoint.core.decision import RuleResult
+from trigpoint.core.details import AttackPins, Details
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord, EvidenceRef, Record
 from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import distinct, group_label, json_bytes, of_label, slice_label
 
@@ -28,13 +29,13 @@ def summary(record: Record) -> bytes:
 
 
 def summary_document(record: Record) -> dict[str, Any]:
+    """The summary as JSON, which an in-toto attestation carries too."""
     checks = dict(sorted(record.checks.items()))
-    kept = _telling(record)
+    figures = _main_figures(record)
     sections = {name: _section(check) for name, check in checks.items()}
-    parts = {name: [each for each in kept if sections[each.check] == name] for name in (*_SECTIONS, "other")}
+    parts = {name: [each for each in figures if sections[each.check] == name] for name in (*_SECTIONS, "other")}
     rules = _rules(record)
-    claims = [f"{each.standard}{f' level {each.level}' if each.level else ''}" for each in record.evidence_ref]
-    undefined = [each for each in kept if each.value is None]
+    undefined = [each for each in figures if each.value is None]
     places = [f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)}" for each in undefined]
     return {
         "model": f"{record.model.id}@{record.model.revision}",
@@ -54,17 +55,23 @@ def summary_document(record: Record) -> dict[str, Any]:
             "failed_checks": {name: check.error for name, check in checks.items() if check.status == "failed"},
             "not_passed": {name: verdict for name, rule in rules.items() if (verdict := _verdict(rule)) != "pass"},
         },
-        "evidence_ref": ", ".join(claims),
+        "evidence_ref": ", ".join(map(_claim, record.evidence_ref)),
         "record": record.id,
     }
 
 
+def _claim(reference: EvidenceRef) -> str:
+    return f"{reference.standard} level {reference.level}" if reference.level else reference.standard
+
+
 def _section(check: CheckRecord) -> str:
-    found = next((name for name, kinds in _SECTIONS.items() if kinds & set(check.provides)), None)
-    return found or ("llm" if any(kind.startswith("topic:") for kind in check.provides) else "other")
+    for name, kinds in _SECTIONS.items():
+        if kinds & set(check.provides):
+            return name
+    return "llm" if any(kind.startswith("topic:") for kind in check.provides) else "other"
 
 
-def _telling(record: Record) -> list[Measurement]:
+def _main_figures(record: Record) -> list[Measurement]:
     """All but the differences, ratios and gaps that follow from a rate which is there, unless a rule names them."""
     present = {(each.check, each.metric) for each in record.measurements}
     ruled = {(rule.check, rule.metric) for rule in _rules(record).values()}
@@ -85,10 +92,12 @@ def _grouped(measurements: Iterable[Measurement], key: Callable[[Measurement], K
 
 def _by_metric(measurements: Sequence[Measurement]) -> dict[str, Any]:
     """An across-group figure stands as the `overall` of an entry of its own."""
-    entries = _grouped(
-        measurements,
-        lambda each: (each.metric, each.check, of_label(each.of), "" if each.group else " x ".join(each.by)),
-    )
+
+    def entry_of(figure: Measurement) -> tuple[str, str, str, str]:
+        across = "" if figure.group else " x ".join(figure.by)
+        return figure.metric, figure.check, of_label(figure.of), across
+
+    entries = _grouped(measurements, entry_of)
     names = distinct(
         [key[0] for key in entries],
         (_CHECK, [key[1] for key in entries]),
@@ -136,22 +145,20 @@ def _benchmarks(measurements: Sequence[Measurement]) -> dict[str, Any]:
 
 def _robustness(measurements: Sequence[Measurement], checks: dict[str, CheckRecord]) -> dict[str, Any]:
     runs = _grouped((each for each in measurements if not each.by), lambda each: each.check)
-    details = [checks[name].details for name in runs]
-    labels = [
-        f"{each.get('dataset', name)}/{each.get('threat_model', 'unnamed')}"
-        for name, each in zip(runs, details, strict=True)
-    ]
+    labels = [_robustness_label(name, Details.of(checks[name])) for name in runs]
     result = {}
     for label, (name, figures) in zip(distinct(labels, (_CHECK, list(runs))), runs.items(), strict=True):
-        instrument = checks[name].pins.instrument
-        attack = {key: instrument[key] for key in ("attack", "attacks", "eps") if key in instrument}
+        attack = AttackPins.of(checks[name]).model_dump(exclude_unset=True)
         result[label] = attack | _figures(figures, [slice_label(each) for each in figures])
     return result
 
 
+def _robustness_label(check: str, details: Details) -> str:
+    return f"{details.dataset or check}/{details.threat_model or 'unnamed'}"
+
+
 def _dataset(check: CheckRecord) -> dict[str, Any]:
-    fingerprint = f"{check.fingerprint.method}:{check.fingerprint.digest}" if check.fingerprint else None
-    about = {"fingerprint": fingerprint, "files": check.files, "pins": check.pins.data}
+    about = {"fingerprint": check.fingerprint_label, "files": check.files, "pins": check.pins.data}
     return {key: value for key, value in about.items() if value}
 
 
@@ -159,23 +166,22 @@ def _rules(record: Record) -> dict[str, Rule | RuleResult]:
     """The rules that were judged, then those that a baseline run had nothing to compare with."""
     judged = {rule.id for rule in record.gate.rules}
     rules: list[Rule | RuleResult] = [*record.gate.rules, *(rule for rule in record.policy if rule.id not in judged)]
-    scopes = [
-        ", ".join(
-            filter(
-                None, [" x ".join(rule.by) + (f"={group_label(rule.group)}" if rule.group else ""), of_label(rule.of)]
-            )
-        )
-        for rule in rules
-    ]
     names = distinct(
         [rule.metric for rule in rules],
         (_CHECK, [rule.check for rule in rules]),
-        (_DETAIL, scopes),
+        (_DETAIL, [_scope(rule) for rule in rules]),
         (_DETAIL, [", ".join(_bounds(rule)) for rule in rules]),
         (_DETAIL, [rule.action for rule in rules]),
         (_DETAIL, [rule.id for rule in rules]),
     )
     return dict(zip(names, rules, strict=True))
+
+
+def _scope(rule: Rule | RuleResult) -> str:
+    groups = " x ".join(rule.by)
+    if rule.group:
+        groups += f"={group_label(rule.group)}"
+    return ", ".join(filter(None, [groups, of_label(rule.of)]))
 
 
 def _bounds(rule: Rule | RuleResult) -> dict[str, float]:
@@ -184,7 +190,8 @@ def _bounds(rule: Rule | RuleResult) -> dict[str, float]:
 
 
 def _threshold(rule: Rule | RuleResult, *, several: bool) -> dict[str, Any]:
-    scope = {"check": rule.check if several else None, "by": list(rule.by), "group": list(rule.group), "of": rule.of}
+    check = rule.check if several else None
+    scope = {"check": check, "by": list(rule.by), "group": list(rule.group), "of": rule.of}
     return {**_bounds(rule), "action": rule.action} | {key: value for key, value in scope.items() if value}
 
 

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from trigpoint.core.measurement import Key
 from trigpoint.core.record import Record
 from trigpoint.evidence.exports.text import group_label, of_label, one_line
-from trigpoint.evidence.wording import WORST_FIRST
+from trigpoint.evidence.wording import FINDINGS_WORST_FIRST
 
 COLUMNS = (
     *("record", "model", "revision", "window", "check", "tool", "tool_version", "status"),
     *("metric", "by", "group", "of", "value", "n", "ci_low", "ci_high", "reason"),
     *("baseline_value", "delta", "change", "verdict"),
 )
+_NEEDS_APOSTROPHE = ("=", "+", "-", "@", "'", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 _Cells = dict[str, str | float | None]
 
 
@@ -23,18 +24,16 @@ def table(record: Record) -> bytes:
     writer = csv.DictWriter(stream, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
     writer.writeheader()
     for row in _rows(record):
-        writer.writerow({name: _as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()})
+        writer.writerow({name: _as_text(cell) for name, cell in row.items()})
     return stream.getvalue().encode()
 
 
-def _as_text(cell: str) -> str:
+def _as_text(cell: str | float | None) -> str | float | None:
     """A spreadsheet runs a cell that starts like a formula, quoted or not, unless an apostrophe comes first."""
+    if not isinstance(cell, str):
+        return cell
     text = one_line(cell)
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@", "'", "\uff1d", "\uff0b", "\uff0d", "\uff20"))
-        else text
-    )
+    return f"'{text}" if text.lstrip().startswith(_NEEDS_APOSTROPHE) else text
 
 
 def _rows(record: Record) -> Iterator[_Cells]:
@@ -59,8 +58,5 @@ def _rows(record: Record) -> Iterator[_Cells]:
 def _verdicts(record: Record) -> dict[Key, str]:
     """The worst finding on each measurement. A waiver lifts the action, not the breach."""
     found = [(rule, finding) for rule in record.gate.rules for finding in rule.findings]
-    found.sort(key=lambda pair: WORST_FIRST.index(pair[1].verdict), reverse=True)
-    return {
-        Key(rule.check, rule.metric, rule.by, finding.group, tuple(sorted(finding.of.items()))): finding.verdict
-        for rule, finding in found
-    }
+    found.sort(key=lambda pair: FINDINGS_WORST_FIRST.index(pair[1].verdict), reverse=True)
+    return {rule.key_of(finding): finding.verdict for rule, finding in found}

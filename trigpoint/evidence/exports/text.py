@@ -28,6 +28,7 @@ def markdown(text: str) -> str:
 
 
 def json_bytes(document: Any) -> bytes:
+    """Indented JSON in UTF-8. A lone surrogate is written as an escape."""
     return (json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode(
         errors="backslashreplace"
     )
@@ -46,14 +47,18 @@ def group_label(group: Group) -> str:
 
 
 def of_label(of: Mapping[str, str]) -> str:
+    """Such as "class=cat, filter=strict-match"."""
     return ", ".join(f"{name}={value}" for name, value in sorted(of.items()))
 
 
 def slice_label(subject: Subject) -> str:
     """Such as "race=Asian, sex=F", "across race" or "filter=strict-match"; empty for an overall figure."""
-    pairs = [f"{name}={group_label((value,))}" for name, value in zip(subject.by, subject.group, strict=False)]
-    across = [f"across {' and '.join(subject.by)}"] if subject.by and not subject.group else []
-    return ", ".join(filter(None, [*pairs, *across, of_label(subject.of)]))
+    parts = [f"{name}={group_label((value,))}" for name, value in zip(subject.by, subject.group, strict=False)]
+    if subject.by and not subject.group:
+        parts.append(f"across {' and '.join(subject.by)}")
+    if subject.of:
+        parts.append(of_label(subject.of))
+    return ", ".join(parts)
 
 
 def distinct(names: Sequence[str], *qualifiers: tuple[str, Sequence[str]]) -> list[str]:
@@ -67,11 +72,11 @@ def distinct(names: Sequence[str], *qualifiers: tuple[str, Sequence[str]]) -> li
         seen: dict[str, set[str]] = {}
         for name, value in zip(result, values, strict=True):
             seen.setdefault(name, set()).add(value)
-        result = [
-            template.format(name=name, value=value) if value and len(seen[name]) > 1 else name
-            for name, value in zip(result, values, strict=True)
-        ]
-    taken, met = set(result), Counter[str]()
+        for position, (name, value) in enumerate(zip(result, values, strict=True)):
+            if value and len(seen[name]) > 1:
+                result[position] = template.format(name=name, value=value)
+    taken = set(result)
+    met = Counter[str]()
     for position, name in enumerate(result):
         met[name] += 1
         if met[name] > 1:
