@@ -98,7 +98,7 @@ def run_demo(suite: str, folder: Path | None, *, direct: bool) -> None:
     show(f"The demo works in {tour.folder}. Every number below is measured now.")
     with contextlib.ExitStack() as stack:
         if not direct:
-            from trigpoint.flows.prefect_server import prefect_api
+            from trigpoint.flows.orchestration.server import prefect_api
 
             stack.enter_context(prefect_api(progress))
         importlib.import_module(f"{suites.__name__}.{suite}").run(tour)

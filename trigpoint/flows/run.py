@@ -62,9 +62,9 @@ def run_plan(request: RunRequest, progress: Progress) -> RunResult:
 
 
 def _run_with_prefect(window: Window, progress: Progress) -> RunResult:
-    from trigpoint.flows.prefect_server import prefect_api
+    from trigpoint.flows.orchestration.server import prefect_api
 
     with prefect_api(progress):
-        from trigpoint.flows.prefect_flow import run_as_flow
+        from trigpoint.flows.orchestration.window_flow import run_as_flow
 
         return run_as_flow(window, progress)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from trigpoint.flows import prefect_server  # noqa: F401 - it configures Prefect, and so comes first
+from trigpoint.flows.orchestration import server  # noqa: F401 - it configures Prefect, and so comes first
 
 # isort: split
 from prefect import flow, get_client, get_run_logger
@@ -20,7 +20,7 @@ from trigpoint.core.errors import InputError, TrigpointError, describe
 from trigpoint.core.plan import Plan
 from trigpoint.core.schedule import Schedule
 from trigpoint.flows.notify import announce, announce_failure
-from trigpoint.flows.prefect_flow import run_name, run_tasks
+from trigpoint.flows.orchestration.window_flow import run_name, run_tasks
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.watch import current_revision
 from trigpoint.flows.window import open_window

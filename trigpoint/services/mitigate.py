@@ -101,10 +101,10 @@ def _directly(problem: Problem, runner: Runner, progress: Progress) -> list[Tria
 
 
 def _with_prefect(problem: Problem, runner: Runner, progress: Progress) -> list[Trial]:
-    from trigpoint.flows.prefect_server import prefect_api
+    from trigpoint.flows.orchestration.server import prefect_api
 
     with prefect_api(progress):
-        from trigpoint.flows.prefect_mitigate import search_as_flow
+        from trigpoint.flows.orchestration.mitigation_flow import search_as_flow
 
         return search_as_flow(problem, runner, progress)
 

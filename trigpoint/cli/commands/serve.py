@@ -19,7 +19,7 @@ def serve(
     registry: RegistryOption = None,
 ) -> None:
     """Serve plans through Prefect: on their schedules, for watched revisions, and when triggered."""
-    from trigpoint.flows import serve as serving
+    from trigpoint.flows.orchestration import serve as serving
     from trigpoint.reports.console import progress
 
     serving.serve(plans or [DEFAULT_PLAN], registry_path(registry), port=port, jobs=jobs, dask=dask, progress=progress)

@@ -26,7 +26,7 @@ def trigger(
     registry: RegistryOption = None,
 ) -> None:
     """Start a run of a served plan. It goes to the registry that `serve` was given."""
-    from trigpoint.flows import trigger as triggering
+    from trigpoint.flows.orchestration import trigger as triggering
     from trigpoint.reports.console import progress, show, show_json
 
     ran = triggering.trigger(plan, revision, window, candidate=candidate, wait=wait, timeout=timeout, progress=progress)

@@ -19,7 +19,7 @@ from trigpoint.core.errors import describe
 from trigpoint.core.progress import Progress
 from trigpoint.evidence.exports.markdown import summary_of
 from trigpoint.flows.checks import CheckResult, Job, failed_check, measure_check
-from trigpoint.flows.engines import task_runner
+from trigpoint.flows.orchestration.task_runners import task_runner
 from trigpoint.flows.request import RunResult
 from trigpoint.flows.steps.measure import Finished
 from trigpoint.flows.window import Window, run_window

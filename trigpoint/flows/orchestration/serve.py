@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from trigpoint.flows.prefect_server import serving_api
+from trigpoint.flows.orchestration.server import serving_api
 
 # isort: split
 from collections import Counter
@@ -27,7 +27,7 @@ from trigpoint.core.plan import Watch
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
 from trigpoint.flows.notify import announce_failure, unset_recipients
-from trigpoint.flows.prefect_flow import label
+from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.flows.served import served_window
 from trigpoint.flows.steps.plan import resolve_claims
 from trigpoint.flows.watch import current_revision

@@ -14,7 +14,7 @@ from prefect.utilities.annotations import quote
 
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.progress import Progress
-from trigpoint.flows.prefect_flow import label
+from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.mitigation.methods import Method
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.search import Trial, search, trials_of

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from trigpoint.flows.prefect_server import served_api
+from trigpoint.flows.orchestration.server import served_api
 
 # isort: split
 from prefect import get_client
@@ -13,7 +13,7 @@ from trigpoint.core.decision import EXIT_CODES
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
-from trigpoint.flows.prefect_flow import label
+from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.flows.served import BAD_INPUT, FLOW_NAME
 from trigpoint.plans.reader import read_plan
 
