@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.probing import write_plan
 from trigpoint.adapters.locks import LOCKFILES
 
@@ -38,3 +40,11 @@ def test_every_lock_can_list_its_packages(trigpoint):
     assert "mitigation" in names
     for name in names:
         assert f"Lock {name}: " in trigpoint("tools", "info", name, "--packages").out
+
+
+@pytest.mark.parametrize("arguments", [("--registry", "there", "tools"), ("tools", "--registry", "there")])
+def test_pruning_spares_the_baselines_of_the_registry_wherever_it_is_named(trigpoint, monkeypatch, arguments):
+    asked = []
+    monkeypatch.setattr("trigpoint.services.tools.prune", lambda registry, everything: asked.append(registry) or [])
+    trigpoint(*arguments, "prune")
+    assert [str(registry) for registry in asked] == ["there"]

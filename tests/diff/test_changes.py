@@ -5,7 +5,7 @@ from tests import builders
 from tests.simulated_runs import change, judged, ones, rule, run
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import Pins
-from trigpoint.gate.power import plan_baseline
+from trigpoint.gate.power import power_of_baseline
 
 
 def codes(diff):
@@ -53,7 +53,7 @@ def test_the_power_estimate_tells_what_the_gate_then_does(paired):
     n, draw, policy = 1500, np.random.default_rng(0), [rule(max_regression=0.02)]
     before = ones(1050, n)
     check = {"artifacts": {"outcomes": {"sha256": "0" * 64, "size": 1}}} if paired else {"rolling": True}
-    (prospect,) = plan_baseline(run({"a": before}, check=check, policy=policy)[0])[0].prospects
+    (prospect,) = power_of_baseline(run({"a": before}, check=check, policy=policy)[0])[0].prospects
 
     def gate(drop):
         old = before if paired else draw.random(n) < 0.7
@@ -70,4 +70,4 @@ def test_the_power_estimate_says_that_a_small_group_can_never_pass():
     record, _ = run(
         {"a": ones(800, 1000), "b": ones(16, 20)}, check=check, policy=[rule(by=["g"], max_regression=0.03)]
     )
-    assert [each.decidable for each in plan_baseline(record)[0].prospects] == [True, False]
+    assert [each.decidable for each in power_of_baseline(record)[0].prospects] == [True, False]

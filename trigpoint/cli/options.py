@@ -15,9 +15,13 @@ class FigureFormat(StrEnum):
     SVG = "svg"
 
 
-def _own_or_root_registry(context: typer.Context, own: Path | None) -> Path | None:
-    """A command's own --registry, or else the one in `trigpoint --registry DIR COMMAND`."""
-    return own or context.find_root().params.get("registry")
+def _nearest_registry(context: typer.Context, own: Path | None) -> Path | None:
+    """A command's own --registry, or else the nearest before it, as in `trigpoint --registry DIR key list`."""
+    outer = context.parent
+    while own is None and outer is not None:
+        own = outer.params.get("registry")
+        outer = outer.parent
+    return own
 
 
 RegistryOption = Annotated[
@@ -26,7 +30,7 @@ RegistryOption = Annotated[
         "--registry",
         metavar="DIR",
         help="The registry's folder; else TRIGPOINT_REGISTRY, else ./evidence.",
-        callback=_own_or_root_registry,
+        callback=_nearest_registry,
     ),
 ]
 RecordArgument = Annotated[

@@ -11,7 +11,7 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.evidence.controls import Fact, Need
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import Step
-from trigpoint.evidence.wording import rule_words
+from trigpoint.evidence.wording import requirement_words
 
 LATER_WINDOW = Step(kind="window", words="Accept a baseline, then run a later window against it.")
 NEW_REVISION = Step(kind="window", words="Run a window on a new revision of the model.")
@@ -58,9 +58,9 @@ class CheckFacts:
         if decided := [rule for rule in fitting if rule.verdict != "inconclusive"]:
             rule = next((rule for rule in decided if rule.verdict == "pass"), decided[0])
             ending = ", and met it." if rule.verdict == "pass" else "."
-            return f'"{self.name}" has the rule {rule_words(rule)}{ending}'
+            return f'"{self.name}" has the rule {requirement_words(rule)}{ending}'
         if fitting:
-            return self._change(f'Give "{self.name}" enough data to decide its rule {rule_words(fitting[0])}.')
+            return self._change(f'Give "{self.name}" enough data to decide its rule {requirement_words(fitting[0])}.')
         return _rule_step(self.need, words, self.name)
 
     def _pins(self) -> str | Step:

@@ -18,7 +18,7 @@ from trigpoint.evidence.controls import Need, check_words, kind_words
 from trigpoint.evidence.facts import CheckFacts, bears_on, options_met, steps_for_a_new_check
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
-from trigpoint.evidence.wording import VERDICTS, rule_words
+from trigpoint.evidence.wording import VERDICTS, requirement_words
 
 FIGURES = 8
 _ROUNDING = 1e-12
@@ -108,7 +108,7 @@ def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAs
 
 
 def _weigh(rule: RuleResult, assessment: NeedAssessment, *, decisive: bool) -> None:
-    subject = f'The rule {rule_words(rule)} on "{rule.check}"'
+    subject = f'The rule {requirement_words(rule)} on "{rule.check}"'
     if rule.verdict == "pass":
         if not_judged := [finding for finding in rule.findings if finding.verdict == "not-judged"]:
             assessment.doubts.append(f"{subject} did not judge {plural(len(not_judged), 'small group')}.")

@@ -19,7 +19,7 @@ def _bound_words(rule: Rule | RuleResult) -> str:
     return " and ".join(f"{words} {bound:.12g}" for words, bound in bounds if bound is not None)
 
 
-def rule_words(rule: Rule | RuleResult) -> str:
+def requirement_words(rule: Rule | RuleResult) -> str:
     """Such as "true positive rate by race worse by at most 0.03"."""
     return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} {_bound_words(rule)}"
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from trigpoint.flows.orchestration import server  # noqa: F401 - it configures Prefect, and so comes first
+from trigpoint.flows import orchestration  # noqa: F401 - it configures Prefect, and so comes first
 
 # isort: split
 from prefect import flow, get_client, get_run_logger

@@ -45,7 +45,7 @@ class Prospect(Shape):
     """Whether a release can pass at all, other than by repeating the baseline's outputs or improving on them."""
 
 
-class RulePlan(Shape):
+class RulePower(Shape):
     """One bound of a rule."""
 
     id: str
@@ -59,9 +59,9 @@ class RulePlan(Shape):
     """One for each measurement that would be judged; with none, the rule has nothing to judge."""
 
 
-def plan_rules(
+def power_of_rules(
     rules: Sequence[Rule], statistics: Statistics, measurements: Iterable[Measurement], *, paired: Collection[str]
-) -> list[RulePlan]:
+) -> list[RulePower]:
     """Rules on a check that has no measurement here are left out, since nothing can be told of them yet."""
     index = MeasurementIndex(measurements)
     measured = {key.check for key in index.measurements}
@@ -83,7 +83,7 @@ def plan_rules(
             else:
                 prospects = [_of_limit(rule, bound, each.measurement, same_items) for each in judged[rule_id]]
             plans.append(
-                RulePlan(
+                RulePower(
                     id=rule_id,
                     check=rule.check,
                     subject=subject_words(rule.metric, rule.by, rule.group, rule.of),
@@ -101,9 +101,9 @@ def paired_checks(record: Record) -> set[str]:
     return {name for name, check in record.checks.items() if "outcomes" in check.artifacts and not check.rolling}
 
 
-def plan_baseline(record: Record) -> list[RulePlan]:
+def power_of_baseline(record: Record) -> list[RulePower]:
     """What the record's own rules will be able to tell, once it is the baseline."""
-    return plan_rules(record.policy, record.statistics, record.measurements, paired=paired_checks(record))
+    return power_of_rules(record.policy, record.statistics, record.measurements, paired=paired_checks(record))
 
 
 def _is_judged(rule: Rule, measurement: Measurement) -> bool:

@@ -87,7 +87,7 @@ def _replay_check(record: Record, settings: Settings, context: Context, progress
     if differences := tuple(_differences(before, result.measurements)):
         message = f"{len(differences):,} of {plural(len(before), 'figure')} came out differently."
         then, now = recorded.pins.method, result.check.pins.method
-        if corrected := sorted({each.metric for each in before if then.differs_on(now, each)}):
+        if corrected := sorted(then.metrics_moved(now, before)):
             message += (
                 f" Trigpoint's method for {listed(corrected)} was corrected between versions {then.version} and "
                 f"{now.version}; replay with Trigpoint {record.trigpoint} to get those figures again."

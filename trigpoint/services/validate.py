@@ -11,7 +11,7 @@ from trigpoint.flows.notify import unset_recipients
 from trigpoint.flows.prepare_commands import MadeData, awaiting_data, prepare_commands
 from trigpoint.flows.steps.pins import pin_checks
 from trigpoint.flows.steps.plan import period_of, resolve_claims, window_label
-from trigpoint.gate.power import RulePlan, paired_checks, plan_rules
+from trigpoint.gate.power import RulePower, paired_checks, power_of_rules
 from trigpoint.plans.reader import read_plan
 from trigpoint.registry.store import Registry
 
@@ -22,7 +22,7 @@ class Validation:
 
     plan: Plan
     notes: list[str]
-    planning: list[RulePlan]
+    planning: list[RulePower]
 
 
 def validate_plan(path: Path, registry: Path, window: str | None, revision: str | None) -> Validation:
@@ -46,7 +46,7 @@ def validate_plan(path: Path, registry: Path, window: str | None, revision: str 
             figures += preview.measurements
             if preview.outcomes and not job.settings.rolling:
                 paired.add(job.name)
-    planning = plan_rules(source.plan.policy, source.plan.statistics, figures, paired=paired)
+    planning = power_of_rules(source.plan.policy, source.plan.statistics, figures, paired=paired)
     notes = [f"{name}: its data is not made yet, so it was not checked. A run prepares it." for name in made]
     if unknown := sorted({rule.check for rule in source.plan.policy} - {each.check for each in planning} - set(made)):
         notes.append(f"What the rules on {listed(unknown)} can detect is known once there is a baseline.")

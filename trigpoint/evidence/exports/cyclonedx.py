@@ -10,7 +10,7 @@ from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import json_bytes, slice_label
-from trigpoint.evidence.wording import VERDICTS, rule_words
+from trigpoint.evidence.wording import VERDICTS, requirement_words
 from trigpoint.registry.interface import Reader
 
 _SCOPE = "This lists how the model was evaluated. It says nothing of its training data, weights or licences."
@@ -110,7 +110,7 @@ def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
     ]
     reasons = {f"{name}:rationale": check.rationale for name, check in record.checks.items() if check.rationale}
     rules = {
-        f"{rule.check}:rule:{rule.id}": f"{rule_words(rule)}, else {rule.action}: {VERDICTS[rule.verdict]}"
+        f"{rule.check}:rule:{rule.id}": f"{requirement_words(rule)}, else {rule.action}: {VERDICTS[rule.verdict]}"
         for rule in record.gate.rules
     }
     return {

@@ -6,7 +6,7 @@ from typing import Literal
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.policy import Action
 from trigpoint.core.record import Record
-from trigpoint.evidence.wording import VERDICTS, rule_words, worst_first
+from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
 
 Result = Literal["passed", "failed", "error", "unsettled"]
 
@@ -34,7 +34,7 @@ def gate_tests_of(record: Record) -> list[GateTest]:
     for rule in record.policy:
         if rule.id in record.gate.skipped:
             gate_tests.append(
-                GateTest(rule.check, f"{rule_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
+                GateTest(rule.check, f"{requirement_words(rule)} [{rule.id}]", "unsettled", "There is no baseline yet.")
             )
     for notice in record.gate.notices:
         result = "failed" if notice.raised else "unsettled"
@@ -59,4 +59,6 @@ def _rule(rule: RuleResult, record: Record) -> GateTest:
     if findings:
         sentences.append(findings[0].message)
     details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
-    return GateTest(rule.check, f"{rule_words(rule)} [{rule.id}]", result, " ".join(sentences), details, rule.raised)
+    return GateTest(
+        rule.check, f"{requirement_words(rule)} [{rule.id}]", result, " ".join(sentences), details, rule.raised
+    )

@@ -8,7 +8,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import number, plural, subject_words
 from trigpoint.evidence.exports.text import markdown
 from trigpoint.evidence.rows import Matrix
-from trigpoint.evidence.wording import VERDICTS, rule_words, worst_first
+from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
 
 ROWS = 20
 SENTENCE, CELL = 600, 200
@@ -114,7 +114,7 @@ def _rule_cells(rule: RuleResult) -> list[str]:
     if figures := moves or values:
         ends = [number(end, signed=bool(moves)) for end in (min(figures), max(figures))]
         measured = " to ".join(dict.fromkeys(ends))
-    return [VERDICTS[rule.verdict], rule.check, rule_words(rule), measured, rule.action]
+    return [VERDICTS[rule.verdict], rule.check, requirement_words(rule), measured, rule.action]
 
 
 def _worse(record: Record) -> list[str]:

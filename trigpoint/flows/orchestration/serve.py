@@ -2,17 +2,13 @@
 
 import asyncio
 import signal
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from uuid import UUID
-
-from trigpoint.flows.orchestration.server import serving_api
-
-# isort: split
-from collections import Counter
 
 from prefect import get_client
 from prefect.client.schemas import StateType
@@ -27,6 +23,7 @@ from trigpoint.core.plan import Watch
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
 from trigpoint.flows.notify import announce_failure, unset_recipients
+from trigpoint.flows.orchestration.server import serving_api
 from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.flows.served import served_window
 from trigpoint.flows.steps.plan import resolve_claims

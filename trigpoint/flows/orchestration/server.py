@@ -16,20 +16,11 @@ from subprocess import Popen
 
 import httpx
 from filelock import FileLock
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
 from trigpoint.system.processes import Exit, spawn, users_variables
-
-# Prefect reads these on import. Its console log would drown our progress; the API still gets every line.
-os.environ["DO_NOT_TRACK"] = "1"
-os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
-os.environ["PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY"] = "false"
-if not os.environ.get("TRIGPOINT_DEBUG"):
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")
-
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 STARTUP_SECONDS = 300
 DEFAULT_PORT = 4200

@@ -3,9 +3,6 @@
 import time
 from pathlib import Path
 
-from trigpoint.flows.orchestration.server import served_api
-
-# isort: split
 from prefect import get_client
 from prefect.exceptions import ObjectNotFound
 
@@ -13,6 +10,7 @@ from trigpoint.core.decision import EXIT_CODES
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
+from trigpoint.flows.orchestration.server import served_api
 from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.flows.served import BAD_INPUT, FLOW_NAME
 from trigpoint.plans.reader import read_plan

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from trigpoint.core import wording
 from trigpoint.evidence.exports.text import one_line
-from trigpoint.evidence.wording import VERDICTS, rule_words
+from trigpoint.evidence.wording import VERDICTS, requirement_words
 from trigpoint.reports.figures.charts import Chart, Lines, capital
 from trigpoint.reports.figures.files import paged
 from trigpoint.reports.figures.layout import lay_out
@@ -111,7 +111,7 @@ def _environment() -> jinja2.Environment:
         "group": wording.group_words,
         "listed": wording.listed,
         "subject": lambda each: wording.subject_words(each.metric, each.by, each.group, each.of),
-        "rule": rule_words,
+        "rule": requirement_words,
         "capital": capital,
         "found": found_words,
         "tone": _tone,

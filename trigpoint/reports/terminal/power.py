@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from rich.console import RenderableType
 
 from trigpoint.core.wording import group_words, listed, number, plural
-from trigpoint.gate.power import CHURN, POWER, Prospect, RulePlan
+from trigpoint.gate.power import CHURN, POWER, Prospect, RulePower
 from trigpoint.reports.console import plain, table
 
 
-def render_power(result: Sequence[RulePlan]) -> list[RenderableType]:
+def render_power(result: Sequence[RulePower]) -> list[RenderableType]:
     if not result:
         return []
     rows = [
@@ -35,7 +35,7 @@ def render_power(result: Sequence[RulePlan]) -> list[RenderableType]:
     ]
 
 
-def _catches(plan: RulePlan) -> str:
+def _catches(plan: RulePower) -> str:
     sizes = [each.detectable for each in plan.prospects]
     if plan.bound != "max_regression" and 0 in sizes:
         return "already at its bound"

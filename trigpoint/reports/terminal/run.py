@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trigpoint.core.record import Record
-from trigpoint.gate.power import plan_baseline
+from trigpoint.gate.power import power_of_baseline
 from trigpoint.mitigation.goal import breaches
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.power import render_power
@@ -22,6 +22,6 @@ def show_run(record: Record, notes: Sequence[str], *, as_json: bool) -> None:
         command = f"trigpoint mitigate TRAINING_TABLE --record {record.id[:12]}"
         show("", f"To see what meeting rule {found[0].id} would cost: {command}")
     if record.as_baseline and not record.gate.failed:
-        show(*render_power(plan_baseline(record)))
+        show(*render_power(power_of_baseline(record)))
     for note in notes:
         show("", note)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from trigpoint.core.approvals import Waiver
 from trigpoint.core.errors import TrigpointError
 from trigpoint.core.shape import Shape
-from trigpoint.evidence.wording import rule_words
+from trigpoint.evidence.wording import requirement_words
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.html.decision import summarise
 from trigpoint.system.identity import now
@@ -60,7 +60,7 @@ def overview(reader: Reader) -> Overview:
                 record = reader.find(state.record)
                 summary = summarise(record, decision_today(reader, record))
                 state = state.model_copy(update={"words": summary.words, "standing": summary.standing})
-                rules = {rule.id: rule_words(rule) for rule in record.gate.rules}
+                rules = {rule.id: requirement_words(rule) for rule in record.gate.rules}
             reviews += open_reviews(reader, model, state.record)
             for waiver in reader.approvals(model).in_force(moment).values():
                 soon = datetime.fromisoformat(waiver.expires) - today <= timedelta(SOON_DAYS)
