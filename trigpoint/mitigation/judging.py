@@ -20,10 +20,10 @@ from trigpoint.datasets.classes import Classes
 from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.rules import decide
-from trigpoint.mitigation.brief import Brief
 from trigpoint.mitigation.experiment import Estimate, GroupRates, Performance
 from trigpoint.mitigation.goal import rates_behind
-from trigpoint.mitigation.parts import Part, Parts
+from trigpoint.mitigation.partitions import Part, Parts
+from trigpoint.mitigation.specification import Brief
 
 
 def better_of(rule: Rule) -> Better:

@@ -15,14 +15,14 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.wording import group_words, listed, plural
 from trigpoint.datasets.source import open_source
 from trigpoint.datasets.values import absences, folded, plain, quoted
-from trigpoint.mitigation.brief import Brief, find_record, make_brief, wanted_columns
 from trigpoint.mitigation.features import Feature, learn_features
 from trigpoint.mitigation.goal import disparity_named, rates_behind
 from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import Method, chosen_methods, learner_named
-from trigpoint.mitigation.parts import Parts, read_parts
+from trigpoint.mitigation.partitions import Parts, read_parts
 from trigpoint.mitigation.recipe import Recipe
 from trigpoint.mitigation.request import MitigationRequest
+from trigpoint.mitigation.specification import Brief, find_record, make_brief, wanted_columns
 from trigpoint.system.files import file_digest
 
 MAX_GROUPS = 50

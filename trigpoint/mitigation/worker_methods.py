@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 if TYPE_CHECKING:
-    from trigpoint.mitigation import worker_aim, worker_learners, worker_models, worker_thresholds
+    from trigpoint.mitigation import worker_learners, worker_models, worker_objective, worker_thresholds
 else:
-    import worker_aim
     import worker_learners
     import worker_models
+    import worker_objective
     import worker_thresholds
 
 FittedModel = dict[str, Any]
@@ -24,7 +24,7 @@ class Attempt:
     """One trial of one method. With the user's own scores there is no learner, and no training rows."""
 
     knobs: worker_learners.Knobs
-    aim: worker_aim.Aim
+    aim: worker_objective.Aim
     train: worker_models.ModelInput
     validation: worker_models.ModelInput
     learner_name: str | None

@@ -18,12 +18,12 @@ from optuna.distributions import distribution_to_json, json_to_distribution
 from threadpoolctl import threadpool_limits
 
 if TYPE_CHECKING:
-    from trigpoint.mitigation import worker_aim, worker_learners, worker_methods, worker_models
+    from trigpoint.mitigation import worker_learners, worker_methods, worker_models, worker_objective
 else:
-    import worker_aim
     import worker_learners
     import worker_methods
     import worker_models
+    import worker_objective
 
 _FAILED = -2.0
 """Below any objective, so that the sampler steers away from settings that fail."""
@@ -34,7 +34,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     folder, trials, seed = Path(request["folder"]), request["trials"], request["seed"]
     train, validation = (worker_models.ModelInput.load(request[name]) for name in ("train", "validation"))
-    aim, method = worker_aim.Aim(**request["aim"]), worker_methods.named(request["method"])
+    aim, method = worker_objective.Aim(**request["aim"]), worker_methods.named(request["method"])
     study = optuna.create_study(direction="maximize")
     for number in range(trials):
         saved = folder / f"{number}.json"
@@ -71,7 +71,7 @@ def _earlier(result: dict[str, Any]) -> Any:
     return optuna.trial.create_trial(params=result.get("settings", {}), distributions=spaces, value=value)
 
 
-def _tried(model: dict[str, Any], rows: worker_models.ModelInput, aim: worker_aim.Aim, stem: Path) -> dict[str, Any]:
+def _tried(model: dict[str, Any], rows: worker_models.ModelInput, aim: worker_objective.Aim, stem: Path) -> dict[str, Any]:
     stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(model))
     chance, again = (worker_models.chances(model, rows)[1] for _ in range(2))
     decisions = rows.draws < chance

@@ -18,10 +18,10 @@ from trigpoint.datasets.reduce import Settled, filters, read_table, wanted_colum
 from trigpoint.datasets.source import TableSource, open_source
 from trigpoint.datasets.table import Table
 from trigpoint.datasets.values import absences, folded, outcome, plain, quoted
-from trigpoint.mitigation.brief import Brief
 from trigpoint.mitigation.features import draws
 from trigpoint.mitigation.request import MitigationRequest
 from trigpoint.mitigation.rows import Page, read_page
+from trigpoint.mitigation.specification import Brief
 
 _SPELLINGS = {
     "train": ("train", "training"),
