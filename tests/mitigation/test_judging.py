@@ -14,11 +14,11 @@ def test_selecting_nobody_in_a_group_does_not_meet_a_rule_on_precision(tmp_path,
     applicants().to_csv(tmp_path / "all.csv", index=False)
     settings = {"label": "hired", "sensitive": ["office"]}
     problem = pose(MitigationRequest(tmp_path / "all.csv", tmp_path / "evidence", settings, **rule), tmp_path)
-    judge, rows = problem.judge, problem.parts.validation
+    judge, rows = problem.judge, problem.partitions.validation
     perfect = rows.labels == 1
     shut_out = perfect & [office != "north" for office in rows.groups["office"]]
 
-    assert judge.standing(perfect, judge.measure(perfect)).meets
-    standing = judge.standing(shut_out, judge.measure(perfect))
-    assert (standing.meets, standing.disparity.value) == (False, None)
-    assert judge.standing(shut_out, judge.measure(shut_out)).meets
+    assert judge.performance(perfect, judge.measure(perfect)).meets
+    performance = judge.performance(shut_out, judge.measure(perfect))
+    assert (performance.meets, performance.disparity.value) == (False, None)
+    assert judge.performance(shut_out, judge.measure(shut_out)).meets

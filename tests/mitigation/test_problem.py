@@ -31,7 +31,7 @@ def test_a_regression_becomes_a_floor_and_the_records_split_and_budget_are_kept(
     before = qualified.index.isin(tested.nlargest(300, "risk").index).mean()
     rule = problem.brief.goal.rule
     assert (rule.group, rule.floor, rule.ceiling) == (("F",), pytest.approx(before - 0.05, abs=1e-6), None)
-    assert problem.parts.test.page.keys("person") == list(tested.person)
-    assert len(problem.parts.train) == (table.part == "train").sum()
+    assert problem.partitions.test.rows.keys("person") == list(tested.person)
+    assert len(problem.partitions.train) == (table.part == "train").sum()
     assert problem.budget == 300 / len(tested)
     assert [feature.name for feature in problem.recipe.features] == ["skill", "years", "office"]

@@ -17,20 +17,27 @@ FEW = 0.2
 
 
 def levels_down(own: Performance, unmitigated: Performance, rule: Rule, positive_is_favourable: bool) -> bool:
-    rates = rates_behind(rule)
-    # Equalized odds: one of its rates improves whenever the other worsens, so take that of people who were wronged.
-    rate = rates[0] if len(rates) == 1 else "tpr" if positive_is_favourable else "fpr"
-    better = RATES[rate].better or ("higher" if positive_is_favourable else "lower")
+    """Whether some group is worse off than with the unmitigated model, and none is better off."""
+    rate, *more = rates_behind(rule)
+    if more:
+        # Equalized odds: one rate improves whenever the other worsens, so take that of people who were wronged.
+        rate = "tpr" if positive_is_favourable else "fpr"
+    higher_is_better = positive_is_favourable
+    if RATES[rate].better:
+        higher_is_better = RATES[rate].better == "higher"
     before = {each.group: each.rates[rate] for each in unmitigated.groups if None not in each.group}
-    gains = [
-        (new - old) * (1 if better == "higher" else -1)
-        for each in own.groups
-        if (new := each.rates[rate]) is not None and (old := before.get(each.group)) is not None
-    ]
+    gains = []
+    for after in own.groups:
+        old, new = before.get(after.group), after.rates[rate]
+        if old is not None and new is not None:
+            gains.append(new - old)
+    if not higher_is_better:
+        gains = [-gain for gain in gains]
     return bool(gains) and max(gains) <= NOTICEABLE and min(gains) < -NOTICEABLE
 
 
 def selection_flags(own: Performance, budget: float | None) -> Iterator[str]:
+    """Flags a model that selects far fewer, or far more, than the base rate and the budget lead one to expect."""
     expected = own.base_rate if budget is None else budget
     if own.selection_rate < FEW * min(own.base_rate, expected):
         yield "selects-few"
@@ -61,6 +68,8 @@ def _miss(candidate: Candidate, rule: Rule) -> float:
 
 @dataclass(frozen=True)
 class Choice:
+    """`closest` is given if none meets the rule, and `unflagged` if the chosen one has a flag."""
+
     chosen: Candidate | None
     closest: Candidate | None
     unflagged: Candidate | None
@@ -79,5 +88,6 @@ def choose(candidates: Sequence[Candidate], rule: Rule, caution: float) -> Choic
     meeting = sorted((each for each in candidates if each.validation.meets), key=rank)
     if not meeting:
         return Choice(None, min(candidates, key=lambda each: (_miss(each, rule), -_quality(each)), default=None), None)
-    unflagged = next((each for each in meeting if not each.flags), None)
-    return Choice(meeting[0], None, unflagged if meeting[0].flags else None)
+    if not meeting[0].flags:
+        return Choice(meeting[0], None, None)
+    return Choice(meeting[0], None, next((each for each in meeting if not each.flags), None))

@@ -1,6 +1,6 @@
 """From trials to an experiment: judge and choose on validation, and only then look at the test rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trigpoint.adapters.workers.runner import Runner
@@ -11,7 +11,7 @@ from trigpoint.mitigation.experiment import Candidate, Experiment, Failure
 from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import UNMITIGATED
 from trigpoint.mitigation.problem import Problem
-from trigpoint.mitigation.search import ScoredRows, Trial, score
+from trigpoint.mitigation.search import FittedTrial, ScoredRows, Trial, score
 from trigpoint.system.files import file_digest
 from trigpoint.version import __version__
 
@@ -26,46 +26,48 @@ class Winner:
 
 
 def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple[Experiment, Winner | None]:
-    request, brief, parts, rule = problem.request, problem.brief, problem.parts, problem.brief.goal.rule
-    failures = [
-        Failure(method=t.method, trial=t.number, error=t.result["error"]) for t in trials if "error" in t.result
-    ]
-    fitted = {f"{trial.method} {trial.number}": trial for trial in trials if "error" not in trial.result}
-    plain = [_candidate(problem, name, trial, None) for name, trial in fitted.items() if trial.method == UNMITIGATED]
-    if not plain or len(plain) == len(fitted):
-        first = next(each for each in failures if (each.method == UNMITIGATED) != bool(plain))
-        what = "No method gave a model" if plain else "The unmitigated model could not be trained"
-        raise CheckFailed(f"{what}. {first.method} failed with: {first.error}")
-    unmitigated = choice.best_quality(plain)
-    before = problem.judge.measure(fitted[unmitigated.name].decisions())
-    candidates = [unmitigated]
-    candidates += [_candidate(problem, name, t, before) for name, t in fitted.items() if t.method != UNMITIGATED]
-    candidates = [_flagged(problem, each, fitted[each.name], unmitigated) for each in candidates]
+    """The winner is None if no candidate meets the rule. Raises CheckFailed if there is nothing to compare."""
+    request, spec = problem.request, problem.brief
+    rule = spec.goal.rule
+    failures = [_failure(trial, trial.error) for trial in trials if trial.error is not None]
+    fitted = {trial.name: trial for trial in trials if trial.error is None}
+    candidates = _candidates(problem, fitted, failures)
+    unmitigated = candidates[0]
     allowed = choice.allowed(candidates, request.avoid)
-    frontier = {each.name for each in choice.frontier(allowed, rule)}
+    frontier = {candidate.name for candidate in choice.frontier(allowed, rule)}
     made = choice.choose(allowed, rule, request.caution / 100)
 
-    named = {each.name for each in (unmitigated, made.chosen, made.closest, made.unflagged) if each}
-    shown = [each.name for each in candidates if each.name in frontier | named]
-    most = problem.recipe.most(len(parts.test))
-    outputs = dict(zip(shown, score(runner, problem.rows["test"], [fitted[n].model for n in shown], most), strict=True))
-    scored = {name: each for name, each in outputs.items() if isinstance(each, ScoredRows)}
-    for name in outputs.keys() - scored.keys():
-        if name in named:
-            raise CheckFailed(f"{name} could not score the test rows: {outputs[name]}")
-        failures.append(
-            Failure(method=fitted[name].method, trial=fitted[name].number, error=f"on test: {outputs[name]}")
-        )
-    judge = CandidateJudge(brief, parts, parts.test, request.quality, problem.judge.references)
+    named = {candidate.name for candidate in (unmitigated, made.chosen, made.closest, made.unflagged) if candidate}
+    shown = [fitted[candidate.name] for candidate in candidates if candidate.name in frontier | named]
+    test_rows = problem.partitions.test
+    most = problem.recipe.most(len(test_rows))
+    outputs = score(runner, problem.row_files["test"], [trial.model for trial in shown], most)
+    scored: dict[str, ScoredRows] = {}
+    for trial, output in zip(shown, outputs, strict=True):
+        if isinstance(output, ScoredRows):
+            scored[trial.name] = output
+        elif trial.name in named:
+            raise CheckFailed(f"{trial.name} could not score the test rows: {output}")
+        else:
+            failures.append(_failure(trial, f"on test: {output}"))
+    judge = CandidateJudge(spec, problem.partitions, test_rows, request.quality, problem.judge.references)
     before = judge.measure(scored[unmitigated.name].decisions)
-    tests = {name: judge.standing(each.decisions, before) for name, each in scored.items()}
+    tests = {name: judge.performance(rows.decisions, before) for name, rows in scored.items()}
 
-    chosen, earlier = made.chosen, f"{brief.record.model.revision[:40]}-" if brief.record else ""
+    sizes = {
+        "train": len(problem.partitions.train),
+        "validation": len(problem.partitions.validation),
+        "test": len(test_rows),
+    }
+    if not problem.learner:
+        del sizes["train"]
+    chosen = made.chosen
+    earlier = f"{spec.record.model.revision[:40]}-" if spec.record else ""
     experiment = Experiment(
         trigpoint=__version__,
-        model=brief.model,
-        record=brief.record and brief.record.id,
-        breached=brief.goal.breached,
+        model=spec.model,
+        record=spec.record and spec.record.id,
+        breached=spec.goal.breached,
         rule=rule,
         others=problem.judge.others,
         quality=request.quality,
@@ -73,9 +75,8 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
         | {"learner": problem.learner and request.learner, "methods": [each.name for each in problem.methods[1:]]}
         | {"avoid": list(request.avoid), "budget": problem.budget, "lock": problem.lock.digest},
         files=dict(problem.files),
-        rows=({"train": len(parts.train)} if problem.learner else {})
-        | {"validation": len(parts.validation), "test": len(parts.test)},
-        split=parts.how,
+        rows=sizes,
+        split=problem.partitions.how,
         features=tuple(each.name for each in problem.recipe.features),
         candidates=tuple(
             each.model_copy(update={"test": tests.get(each.name), "on_frontier": each.name in frontier})
@@ -92,25 +93,49 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
     if chosen is None:
         return experiment, None
     trial = fitted[chosen.name]
-    return experiment, Winner(trial.model.read_bytes(), trial.result["needs_groups"], scored[chosen.name])
+    return experiment, Winner(trial.model.read_bytes(), trial.fitted.needs_groups, scored[chosen.name])
 
 
-def _candidate(problem: Problem, name: str, trial: Trial, unmitigated: Record | None) -> Candidate:
+def _failure(trial: Trial, error: str) -> Failure:
+    return Failure(method=trial.method, trial=trial.number, error=error)
+
+
+def _candidates(problem: Problem, fitted: Mapping[str, Trial], failures: Sequence[Failure]) -> list[Candidate]:
+    """The best unmitigated model, then each mitigated one, judged and flagged on the validation rows."""
+    plain = [trial for trial in fitted.values() if trial.method == UNMITIGATED]
+    mitigated = [trial for trial in fitted.values() if trial.method != UNMITIGATED]
+    if not plain:
+        first = next(failure for failure in failures if failure.method == UNMITIGATED)
+        raise CheckFailed(f"The unmitigated model could not be trained. {first.method} failed with: {first.error}")
+    if not mitigated:
+        first = next(failure for failure in failures if failure.method != UNMITIGATED)
+        raise CheckFailed(f"No method gave a model. {first.method} failed with: {first.error}")
+    unmitigated = choice.best_quality([_candidate(problem, trial, None) for trial in plain])
+    before = problem.judge.measure(fitted[unmitigated.name].decisions())
+    candidates = [unmitigated, *(_candidate(problem, trial, before) for trial in mitigated)]
+    return [_flagged(problem, candidate, fitted[candidate.name].fitted, unmitigated) for candidate in candidates]
+
+
+def _candidate(problem: Problem, trial: Trial, unmitigated: Record | None) -> Candidate:
     return Candidate(
-        name=name,
+        name=trial.name,
         method=trial.method,
         trial=trial.number,
-        settings=trial.result["settings"],
+        settings=trial.fitted.settings,
         digest=file_digest(trial.model),
-        risk=trial.result["risk"],
-        validation=problem.judge.standing(trial.decisions(), unmitigated),
+        risk=trial.fitted.risk,
+        validation=problem.judge.performance(trial.decisions(), unmitigated),
     )
 
 
-def _flagged(problem: Problem, candidate: Candidate, trial: Trial, unmitigated: Candidate) -> Candidate:
-    own, favourable = candidate.validation, problem.parts.positive_is_favourable
-    flags = ["levels-down"] * choice.levels_down(own, unmitigated.validation, problem.brief.goal.rule, favourable)
+def _flagged(problem: Problem, candidate: Candidate, fitted: FittedTrial, unmitigated: Candidate) -> Candidate:
+    own, favourable = candidate.validation, problem.partitions.positive_is_favourable
+    flags = []
+    if choice.levels_down(own, unmitigated.validation, problem.brief.goal.rule, favourable):
+        flags.append("levels-down")
     flags += choice.selection_flags(own, problem.budget)
-    flags += ["random"] * trial.result["at_random"]
-    flags += ["needs-attribute"] * (trial.result["needs_groups"] or problem.learns_from_attribute)
+    if fitted.at_random:
+        flags.append("random")
+    if fitted.needs_groups or problem.learns_from_attribute:
+        flags.append("needs-attribute")
     return candidate.model_copy(update={"flags": tuple(flags)})

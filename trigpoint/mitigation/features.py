@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trigpoint.core.errors import InputError
 from trigpoint.core.shape import Shape
 from trigpoint.datasets.values import folded, plain, quoted
-from trigpoint.mitigation.rows import Page
+from trigpoint.mitigation.rows import CodedRows
 
 MAX_CATEGORIES = 100
 MAX_CELLS = 200_000_000
@@ -29,7 +29,9 @@ class Feature(Shape):
 
     @property
     def width(self) -> int:
-        return 1 + self.gaps if self.categories is None else len(self.categories)
+        if self.categories is not None:
+            return len(self.categories)
+        return 2 if self.gaps else 1
 
 
 def _category(text: str, missing: frozenset[str]) -> str:
@@ -37,7 +39,7 @@ def _category(text: str, missing: frozenset[str]) -> str:
 
 
 def learn_features(
-    train: Page, names: Sequence[str], missing: frozenset[str], *, asked: bool
+    train: CodedRows, names: Sequence[str], missing: frozenset[str], *, asked: bool
 ) -> tuple[list[Feature], list[str]]:
     """The features, and the names of the columns that only identify a row. Those are kept if they were `asked` for."""
     features, identifiers = [], []
@@ -62,23 +64,24 @@ def learn_features(
     return features, identifiers
 
 
-def encode(page: Page, features: Sequence[Feature], missing: frozenset[str]) -> NDArray[np.float64]:
+def encode(rows: CodedRows, features: Sequence[Feature], missing: frozenset[str]) -> NDArray[np.float64]:
     """A category that training did not see, or that was too rare, is 0 in all of its feature's columns."""
     width = sum(feature.width for feature in features)
-    if len(page) * width > MAX_CELLS:
+    if len(rows) * width > MAX_CELLS:
         widest = max(features, key=lambda feature: feature.width)
         raise InputError(
-            f"{page.name} makes {len(page):,} rows of {width:,} numbers, and the limit is {MAX_CELLS:,} in all. "
+            f"{rows.name} makes {len(rows):,} rows of {width:,} numbers, and the limit is {MAX_CELLS:,} in all. "
             f"Take fewer rows, or leave out a feature such as {quoted(widest.name)}."
         )
     blocks: list[NDArray[np.float64] | NDArray[np.bool_]] = []
     for feature in features:
         if feature.categories is None:
-            values = page.numbers(feature.name, missing)
+            values = rows.numbers(feature.name, missing)
             blocks.append((np.nan_to_num(values, nan=feature.median) - feature.mean) / feature.scale)
-            blocks += [np.isnan(values)] * feature.gaps
+            if feature.gaps:
+                blocks.append(np.isnan(values))
         else:
-            column, places = page.column(feature.name), {text: at for at, text in enumerate(feature.categories)}
+            column, places = rows.column(feature.name), {text: at for at, text in enumerate(feature.categories)}
             found = column.mapped([places.get(_category(text, missing), -1) for text in column.spellings], np.int64)
             blocks.append(found[:, None] == np.arange(len(places)))
     return np.column_stack(blocks).astype(np.float64)
@@ -86,8 +89,10 @@ def encode(page: Page, features: Sequence[Feature], missing: frozenset[str]) -> 
 
 def draws(seed: int, keys: Sequence[str], x: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
     """A uniform number for each row that depends on that row alone, so that asking twice changes no decision."""
-    hashes = b"".join(
-        hashlib.blake2b(f"{seed} {key}".encode(errors="replace") + (b"" if x is None else x[at].tobytes())).digest()[:4]
-        for at, key in enumerate(keys)
-    )
+    hashes = bytearray()
+    for at, key in enumerate(keys):
+        digest = hashlib.blake2b(f"{seed} {key}".encode(errors="replace"))
+        if x is not None:
+            digest.update(x[at].tobytes())
+        hashes += digest.digest()[:4]
     return np.frombuffer(hashes, dtype="<u4").astype(np.float64) / 2.0**32

@@ -35,6 +35,7 @@ def check_metric(metric: str) -> None:
 
 
 def classifies(check: CheckRecord) -> bool:
+    """Whether it measures a binary classifier. Every record is asked, so its settings need not be valid."""
     return check.tool in _TABULAR and check.settings.get("task", "binary") == "binary"
 
 
@@ -65,12 +66,13 @@ class Goal:
 
 def bound_words(rule: Rule) -> str:
     """Such as "impact ratio by sex of at least 0.800"."""
-    bounds = [f"at least {number(rule.floor)}"] if rule.floor is not None else []
-    bounds += [f"at most {number(rule.ceiling)}"] if rule.ceiling is not None else []
+    limits = {"at least": rule.floor, "at most": rule.ceiling}
+    bounds = [f"{words} {number(limit)}" for words, limit in limits.items() if limit is not None]
     return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} of {' and '.join(bounds)}"
 
 
 def breached_rule(record: Record, wanted: str | None) -> RuleResult:
+    """The gravest breach, among those that `wanted` names by a metric or the start of an id."""
     found = breaches(record)
     if not found:
         raise InputError(
@@ -87,7 +89,9 @@ def breached_rule(record: Record, wanted: str | None) -> RuleResult:
 def rules_of(record: Record, baseline: Record | None, check: str) -> dict[str, Rule]:
     """The rules that the record was judged by, as they were written."""
     judged = {rule.id for rule in record.gate.rules} | {rule.id for rule in record.policy}
-    written = [*record.policy, *(baseline.policy if baseline else ())]
+    written = list(record.policy)
+    if baseline:
+        written += baseline.policy
     return {rule.id: rule for rule in written if rule.check == check and rule.id in judged}
 
 
@@ -99,8 +103,9 @@ def as_level(rule: Rule, result: RuleResult, record: Record) -> Rule:
     better = next(each.better for each in named_by(rule, MeasurementIndex.of(record)) if each.group == fault.group)
     centre = better if isinstance(better, float) else fault.old
     reach = abs(fault.old - centre) + rule.max_regression
-    bounds = {
-        "floor": None if better == "lower" else round(centre - reach, 6),
-        "ceiling": None if better == "higher" else round(centre + reach, 6),
-    }
+    bounds: dict[str, float | None] = {"floor": round(centre - reach, 6), "ceiling": round(centre + reach, 6)}
+    if better == "lower":
+        bounds["floor"] = None
+    if better == "higher":
+        bounds["ceiling"] = None
     return rule.model_copy(update={"max_regression": None, "group": fault.group} | bounds)

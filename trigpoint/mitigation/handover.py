@@ -10,6 +10,7 @@ from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.policy import Rule
+from trigpoint.core.record import Record
 from trigpoint.core.shape import digest
 from trigpoint.core.wording import listed, rule_words
 from trigpoint.datasets.reduce import filters
@@ -19,10 +20,11 @@ from trigpoint.mitigation import kept, predictions
 from trigpoint.mitigation.conclusion import Winner
 from trigpoint.mitigation.experiment import Experiment
 from trigpoint.mitigation.problem import Problem
+from trigpoint.mitigation.specification import CUTS, recorded_settings
 from trigpoint.plans.scaffold import spelt
 
 PLAN = "trigpoint.yaml"
-_OF_THE_INPUT = ("data", "columns", "sheet", "decimal", "score", "threshold", "top_k", "top_percent")
+_OF_THE_INPUT = ("data", "columns", "sheet", "decimal", "score", *CUTS)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Handover:
 
 
 def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Handover:
-    brief, chosen = problem.brief, experiment.named(experiment.chosen or "")
+    """The files of the results folder, by name, with notes on what the plan in it lacks."""
+    spec, chosen = problem.brief, experiment.named(experiment.chosen or "")
     files = {kept.MODEL: winner.model, kept.LOCK: problem.lock.text.encode()}
     card = kept.Card(
         model=experiment.model,
@@ -50,63 +53,70 @@ def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Hando
     outputs = kept.outputs(problem.recipe, winner.scored, columns)
     # An apostrophe before a group's name would make it another group than the record's.
     if predictions.has_formula(columns | outputs):
-        data, files["predictions.jsonl"] = "predictions.jsonl", predictions.as_json_lines(columns | outputs)
+        data = "predictions.jsonl"
+        files[data] = predictions.as_json_lines(columns | outputs)
     else:
-        data, files["predictions.csv"] = "predictions.csv", predictions.as_csv(columns | outputs)
+        data = "predictions.csv"
+        files[data] = predictions.as_csv(columns | outputs)
     check = _check(problem) | dict(zip(("score", "prediction"), outputs, strict=True)) | {"data": data}
-    settings, name = FairnessSettings.model_validate(check), brief.goal.rule.check
+    settings, name = FairnessSettings.model_validate(check), spec.goal.rule.check
     measured = adapter_for(settings.tool).metrics(settings, Context(name, Path())) or {}
-    rules = {rule.id: rule for rule in brief.policy}.values()
+    rules = {rule.id: rule for rule in spec.policy}.values()
     notes = [f"The plan lacks a rule on your own metric: {rule_words(r)}." for r in rules if r.metric not in measured]
-    if others := [each for each in (brief.record.checks if brief.record else ()) if each != name]:
-        notes.append(
-            f"The plan lacks the record's other checks: {listed(others)}. Add them before it makes a baseline."
-        )
-    claimed = [each.standard for each in (brief.record.evidence_ref if brief.record else ())]
-    if own := [each for each in claimed if each not in bundled_ids()]:
-        notes.append(f"The plan lacks your own standards packs: {listed(own)}. Add them under evidence.")
+    if spec.record:
+        notes += _left_out(spec.record, name)
     lines = _plan(problem, experiment, check, [rule for rule in rules if rule.metric in measured])
     return Handover(files | {PLAN: "\n".join([*lines, ""]).encode()}, settings, tuple(notes))
 
 
+def _left_out(record: Record, check: str) -> Iterator[str]:
+    if others := [name for name in record.checks if name != check]:
+        yield f"The plan lacks the record's other checks: {listed(others)}. Add them before it makes a baseline."
+    if own := [claim.standard for claim in record.evidence_ref if claim.standard not in bundled_ids()]:
+        yield f"The plan lacks your own standards packs: {listed(own)}. Add them under evidence."
+
+
 def _test_columns(problem: Problem) -> dict[str, Any]:
     """The columns that the check reads. Text keeps its spelling, so that the same rows have the same fingerprint."""
-    settings, page = problem.brief.settings, problem.parts.test.page
-    columns: dict[str, Any] = {} if settings.id else {"row": page.position.tolist()}
+    settings, rows = problem.brief.settings, problem.partitions.test.rows
+    columns: dict[str, Any] = {} if settings.id else {"row": rows.position.tolist()}
     for name in filter(None, (settings.id, *settings.sensitive, *settings.where, settings.weight, settings.label)):
         columns = {title: cells for title, cells in columns.items() if folded(title) != folded(name)}
-        if name == settings.weight or name in problem.parts.edges:
-            values = page.numbers(name, absences(settings.missing)).tolist()
+        if name == settings.weight or name in problem.partitions.edges:
+            values = rows.numbers(name, absences(settings.missing)).tolist()
             columns[name] = [None if math.isnan(value) else value for value in values]
         else:
-            column = page.column(name)
+            column = rows.column(name)
             columns[name] = column.mapped(list(map(trimmed, column.spellings))).tolist()
     return columns
 
 
 def _check(problem: Problem) -> dict[str, Any]:
-    brief, references = problem.brief, problem.judge.references
-    given = brief.settings.model_dump(mode="json", exclude_defaults=True)
+    spec, references = problem.brief, problem.judge.references
+    given = spec.settings.model_dump(mode="json", exclude_defaults=True)
     check = {key: value for key, value in given.items() if key not in _OF_THE_INPUT}
-    page = problem.parts.test.page
-    for name, wanted in filters(brief.settings).items():
-        if not wanted & set(map(outcome, page.column(name).counts())):
+    rows = problem.partitions.test.rows
+    for name, wanted in filters(spec.settings).items():
+        if not wanted & set(map(outcome, rows.column(name).counts())):
             del check["where"][name]
-    if problem.parts.edges:
-        check["bins"] = {name: list(edges) for name, edges in problem.parts.edges.items()}
+    if problem.partitions.edges:
+        check["bins"] = {name: list(edges) for name, edges in problem.partitions.edges.items()}
         check["decimal"] = "point"
     # The test rows' largest group may not be the one that the candidates were compared with.
     if named := {
         name: references[folded(name)][0]
-        for name in brief.settings.sensitive
-        if folded(name) in references and references[folded(name)][0] in problem.parts.test.groups[name]
+        for name in spec.settings.sensitive
+        if folded(name) in references and references[folded(name)][0] in problem.partitions.test.groups[name]
     }:
         check["reference"] = named
-    if brief.check:
-        check |= {key: brief.check.settings[key] for key in ("rolling", "ll144") if key in brief.check.settings}
-        extras: Any = brief.check.settings.get("metrics", [])
-        if stock := [each for each in extras if ":" not in (each if isinstance(each, str) else each["function"])]:
-            check["metrics"] = stock
+    if spec.check:
+        recorded = recorded_settings(spec.check)
+        pairs = zip(recorded.metrics, recorded.extras, strict=True)
+        scikit_learn = tuple(written for written, metric in pairs if not metric.file)
+        written = recorded.model_copy(update={"metrics": scikit_learn}).given()
+        check |= {key: written[key] for key in ("rolling", "ll144") if key in written}
+        if scikit_learn:
+            check["metrics"] = written["metrics"]
     return check
 
 
@@ -118,9 +128,12 @@ def _plan(problem: Problem, experiment: Experiment, check: dict[str, Any], rules
     yield from (f"    {key}: {spelt(value)}" for key, value in ({"tool": "", "data": ""} | check).items())
     yield "policy:"
     yield from (f"  - {spelt(rule.model_dump(mode='json', exclude_defaults=True))}" for rule in rules)
-    if record and (statistics := record.statistics.model_dump(exclude_defaults=True)):
+    if record is None:
+        return
+    if statistics := record.statistics.model_dump(exclude_defaults=True):
         yield f"statistics: {spelt(statistics)}"
-    if claims := [each for each in (record.evidence_ref if record else ()) if each.standard in bundled_ids()]:
+    if claims := [claim for claim in record.evidence_ref if claim.standard in bundled_ids()]:
         yield "evidence:"
-        for each in claims:
-            yield f"  - {spelt({'standard': each.standard} | ({'level': each.level} if each.level else {}))}"
+        for claim in claims:
+            keys = {"standard": claim.standard, "level": claim.level}
+            yield f"  - {spelt({key: value for key, value in keys.items() if value})}"

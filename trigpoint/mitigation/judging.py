@@ -22,8 +22,8 @@ from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.rules import decide
 from trigpoint.mitigation.experiment import Estimate, GroupRates, Performance
 from trigpoint.mitigation.goal import rates_behind
-from trigpoint.mitigation.partitions import Part, Parts
-from trigpoint.mitigation.specification import Brief
+from trigpoint.mitigation.partitions import Partition, Partitions
+from trigpoint.mitigation.specification import CUTS, Specification
 
 
 def better_of(rule: Rule) -> Better:
@@ -37,31 +37,43 @@ def miss(rule: Rule, value: float | None) -> float:
     """How far a figure is past the rule's bounds; negative inside them."""
     if value is None:
         return np.inf
-    below = -np.inf if rule.floor is None else rule.floor - value
-    return max(below, -np.inf if rule.ceiling is None else value - rule.ceiling)
+    misses = [-np.inf]
+    if rule.floor is not None:
+        misses.append(rule.floor - value)
+    if rule.ceiling is not None:
+        misses.append(value - rule.ceiling)
+    return max(misses)
 
 
 class CandidateJudge:
     """For one part of the rows. `references` are the groups that an earlier judge compared the others with."""
 
     def __init__(
-        self, brief: Brief, parts: Parts, part: Part, quality: str, references: Mapping[str, Group] | None = None
+        self,
+        spec: Specification,
+        partitions: Partitions,
+        part: Partition,
+        quality: str,
+        references: Mapping[str, Group] | None = None,
     ) -> None:
-        self.goal, self.quality, self.parts = brief.goal, quality, parts
-        cuts = dict.fromkeys(("score", "threshold", "top_k", "top_percent"))
-        self.settings = brief.settings.model_copy(update=cuts | {"prediction": "decision", "unlabelled": "drop"})
+        self.goal = spec.goal
+        self.quality = quality
+        self.edges = partitions.edges
+        cuts = dict.fromkeys(("score", *CUTS))
+        self.settings = spec.settings.model_copy(update=cuts | {"prediction": "decision", "unlabelled": "drop"})
         groups = zip(*(part.groups[name] for name in self.settings.sensitive), strict=True)
         places: dict[RowStratum, int] = {}
         rows = map(RowStratum, groups, part.labels.tolist())
         self.stratum = np.array([places.setdefault(row, len(places)) for row in rows], dtype=np.int32)
-        self.strata, self.weights = tuple(places), part.weights if self.settings.weight else None
+        self.strata = tuple(places)
+        self.weights = part.weights if self.settings.weight else None
 
         table = self._table(np.zeros(len(part), dtype=np.bool_))
         splits = make_splits(table, self.settings)
-        earlier = Frozen.of(brief.check).reference if references is None else references
+        earlier = Frozen.of(spec.check).reference if references is None else references
         self.references = choose_references(table, self.settings, splits, earlier)
         metrics = catalogue.group_metrics(self.settings)
-        known = catalogue.disparities(metrics, parts.positive_is_favourable)
+        known = catalogue.disparities(metrics, partitions.positive_is_favourable)
         measured = {*metrics, *(each.name for each in known)}
         self.others = {rule.id: rule for rule in self.goal.others if rule.metric in measured}
         self.rules = [rule.model_copy(update={"max_regression": None}) for rule in self.others.values()]
@@ -72,19 +84,21 @@ class CandidateJudge:
     def _table(self, decisions: NDArray[Any]) -> Table:
         entries = Entries(self.stratum, weight=self.weights, decision=decisions.astype(np.int16))
         rows = RowCounts(len(decisions), 0, {})
-        return Table(self.settings.sensitive, Classes(("0", "1")), self.strata, entries, rows, self.parts.edges)
+        return Table(self.settings.sensitive, Classes(("0", "1")), self.strata, entries, rows, self.edges)
 
     def measure(self, decisions: NDArray[Any]) -> Record:
+        """A record of the figures that the rules judge, for the gate to decide on. It is never stored."""
         check = self.goal.rule.check
         rates = Rates(check, self.settings)
         figures = [each for found in tally(self._table(decisions), "binary", self.splits) for each in rates.of(found)]
         figures += compare_groups(tuple(figures), self.disparities, self.references)
         return _record(check, figures, [self.goal.rule, *self.rules])
 
-    def standing(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Performance:
+    def performance(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Performance:
         """The unmitigated model is the gate's baseline, so a gap is not closed by leaving a group undefined."""
         rule, record = self.goal.rule, self.measure(decisions)
-        figures, pair = record.measurements, RecordPair(unmitigated, record, {}, {}) if unmitigated else None
+        figures = record.measurements
+        pair = RecordPair(unmitigated, record, {}, {}) if unmitigated else None
         results = {each.id: each for each in decide(record, pair, ()).rules}
         overall = {each.metric: each for each in figures if not each.by}
         by_group: dict[Group, dict[str, float | None]] = {}

@@ -1,6 +1,5 @@
 """The chosen model as files, and its decisions on new rows."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,13 +9,14 @@ from pydantic import ValidationError
 from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers.runner import open_runner
 from trigpoint.core.errors import CheckFailed, InputError
+from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
 from trigpoint.core.wording import plural
 from trigpoint.datasets.source import open_source
 from trigpoint.datasets.values import quoted
 from trigpoint.mitigation.predictions import Columns, unused
 from trigpoint.mitigation.recipe import Recipe
-from trigpoint.mitigation.rows import Page, read_page
+from trigpoint.mitigation.rows import CodedRows, read_rows
 from trigpoint.mitigation.search import FOREVER, ScoredRows, score
 from trigpoint.system.files import file_digest
 
@@ -55,29 +55,30 @@ def _card(folder: Path) -> Card:
     return card
 
 
-def predict(folder: Path, table: Path, layout: dict[str, Any], progress: Callable[[str], None]) -> Columns:
+def predict(folder: Path, table: Path, layout: dict[str, Any], progress: Progress) -> Columns:
+    """Each row's id, score and decision, from the model in `folder`. `layout` says how the table's file is read."""
     card = _card(folder)
     recipe = card.recipe
     wanted = [recipe.score] if recipe.score else [feature.name for feature in recipe.features]
     with open_source(table, str(table), wanted=wanted, **layout) as source:
-        page = read_page(source, recipe.decimal)
+        rows = read_rows(source, recipe.decimal)
         if recipe.id and not source.find(recipe.id):
             progress(f"{table} has no column {quoted(recipe.id)}, so its rows go by their numbers.")
             recipe = recipe.model_copy(update={"id": None})
-    groups = recipe.indices(recipe.groups_of(page)) if card.needs_groups else np.full(len(page), -1)
-    if card.needs_groups and (strangers := int((groups < 0).sum())):
-        by = " and ".join(recipe.by)
-        progress(
-            f"warning: {plural(strangers, 'row')} in no group by {by} that the model knows: no group's rule applies."
-        )
+    groups = np.full(len(rows), -1)
+    if card.needs_groups:
+        groups = recipe.indices(recipe.groups_of(rows))
+        if strangers := int((groups < 0).sum()):
+            count, by = plural(strangers, "row"), " and ".join(recipe.by)
+            progress(f"warning: {count} in no group by {by} that the model knows: no group's rule applies.")
     with open_runner(Lock((folder / LOCK).read_text(encoding="utf-8")), FOREVER, progress) as runner:
-        rows = recipe.save(runner.scratch / "rows.npz", page, groups)
-        (scored,) = score(runner, rows, [folder / MODEL], recipe.most(len(page)))
+        saved = recipe.save(runner.scratch / "rows.npz", rows, groups)
+        (scored,) = score(runner, saved, [folder / MODEL], recipe.most(len(rows)))
     if isinstance(scored, str):
         raise CheckFailed(f"The model in {folder} could not score {table}: {scored}")
-    keys = _keys(page, recipe.id)
+    keys = _keys(rows, recipe.id)
     return keys | outputs(recipe, scored, keys)
 
 
-def _keys(page: Page, id: str | None) -> dict[str, Any]:
-    return {id: page.keys(id)} if id else {"row": page.position.tolist()}
+def _keys(rows: CodedRows, id: str | None) -> dict[str, Any]:
+    return {id: rows.keys(id)} if id else {"row": rows.position.tolist()}

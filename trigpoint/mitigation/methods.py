@@ -61,7 +61,9 @@ def chosen_methods(asked: Sequence[str], *, scores_only: bool, budgeted: bool) -
     def obstacle(method: Method) -> str | None:
         if scores_only and method.family in ("pre", "in"):
             return "it retrains, and only scores were given"
-        return "it cannot keep to a budget" if budgeted and not method.budgeted else None
+        if budgeted and not method.budgeted:
+            return "it cannot keep to a budget"
+        return None
 
     found: list[Method] = []
     for name in asked or ["all"]:

@@ -1,4 +1,4 @@
-"""The training, validation and test rows: read, checked and parted."""
+"""The training, validation and test rows: read, checked and partitioned."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -20,8 +20,8 @@ from trigpoint.datasets.table import Table
 from trigpoint.datasets.values import absences, folded, outcome, plain, quoted
 from trigpoint.mitigation.features import draws
 from trigpoint.mitigation.request import MitigationRequest
-from trigpoint.mitigation.rows import Page, read_page
-from trigpoint.mitigation.specification import Brief
+from trigpoint.mitigation.rows import CodedRows, read_rows
+from trigpoint.mitigation.specification import CUTS, Specification
 
 _SPELLINGS = {
     "train": ("train", "training"),
@@ -31,10 +31,10 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """`groups` has, for each sensitive attribute, each row's group or None."""
 
-    page: Page
+    rows: CodedRows
     labels: NDArray[np.int64]
     weights: NDArray[np.float64]
     groups: Mapping[str, NDArray[Any]]
@@ -42,33 +42,34 @@ class Part:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, index: NDArray[Any]) -> "Part":
+    def take(self, index: NDArray[Any]) -> "Partition":
         groups = {name: of[index] for name, of in self.groups.items()}
-        return Part(self.page.take(index), self.labels[index], self.weights[index], groups)
+        return Partition(self.rows.take(index), self.labels[index], self.weights[index], groups)
 
 
 @dataclass(frozen=True)
-class Parts:
+class Partitions:
     """With scores alone nothing is trained, and `train` is the validation rows again."""
 
-    train: Part
-    validation: Part
-    test: Part
+    train: Partition
+    validation: Partition
+    test: Partition
     edges: Mapping[str, tuple[float, ...]]
     positive_is_favourable: bool
     how: str
     notes: tuple[str, ...]
 
 
-def read_parts(request: MitigationRequest, brief: Brief, source: TableSource) -> Parts:
-    # A record that kept the rows marked as test says how the table is parted, and not which rows to learn from.
-    marks = [name for name, wanted in filters(brief.settings).items() if wanted <= set(_SPELLINGS["test"])]
+def read_partitions(request: MitigationRequest, spec: Specification, source: TableSource) -> Partitions:
+    """Partition the rows as the user's files or column say, and draw the partitions that those do not give."""
+    # A record that kept the rows marked as test says how the table is partitioned, and not which rows to learn from.
+    marks = [name for name, wanted in filters(spec.settings).items() if wanted <= set(_SPELLINGS["test"])]
     parting = {folded(name) for name in (*marks, request.split or "")}
-    where = {name: wanted for name, wanted in brief.settings.where.items() if folded(name) not in parting}
-    settings = brief.settings.model_copy(update={"where": where})
-    plain_reading = dict.fromkeys(("threshold", "top_k", "top_percent"))
+    where = {name: wanted for name, wanted in spec.settings.where.items() if folded(name) not in parting}
+    settings = spec.settings.model_copy(update={"where": where})
+    plain_reading = dict.fromkeys(CUTS)
     reading = settings.model_copy(update=plain_reading | {"unlabelled": settings.unlabelled.replace("keep", "drop")})
-    table = read_table(source, reading, Frozen.of(brief.check).settled(settings))
+    table = read_table(source, reading, Frozen.of(spec.check).settled(settings))
     files = {"train": _labelled(source, settings, table)}
     settled = Settled({folded(name): edges for name, edges in table.edges.items()}, table.classes.positive)
     for name, path in (("validation", request.validation), ("test", request.test)):
@@ -81,80 +82,99 @@ def read_parts(request: MitigationRequest, brief: Brief, source: TableSource) ->
             with open_source(path, str(path), wanted=wanted_columns(settings), **layout) as other:
                 files[name] = _labelled(other, settings, read_table(other, reading, settled))
     notes = [
-        f"{part.page.name}: {plural(gone, 'row')} with no label left out." for part, gone in files.values() if gone
+        f"{part.rows.name}: {plural(gone, 'row')} with no label left out." for part, gone in files.values() if gone
     ]
-    parts = _grouped({name: part for name, (part, _) in files.items()}, settings, table.edges)
+    partitions = _grouped({name: part for name, (part, _) in files.items()}, settings, table.edges)
     if request.split:
-        parts = _by_column(parts["train"], request.split)
-    elif marks and len(marked := _by_column(parts["train"], marks[0])) > 1:
-        if len(parts) > 1:
+        partitions = _by_column(partitions["train"], request.split)
+    elif marks and len(marked := _by_column(partitions["train"], marks[0])) > 1:
+        if len(partitions) > 1:
             raise InputError(f"{quoted(marks[0])} already parts {source.name}. Leave out --validation and --test.")
-        parts = marked
-    given = sorted(parts.keys() - {"train"})
-    scores_only = settings.score is not None
-    if "test" not in parts and "train" in parts:
-        # The labels take no part here, so that no test label can reach a model by moving a row.
-        parts["train"], parts["test"] = _carve(parts["train"], 0.5 if scores_only else 0.2, brief, request.seed, False)
-    if "validation" not in parts and "train" in parts:
-        pair = (parts["train"],) * 2 if scores_only else _carve(parts["train"], 0.25, brief, request.seed + 1, True)
-        parts["train"], parts["validation"] = pair
-    if scores_only and "validation" in parts:
-        parts["train"] = parts["validation"]
-    for name in _SPELLINGS:
-        if name not in parts or set(parts[name].labels.tolist()) != {0, 1}:
-            count = plural(len(parts[name]) if name in parts else 0, "row")
-            raise InputError(f"The {name} part has {count}, and needs some of each label. Give it more rows.")
-    how = f"your {' and '.join(given)} rows" if given else f"split with seed {request.seed}"
+        partitions = marked
+    how = f"split with seed {request.seed}"
+    if given := sorted(partitions.keys() - {"train"}):
+        how = f"your {' and '.join(given)} rows"
+    _draw_the_rest(partitions, spec, request.seed)
     favourable = table.classes.positive_is_favourable
-    return Parts(parts["train"], parts["validation"], parts["test"], table.edges, favourable, how, tuple(notes))
+    return Partitions(
+        partitions["train"], partitions["validation"], partitions["test"], table.edges, favourable, how, tuple(notes)
+    )
 
 
-def _labelled(source: TableSource, settings: FairnessSettings, table: Table) -> tuple[Part, int]:
+def _draw_the_rest(partitions: dict[str, Partition], spec: Specification, seed: int) -> None:
+    """Add the test and validation rows that `partitions` lacks, out of its training rows, and check all three."""
+    scores_only = spec.settings.score is not None
+    if "test" not in partitions and "train" in partitions:
+        share = 0.5 if scores_only else 0.2
+        # The labels take no part here, so that no test label can reach a model by moving a row.
+        partitions["train"], partitions["test"] = _carve(partitions["train"], share, spec, seed, by_label=False)
+    if "validation" not in partitions and "train" in partitions:
+        if scores_only:
+            partitions["validation"] = partitions["train"]
+        else:
+            partitions["train"], partitions["validation"] = _carve(
+                partitions["train"], 0.25, spec, seed + 1, by_label=True
+            )
+    if scores_only and "validation" in partitions:
+        partitions["train"] = partitions["validation"]
+    for name in _SPELLINGS:
+        labels = partitions[name].labels.tolist() if name in partitions else []
+        if set(labels) != {0, 1}:
+            count = plural(len(labels), "row")
+            raise InputError(f"The {name} part has {count}, and needs some of each label. Give it more rows.")
+
+
+def _labelled(source: TableSource, settings: FairnessSettings, table: Table) -> tuple[Partition, int]:
     """The rows that `table` was made of, and how many were left out for having no label."""
-    page, missing = read_page(source, settings.decimal), absences(settings.missing)
-    label = page.column(settings.label or "")
+    rows, missing = read_rows(source, settings.decimal), absences(settings.missing)
+    label = rows.column(settings.label or "")
     labels = label.mapped([(table.classes.codes or {}).get(text, NONE) for text in label.spellings], np.int64)
-    kept = labels != NONE
+    chosen = labels != NONE
     for name, wanted in filters(settings).items():
-        column = page.column(name)
-        kept &= column.mapped([("" if plain(t) in missing else outcome(t)) in wanted for t in column.spellings], bool)
-    page = page.take(kept)
-    weights = page.numbers(settings.weight, missing, required=True) if settings.weight else np.ones(len(page))
-    return Part(page, labels[kept], weights, {}), table.rows.dropped.get("label", 0)
+        column = rows.column(name)
+        values = ["" if plain(text) in missing else outcome(text) for text in column.spellings]
+        chosen &= column.mapped([value in wanted for value in values], bool)
+    rows = rows.take(chosen)
+    weights = rows.numbers(settings.weight, missing, required=True) if settings.weight else np.ones(len(rows))
+    return Partition(rows, labels[chosen], weights, {}), table.rows.dropped.get("label", 0)
 
 
 def _grouped(
-    parts: Mapping[str, Part], settings: FairnessSettings, edges: Mapping[str, tuple[float, ...]]
-) -> dict[str, Part]:
+    partitions: Mapping[str, Partition], settings: FairnessSettings, edges: Mapping[str, tuple[float, ...]]
+) -> dict[str, Partition]:
     """Groups are named over all the files together, so that no two spell one group differently."""
-    missing, files = absences(settings.missing), " and ".join(part.page.name for part in parts.values())
-    groups: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in parts}
+    missing, files = absences(settings.missing), " and ".join(part.rows.name for part in partitions.values())
+    groups: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in partitions}
     for attribute in settings.sensitive:
         if attribute in edges:
-            for name, part in parts.items():
-                groups[name][attribute] = part.page.binned(attribute, edges[attribute], missing)
+            for name, part in partitions.items():
+                groups[name][attribute] = part.rows.binned(attribute, edges[attribute], missing)
             continue
-        columns = {name: part.page.column(attribute) for name, part in parts.items()}
+        columns = {name: part.rows.column(attribute) for name, part in partitions.items()}
         counts = sum((column.counts() for column in columns.values()), Counter[str]())
         names = name_groups(attribute, files, counts, missing, settings.similar_groups)[0]
         for name, column in columns.items():
             groups[name][attribute] = column.mapped([names.get(text) for text in column.spellings])
-    return {name: replace(part, groups=groups[name]) for name, part in parts.items()}
+    return {name: replace(part, groups=groups[name]) for name, part in partitions.items()}
 
 
-def _by_column(whole: Part, name: str) -> dict[str, Part]:
-    column = whole.page.column(name)
+def _by_column(whole: Partition, name: str) -> dict[str, Partition]:
+    column = whole.rows.column(name)
     meanings = {spelling: part for part, spellings in _SPELLINGS.items() for spelling in spellings}
     found = column.mapped([meanings.get(plain(text).casefold(), "") for text in column.spellings])
     if (found == "").any():
-        whole.page.refuse(column, found == "", "not train, validation or test. Fix the row.")
+        whole.rows.refuse(column, found == "", "not train, validation or test. Fix the row.")
     return {part: whole.take(found == part) for part in _SPELLINGS if (found == part).any()}
 
 
-def _carve(whole: Part, share: float, brief: Brief, seed: int, by_label: bool) -> tuple[Part, Part]:
+def _carve(
+    whole: Partition, share: float, spec: Specification, seed: int, *, by_label: bool
+) -> tuple[Partition, Partition]:
     """The rest, and `share` of each stratum: the rows are lined up by stratum, at random within it, and dealt."""
-    keys = [np.unique(whole.groups[name].astype(str), return_inverse=True)[1] for name in brief.goal.rule.by]
-    order = np.lexsort([draws(seed, whole.page.keys(brief.settings.id)), *[whole.labels] * by_label, *keys])
+    keys = [np.unique(whole.groups[name].astype(str), return_inverse=True)[1] for name in spec.goal.rule.by]
+    if by_label:
+        keys.insert(0, whole.labels)
+    order = np.lexsort([draws(seed, whole.rows.keys(spec.settings.id)), *keys])
     taken = np.zeros(len(whole), dtype=np.bool_)
     taken[order[np.diff(np.floor(np.arange(len(whole) + 1) * share + 0.5)) > 0]] = True
     return whole.take(~taken), whole.take(taken)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from trigpoint.core.shape import Shape
 from trigpoint.datasets.values import absences, plain
 from trigpoint.mitigation.features import Feature, draws, encode
-from trigpoint.mitigation.rows import Page, group_indices
+from trigpoint.mitigation.rows import CodedRows, group_indices
 
 
 class Recipe(Shape):
@@ -33,33 +33,35 @@ class Recipe(Shape):
 
     def most(self, rows: int) -> int | None:
         """How many of a batch the budget lets be selected."""
-        return int(Fraction(str(self.top_percent)) * rows / 100) if self.top_percent else self.top_k
+        if self.top_percent:
+            return int(Fraction(str(self.top_percent)) * rows / 100)
+        return self.top_k
 
     def indices(self, groups: Mapping[str, NDArray[Any]]) -> NDArray[np.int64]:
         return group_indices([groups[name] for name in self.by], self.groups)
 
-    def groups_of(self, page: Page) -> dict[str, NDArray[Any]]:
+    def groups_of(self, rows: CodedRows) -> dict[str, NDArray[Any]]:
         """For new rows, whose groups may be spelt in another case. A group that training did not see is None."""
         found = {}
         for at, name in enumerate(self.by):
             if name in self.edges:
-                found[name] = page.binned(name, self.edges[name], absences(self.missing))
+                found[name] = rows.binned(name, self.edges[name], absences(self.missing))
                 continue
-            column, known = page.column(name), {group[at]: group[at] for group in self.groups}
+            column, known = rows.column(name), {group[at]: group[at] for group in self.groups}
             alike = {_loose(each): each for each in known}
             found[name] = column.mapped(
                 [known.get(plain(text)) or alike.get(_loose(text)) for text in column.spellings]
             )
         return found
 
-    def save(self, path: Path, page: Page, groups: NDArray[np.int64], **truth: Any) -> Path:
+    def save(self, path: Path, rows: CodedRows, groups: NDArray[np.int64], **truth: Any) -> Path:
         """Write the rows as a worker reads them."""
         missing = absences(self.missing)
         if self.score:
-            x = page.numbers(self.score, missing, required=True)[:, None]
+            x = rows.numbers(self.score, missing, required=True)[:, None]
         else:
-            x = encode(page, self.features, missing)
-        np.savez(path, x=x, groups=groups, draws=draws(self.seed, page.keys(self.id), x), **truth)
+            x = encode(rows, self.features, missing)
+        np.savez(path, x=x, groups=groups, draws=draws(self.seed, rows.keys(self.id), x), **truth)
         return path
 
 

@@ -39,7 +39,7 @@ class CodedColumn:
 
 
 @dataclass(frozen=True)
-class Page:
+class CodedRows:
     """Some rows of one file. `position` counts them from 1, and `line` is where a message finds them."""
 
     name: str
@@ -53,7 +53,7 @@ class Page:
     def __len__(self) -> int:
         return len(self.line)
 
-    def take(self, index: NDArray[Any]) -> "Page":
+    def take(self, index: NDArray[Any]) -> "CodedRows":
         columns = tuple(replace(column, codes=column.codes[index]) for column in self.columns)
         return replace(self, columns=columns, line=self.line[index], position=self.position[index])
 
@@ -68,6 +68,7 @@ class Page:
         return found[0]
 
     def refuse(self, column: CodedColumn, bad: NDArray[np.bool_], why: str) -> NoReturn:
+        """Raise an InputError that names the first `bad` row and its value."""
         at = int(np.flatnonzero(bad)[0])
         text = column.spellings[column.codes[at]].strip(BLANKS)
         value = quoted(text) if text else "empty"
@@ -77,12 +78,15 @@ class Page:
         """NaN where there is no value, and infinity where it is no number."""
         texts = [text.strip(BLANKS) for text in column.spellings]
         absent = [plain(text) in missing or text.casefold() in NO_NUMBER for text in texts]
-        styles = [self.decimal] if self.decimal else ["comma", "point"] if self.semicolons else ["point", "comma"]
+        styles = ["comma", "point"] if self.semicolons else ["point", "comma"]
+        if self.decimal:
+            styles = [self.decimal]
         style = max(styles, key=lambda style: sum(bool(_FITS[style].fullmatch(text)) for text in texts))
         values = [np.nan if gone else _number(text, style) for text, gone in zip(texts, absent, strict=True)]
         return column.mapped(values, np.float64)
 
     def numbers(self, name: str, missing: frozenset[str], *, required: bool = False) -> NDArray[np.float64]:
+        """NaN where there is no value, unless one is `required`. Refuses what is no number."""
         column = self.column(name)
         values = self.readings(column, missing)
         if (bad := np.isinf(values)).any():
@@ -106,12 +110,17 @@ class Page:
 def _number(text: str, style: str) -> float:
     if not _FITS[style].fullmatch(text):
         return np.inf
-    digits = re.sub(r"[^-0-9eE%.]", "", (text if style == "point" else text.replace(".", "").replace(",", ".")))
-    value = float(digits.rstrip("%")) * (-1 if text.startswith("\u2212") else 1) / (100 if "%" in text else 1)
+    if style == "comma":
+        text = text.replace(".", "").replace(",", ".")
+    value = float(re.sub(r"[^-0-9eE%.]", "", text).rstrip("%"))
+    if text.startswith("\u2212"):
+        value = -value
+    if "%" in text:
+        value /= 100
     return value if abs(value) <= 1e100 else np.inf
 
 
-def read_page(source: TableSource, decimal: str | None) -> Page:
+def read_rows(source: TableSource, decimal: str | None) -> CodedRows:
     known: list[dict[str, int]] = [{} for _ in source.header]
     codes: list[int] = []
     lines = []
@@ -125,7 +134,7 @@ def read_page(source: TableSource, decimal: str | None) -> Page:
     table = np.array(codes, dtype=np.int32).reshape(len(lines), -1)
     columns = tuple(CodedColumn(title, list(known[at]), table[:, at]) for at, title in enumerate(source.header))
     position = np.arange(1, len(lines) + 1)
-    return Page(source.name, source.unit, columns, np.array(lines), position, decimal, source.separator == ";")
+    return CodedRows(source.name, source.unit, columns, np.array(lines), position, decimal, source.separator == ";")
 
 
 def group_indices(values: Sequence[NDArray[Any]], groups: Sequence[Sequence[str]]) -> NDArray[np.int64]:

@@ -2,16 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import JsonValue, TypeAdapter
 
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.progress import Progress
+from trigpoint.core.shape import Shape
 from trigpoint.mitigation.methods import UNMITIGATED, Method
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.request import SIZES
@@ -21,19 +24,50 @@ FOREVER = 30 * 86_400
 """The runner's deadline. Each model has its own, which the worker keeps."""
 
 
+class FittedTrial(Shape):
+    """What the worker knows of a model that it fitted."""
+
+    settings: dict[str, JsonValue]
+    risk: float
+    at_random: bool
+    needs_groups: bool
+
+
+class FailedTrial(Shape):
+    error: str
+
+
+class _Scoring(Shape):
+    failures: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Trial:
-    """`result` is what the worker saved: an `error`, or what it knows of the model. `number` counts from 1."""
+    """One model of a method's search. `number` counts from 1, and `stem` is where the worker saved it."""
 
     method: str
     number: int
     stem: Path
-    result: dict[str, Any]
+    outcome: FittedTrial | FailedTrial
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} {self.number}"
 
     @property
     def error(self) -> str | None:
         """Why it gave no model."""
-        return self.result.get("error")
+        return self.outcome.error if isinstance(self.outcome, FailedTrial) else None
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.outcome.to_json()
+
+    @property
+    def fitted(self) -> FittedTrial:
+        """Only for a trial with no error."""
+        assert isinstance(self.outcome, FittedTrial)
+        return self.outcome
 
     @property
     def model(self) -> Path:
@@ -45,31 +79,37 @@ class Trial:
 
 
 def trials_of(problem: Problem, method: Method) -> int:
-    return 1 if method.name == UNMITIGATED and problem.learner is None else SIZES[problem.request.size]
+    """How many models the method's search fits. The user's own scores have no settings to vary."""
+    if method.name == UNMITIGATED and problem.learner is None:
+        return 1
+    return SIZES[problem.request.size]
 
 
-def search(problem: Problem, method: Method, runner: Runner, progress: Callable[[str], None]) -> list[Trial]:
+def search(problem: Problem, method: Method, runner: Runner, progress: Progress) -> list[Trial]:
     """A model that crashes or hangs its worker is a failed trial, and another worker goes on from the next."""
     request, trials = problem.request, trials_of(problem, method)
     folder = runner.scratch / f"method-{problem.methods.index(method)}"
     folder.mkdir()
     threshold = problem.brief.settings.threshold
+    if threshold is None:
+        threshold = 0.5
     asked = {
         "folder": str(folder),
         "method": method.code or method.name,
         "trials": trials,
         "seed": request.seed,
         "timeout": request.timeout,
-        "aim": problem.aim(),
+        "objective": problem.objective(),
         "attempt": {
             "learner_name": problem.learner,
-            "threshold": 0.5 if threshold is None else threshold,
+            "threshold": threshold,
             "budget": problem.budget,
             "balance": request.balance,
         },
-    } | {name: str(problem.rows[name]) for name in ("train", "validation")}
+    } | {name: str(problem.row_files[name]) for name in ("train", "validation")}
     saved = [folder / f"{number}.json" for number in range(trials)]
-    began, crashed = time.monotonic(), list[int]()
+    began = time.monotonic()
+    crashed: list[int] = []
 
     def heard(message: str) -> None:
         nonlocal began
@@ -80,19 +120,28 @@ def search(problem: Problem, method: Method, runner: Runner, progress: Callable[
         try:
             replace(runner, progress=heard).run(Path(__file__).with_name("worker_search.py"), asked)
         except CheckFailed as error:
-            late = time.monotonic() - began >= request.timeout - 0.5
-            cause = f"it took over {request.timeout:,} s. Raise --timeout." if late else str(error)[:500]
-            left = [number for number, path in enumerate(saved) if not path.exists()]
-            crashed += left[:1]
-            hopeless = (
-                len(crashed) >= _CRASHES_IN_A_ROW and crashed[-1] - crashed[-_CRASHES_IN_A_ROW] < _CRASHES_IN_A_ROW
-            )
-            for number in left if hopeless else left[:1]:
-                said = cause if number == left[0] else f"not tried, after {_CRASHES_IN_A_ROW} crashes in a row."
-                saved[number].write_text(json.dumps({"error": said}))
+            cause = str(error)[:500]
+            if time.monotonic() - began >= request.timeout - 0.5:
+                cause = f"it took over {request.timeout:,} s. Raise --timeout."
+            _save_crash(saved, crashed, cause)
+    outcomes: TypeAdapter[FittedTrial | FailedTrial] = TypeAdapter(FittedTrial | FailedTrial)
     return [
-        Trial(method.name, at + 1, path.with_suffix(""), json.loads(path.read_text())) for at, path in enumerate(saved)
+        Trial(method.name, number, path.with_suffix(""), outcomes.validate_python(json.loads(path.read_text())))
+        for number, path in enumerate(saved, start=1)
     ]
+
+
+def _save_crash(saved: Sequence[Path], crashed: list[int], cause: str) -> None:
+    """Fail the first trial that has no file, and add it to `crashed`. After too many in a row, fail the rest too."""
+    left = [number for number, path in enumerate(saved) if not path.exists()]
+    if not left:
+        return
+    current, *later = left
+    saved[current].write_text(json.dumps({"error": cause}))
+    crashed.append(current)
+    if all(current - back in crashed for back in range(_CRASHES_IN_A_ROW)):
+        for number in later:
+            saved[number].write_text(json.dumps({"error": f"not tried, after {_CRASHES_IN_A_ROW} crashes in a row."}))
 
 
 @dataclass(frozen=True)
@@ -105,7 +154,7 @@ def score(runner: Runner, rows: Path, models: Sequence[Path], most: int | None) 
     """For each model, its outputs or why there are none."""
     outs = {str(model.absolute()): str(runner.scratch / f"scored-{at}.npz") for at, model in enumerate(models)}
     asked = {"rows": str(rows), "models": outs, "most": most}
-    failures = runner.run(Path(__file__).with_name("worker_score.py"), asked)["failures"]
+    failures = _Scoring.model_validate(runner.run(Path(__file__).with_name("worker_score.py"), asked)).failures
     return [failures.get(model) or _scored(out) for model, out in outs.items()]
 
 

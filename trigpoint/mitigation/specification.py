@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from trigpoint.adapters.tabular.cautions import UNREVIEWED
 from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.core.decision import RuleResult
 from trigpoint.core.errors import InputError
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
@@ -18,15 +19,36 @@ from trigpoint.mitigation.request import MitigationRequest
 from trigpoint.plans.reader import check_label
 from trigpoint.registry.store import Registry
 
-_CUTS = ("threshold", "top_k", "top_percent")
+CUTS = ("threshold", "top_k", "top_percent")
 _INHERITED = (
     *("tool", "rationale", "label", "positive", "favourable", "sensitive", "bins", "missing", "similar_groups"),
-    *("intersections", "reference", "unlabelled", "id", "weight", "where", "score", *_CUTS),
+    *("intersections", "reference", "unlabelled", "id", "weight", "where", "score", *CUTS),
 )
 
 
 @dataclass(frozen=True)
-class Brief:
+class RecordedCheck:
+    """The check of a record that a mitigation answers."""
+
+    record: Record
+    name: str
+
+    @property
+    def settings(self) -> FairnessSettings:
+        return recorded_settings(self.record.checks[self.name])
+
+    def inherited(self) -> dict[str, Any]:
+        """The plan keys that a mitigation takes over."""
+        return {key: value for key, value in self.settings.given().items() if key in _INHERITED}
+
+    def outputs(self) -> tuple[str, ...]:
+        """The columns in which the record's model gave its outputs."""
+        settings = self.settings
+        return tuple(name for name in (settings.prediction, settings.score) if name is not None)
+
+
+@dataclass(frozen=True)
+class Specification:
     """`settings` has a `score` only when the user's scores are all there is. `policy` is the ready plan's."""
 
     model: str
@@ -43,8 +65,14 @@ class Brief:
         return self.record.checks[self.goal.rule.check] if self.record else None
 
 
-def find_record(request: MitigationRequest) -> tuple[Record, str] | None:
-    """The record and its check. A rule of the user's own is tied to the latest record only if that is of this table."""
+def recorded_settings(check: CheckRecord) -> FairnessSettings:
+    """The settings of a recorded fairness check. Its file is of no use here, and a later version's keys are unknown."""
+    known = {key: value for key, value in check.settings.items() if key in FairnessSettings.model_fields}
+    return FairnessSettings.model_validate(known | {"tool": check.tool, "data": ""})
+
+
+def find_record(request: MitigationRequest) -> RecordedCheck | None:
+    """A rule of the user's own is tied to the latest record only if that is of this table."""
     registry = Registry(request.registry)
     models = registry.models()
     if not request.metric:
@@ -54,7 +82,7 @@ def find_record(request: MitigationRequest) -> tuple[Record, str] | None:
                 "demographic_parity_difference --ceiling 0.05, with --label and --sensitive; or give --registry."
             )
         record = registry.find(request.record, request.model)
-        return record, goals.breached_rule(record, request.rule).check
+        return RecordedCheck(record, goals.breached_rule(record, request.rule).check)
     named = request.record is not None or request.model in models
     label = request.settings.get("label")
     if not named and (request.model or not models or (len(models) > 1 and label)):
@@ -69,82 +97,95 @@ def find_record(request: MitigationRequest) -> tuple[Record, str] | None:
     for name in [*(rule.check for rule in goals.breaches(record)), *record.checks]:
         check = record.checks[name]
         if goals.classifies(check):
-            theirs = FairnessSettings.model_validate(_inherited(check) | {"data": ""})
+            theirs = recorded_settings(check)
             same_label = named or label is None or folded(label) == folded(theirs.label or "")
             if same_label and theirs.sensitive and wanted <= set(map(folded, theirs.sensitive)):
-                return record, name
+                return RecordedCheck(record, name)
     if request.record:
         raise InputError(f"Record {record.id[:12]} measures no classifier by these attributes. Leave out --record.")
     return None
 
 
-def _inherited(check: CheckRecord) -> dict[str, Any]:
-    return {key: check.settings[key] for key in _INHERITED if key in check.settings}
-
-
-def wanted_columns(request: MitigationRequest, found: tuple[Record, str] | None) -> list[str]:
+def wanted_columns(request: MitigationRequest, found: RecordedCheck | None) -> list[str]:
     """These help to find the table's header."""
-    given = (_inherited(found[0].checks[found[1]]) if found else {}) | dict(request.settings)
+    inherited = found.inherited() if found else {}
+    given = inherited | dict(request.settings)
     return [*filter(None, [given.get("label")]), *given.get("sensitive", ())]
 
 
-def make_brief(request: MitigationRequest, found: tuple[Record, str] | None, source: TableSource) -> Brief:
-    record, name = found or (None, "fairness")
-    check = record.checks[name] if record else None
-    inherited, notes = _inherited(check) if check else {}, []
-    outputs = tuple(str(check.settings[key]) for key in ("prediction", "score") if check and key in check.settings)
-    if absent := [key for key in ("id", "weight") if key in inherited and not source.find(inherited[key])]:
-        notes += [
-            f'{source.name} lacks the record\'s {key}, "{inherited.pop(key)}", so none is used.' for key in absent
-        ]
-    inherited["where"] = {key: value for key, value in inherited.get("where", {}).items() if source.find(key)}
-    if "sensitive" in request.settings and check:
-        own = {folded(each): each for each in [*request.settings["sensitive"], *inherited["sensitive"]]}
-        inherited["sensitive"] = list(dict.fromkeys([*inherited["sensitive"], *own.values()]))
-    score = inherited.pop("score", None)
-    roles = [*(inherited.get(key) for key in ("id", "label", "weight")), request.split, *outputs, *request.drop]
-    taken = {folded(each or "") for each in [*roles, *inherited.get("sensitive", ()), *inherited["where"], None]}
-    if score and source.find(score) and all(folded(title) in taken for title in source.header):
-        inherited["score"] = score
-    retrains = "score" not in inherited and "score" not in request.settings
-    if retrains and score and source.find(score):
-        notes.append(
-            f'New models are trained, without "{score}". To adjust those scores instead, name them with --score.'
-        )
-    if any(key in request.settings for key in _CUTS) or (retrains and not 0 < inherited.get("threshold", 0.5) < 1):
-        inherited = {key: value for key, value in inherited.items() if key not in _CUTS}
-    given = {key: value for key, value in request.settings.items() if key != "sensitive" or not check}
-    settings = _settings({"tool": "fairlearn", "rationale": UNREVIEWED} | inherited | given, source.name)
-    baseline = Registry(request.registry).baseline(record.model.id) if record else None
-    rules = goals.rules_of(record, baseline, name) if record else {}
+def specify(request: MitigationRequest, found: RecordedCheck | None, source: TableSource) -> Specification:
+    """The record's settings and rules, if there is a record, with the user's flags laid over them."""
+    given = {"tool": "fairlearn", "rationale": UNREVIEWED} | dict(request.settings)
+    notes: list[str] = []
+    record, name = None, "fairness"
+    rules: dict[str, Rule] = {}
+    if found:
+        record, name = found.record, found.name
+        given = {"rationale": UNREVIEWED} | _over_the_record(request, found, source, notes)
+    settings = _settings(given, source.name)
+    if record:
+        rules = goals.rules_of(record, Registry(request.registry).baseline(record.model.id), name)
+
+    breached = None
     if record and not request.metric:
-        goal = _breached(request, record, rules)
-        policy = [rule for rule in rules.values() if rule.id != goal.breached]
-        policy.append(rules[goal.breached or ""].model_copy(update=_bounds(request)))
+        result = goals.breached_rule(record, request.rule)
+        breached = result.id
+        written = rules.pop(breached, None) or _as_rule(result)
+        rule = goals.as_level(written, result, record).model_copy(update=_bounds(request))
+        policy = (*rules.values(), written.model_copy(update=_bounds(request)))
     else:
-        goal = Goal(_own_rule(request, name, settings))
-        policy = [*rules.values(), goal.rule]
-    goal = Goal(_in_order(goal.rule, settings), breached=goal.breached)
-    if goal.rule.by not in settings.splits:
+        rule = _own_rule(request, name, settings)
+        policy = (*rules.values(), rule)
+    rule = _in_order(rule, settings)
+    if rule.by not in settings.splits:
         crossed = settings.splits[len(settings.sensitive) + 1 :]
-        settings = settings.model_copy(update={"intersections": (*crossed, goal.rule.by)})
-    others = [
-        rule for rule in rules.values() if rule.id != goal.breached and (rule.floor, rule.ceiling) != (None, None)
-    ]
-    goal = Goal(goal.rule, tuple(others), goal.breached)
-    model = record.model.id if record else request.model or request.table.name.partition(".")[0] or "model"
-    return Brief(check_label("--model", model), record, goal, tuple(policy), settings, outputs, tuple(notes))
+        settings = settings.model_copy(update={"intersections": (*crossed, rule.by)})
+    others = tuple(other for other in rules.values() if (other.floor, other.ceiling) != (None, None))
+
+    model = request.model or request.table.name.partition(".")[0] or "model"
+    if record:
+        model = record.model.id
+    outputs = found.outputs() if found else ()
+    goal = Goal(rule, others, breached)
+    return Specification(check_label("--model", model), record, goal, policy, settings, outputs, tuple(notes))
+
+
+def _over_the_record(
+    request: MitigationRequest, found: RecordedCheck, source: TableSource, notes: list[str]
+) -> dict[str, Any]:
+    """The record's keys as far as this table has their columns, then the user's. Adds a note on what is left out."""
+    inherited, flags = found.inherited(), dict(request.settings)
+    for key in ("id", "weight"):
+        if key in inherited and not source.find(inherited[key]):
+            notes.append(f'{source.name} lacks the record\'s {key}, "{inherited.pop(key)}", so none is used.')
+    inherited["where"] = {key: value for key, value in inherited.get("where", {}).items() if source.find(key)}
+    if "sensitive" in flags:
+        spellings = {folded(name): name for name in [*flags.pop("sensitive"), *inherited["sensitive"]]}
+        inherited["sensitive"] = list(dict.fromkeys([*inherited["sensitive"], *spellings.values()]))
+
+    score = inherited.pop("score", None)
+    if score and source.find(score):
+        roles = [inherited.get(key) for key in ("id", "label", "weight")]
+        roles += [request.split, *found.outputs(), *request.drop, *inherited.get("sensitive", ()), *inherited["where"]]
+        no_features = {"", *(folded(name) for name in roles if name)}
+        if all(folded(title) in no_features for title in source.header):
+            inherited["score"] = score
+        elif "score" not in flags:
+            notes.append(
+                f'New models are trained, without "{score}". To adjust those scores instead, name them with --score.'
+            )
+    retrains = "score" not in inherited and "score" not in flags
+    if any(key in flags for key in CUTS) or (retrains and not 0 < inherited.get("threshold", 0.5) < 1):
+        inherited = {key: value for key, value in inherited.items() if key not in CUTS}
+    return inherited | flags
 
 
 def _bounds(request: MitigationRequest) -> dict[str, float]:
     return {key: bound for key in ("floor", "ceiling") if (bound := getattr(request, key)) is not None}
 
 
-def _breached(request: MitigationRequest, record: Record, rules: dict[str, Rule]) -> Goal:
-    result = goals.breached_rule(record, request.rule)
-    fields = {key: getattr(result, key) for key in Rule.model_fields if hasattr(result, key)}
-    written = rules.setdefault(result.id, Rule(**fields))
-    return Goal(goals.as_level(written, result, record).model_copy(update=_bounds(request)), breached=result.id)
+def _as_rule(result: RuleResult) -> Rule:
+    return Rule(**{key: getattr(result, key) for key in Rule.model_fields if hasattr(result, key)})
 
 
 def _own_rule(request: MitigationRequest, check: str, settings: FairnessSettings) -> Rule:
@@ -173,7 +214,7 @@ def _own_rule(request: MitigationRequest, check: str, settings: FairnessSettings
 def _in_order(rule: Rule, settings: FairnessSettings) -> Rule:
     """The rule with its attributes in the order in which they are measured."""
     places = sorted(range(len(rule.by)), key=lambda at: settings.sensitive.index(settings.attribute(rule.by[at])))
-    group = tuple(rule.group[at] for at in places) if rule.group else ()
+    group = tuple(rule.group[at] for at in places if rule.group)
     return rule.model_copy(update={"by": tuple(settings.attribute(rule.by[at]) for at in places), "group": group})
 
 
@@ -188,6 +229,6 @@ def _settings(given: dict[str, Any], name: str) -> FairnessSettings:
         raise InputError(f"--{str(fault['loc'][0]).replace('_', '-')} is not valid: {fault['msg']}.") from None
     # A model that is yet to be trained has no column of scores for its threshold to need.
     settings.model_copy(update={"score": settings.score or "\0"}).check()
-    if settings.score is None and not 0 < (0.5 if settings.threshold is None else settings.threshold) < 1:
+    if settings.score is None and settings.threshold is not None and not 0 < settings.threshold < 1:
         raise InputError("A trained model's scores are probabilities, so --threshold must be between 0 and 1.")
     return settings

@@ -11,7 +11,9 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Knobs:
+class SearchSpace:
+    """Draws hyperparameters from an Optuna trial. A search's first trial is given each `default`."""
+
     trial: Any
 
     def real(self, name: str, default: float, low: float, high: float, *, log: bool = False) -> float:
@@ -41,28 +43,28 @@ def users_function(reference: str) -> Callable[..., Any]:
     return function  # type: ignore[no-any-return]
 
 
-def boosting(knobs: Knobs, seed: int) -> dict[str, Any]:
+def boosting(space: SearchSpace, seed: int) -> dict[str, Any]:
     """One thread and a fixed layout, since LightGBM otherwise picks by the clock and the sums then differ."""
     return {
-        "n_estimators": knobs.whole("n_estimators", 100, 40, 200),
-        "learning_rate": knobs.real("learning_rate", 0.1, 0.04, 0.25, log=True),
-        "num_leaves": knobs.whole("num_leaves", 31, 6, 48),
-        "min_child_samples": knobs.whole("min_child_samples", 20, 5, 100),
+        "n_estimators": space.whole("n_estimators", 100, 40, 200),
+        "learning_rate": space.real("learning_rate", 0.1, 0.04, 0.25, log=True),
+        "num_leaves": space.whole("num_leaves", 31, 6, 48),
+        "min_child_samples": space.whole("min_child_samples", 20, 5, 100),
         "random_state": seed,
     } | {"n_jobs": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
-def build(name: str, knobs: Knobs, seed: int) -> Any:
+def build(name: str, space: SearchSpace, seed: int) -> Any:
     if name == "lightgbm":
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(**boosting(knobs, seed))
+        return LGBMClassifier(**boosting(space, seed))
     if name == "logistic":
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(C=knobs.real("C", 1.0, 0.001, 100, log=True), max_iter=500)
+        return LogisticRegression(C=space.real("C", 1.0, 0.001, 100, log=True), max_iter=500)
     function = users_function(name)
-    learner = function(knobs.trial) if _takes_an_argument(function) else function()
+    learner = function(space.trial) if _takes_an_argument(function) else function()
     if not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):
         raise RuntimeError(f"{name} returned a {type(learner).__name__}. It must return a scikit-learn classifier.")
     unseeded = [key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None]
@@ -79,6 +81,8 @@ def weight_name(learner: Any) -> str:
 
 
 def fitted(learner: Any, x: Any, y: Any, weights: Any) -> Any:
-    uniform = bool(np.all(weights == weights[0]))
-    learner.fit(x, y, **({} if uniform else {weight_name(learner): weights / weights.mean()}))
+    if np.all(weights == weights[0]):
+        learner.fit(x, y)
+    else:
+        learner.fit(x, y, **{weight_name(learner): weights / weights.mean()})
     return learner

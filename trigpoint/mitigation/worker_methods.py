@@ -23,8 +23,8 @@ _MIRRORS = {"fnr": "tpr", "tnr": "fpr", "fdr": "ppv", "for": "npv"}
 class Attempt:
     """One trial of one method. With the user's own scores there is no learner, and no training rows."""
 
-    knobs: worker_learners.Knobs
-    aim: worker_objective.Aim
+    space: worker_learners.SearchSpace
+    objective: worker_objective.Objective
     train: worker_models.ModelInput
     validation: worker_models.ModelInput
     learner_name: str | None
@@ -36,11 +36,11 @@ class Attempt:
     @property
     def rate(self) -> str:
         """The rate to even out, in its plainest form."""
-        names = [_MIRRORS.get(name, name) for name in self.aim.rates]
+        names = [_MIRRORS.get(name, name) for name in self.objective.rates]
         return names[0] if len(names) == 1 else "odds"
 
     def learner(self) -> Any:
-        return self.learner_name and worker_learners.build(self.learner_name, self.knobs, self.seed)
+        return self.learner_name and worker_learners.build(self.learner_name, self.space, self.seed)
 
     def fit(self, rows: worker_models.ModelInput, factors: Any = 1.0) -> Any:
         return self.learner_name and worker_learners.fitted(self.learner(), rows.x, rows.y, rows.weights * factors)
@@ -82,14 +82,14 @@ def reweighing(attempt: Attempt) -> FittedModel:
         with np.errstate(all="ignore"):
             found = Reweighing(**_SIDES).fit(_labelled(rows.y, own, rows.weights))
         factors[own] = np.where(rows.y[own] == 1, found.w_p_fav, found.w_p_unfav)
-    strength = attempt.knobs.real("strength", 1.0, 0.2, 2.5)
+    strength = attempt.space.real("strength", 1.0, 0.2, 2.5)
     return attempt.cut(attempt.fit(rows, np.nan_to_num(factors, nan=1.0, posinf=1.0) ** strength))
 
 
 def prevalence_sampling(attempt: Attempt) -> FittedModel:
     """Resample within each group, keeping its size, until its share of positive labels is the whole table's."""
     rows, generator = attempt.train, np.random.RandomState(attempt.seed)
-    strength = attempt.knobs.real("strength", 1.0, 0.2, 2.5)
+    strength = attempt.space.real("strength", 1.0, 0.2, 2.5)
     taken = []
     for group in np.unique(rows.groups):
         negatives, positives = (np.flatnonzero((rows.groups == group) & (rows.y == label)) for label in (0, 1))
@@ -108,7 +108,7 @@ def correlation_remover(attempt: Attempt) -> FittedModel:
 
     rows = attempt.train
     removed = np.unique(rows.groups)[1:].tolist()
-    alpha = attempt.knobs.real("alpha", 1.0, 0.1, 1.0)
+    alpha = attempt.space.real("alpha", 1.0, 0.1, 1.0)
     remover = CorrelationRemover(sensitive_feature_ids=list(range(len(removed))), alpha=alpha)
     x = remover.fit_transform(worker_models.indicators(rows, removed))
     estimator = worker_learners.fitted(attempt.learner(), x, rows.y, rows.weights)
@@ -130,8 +130,8 @@ def _moment(attempt: Attempt, **bound: float) -> Any:
 def exponentiated_gradient(attempt: Attempt) -> FittedModel:
     from fairlearn.reductions import ExponentiatedGradient
 
-    rows, learner, slack = attempt.train, attempt.learner(), attempt.aim.slack
-    bound = attempt.knobs.real("difference_bound", slack / 4, slack / 20, slack, log=True)
+    rows, learner, slack = attempt.train, attempt.learner(), attempt.objective.slack
+    bound = attempt.space.real("difference_bound", slack / 4, slack / 20, slack, log=True)
     search = ExponentiatedGradient(
         learner,
         _moment(attempt, difference_bound=bound),
@@ -153,8 +153,8 @@ def grid_search(attempt: Attempt) -> FittedModel:
         learner,
         _moment(attempt),
         grid_size=9,
-        grid_limit=attempt.knobs.real("grid_limit", 0.5, 0.02, 2.0, log=True),
-        constraint_weight=attempt.knobs.real("constraint_weight", 0.7, 0.2, 0.95),
+        grid_limit=attempt.space.real("grid_limit", 0.5, 0.02, 2.0, log=True),
+        constraint_weight=attempt.space.real("constraint_weight", 0.7, 0.2, 0.95),
         sample_weight_name=worker_learners.weight_name(learner),
     )
     search.fit(rows.x, rows.y, sensitive_features=rows.groups)
@@ -164,12 +164,12 @@ def grid_search(attempt: Attempt) -> FittedModel:
 def fairgbm(attempt: Attempt) -> FittedModel:
     from fairgbm import FairGBMClassifier
 
-    rows, knobs = attempt.train, attempt.knobs
+    rows, space = attempt.train, attempt.space
     known = {"tpr": "FNR", "fpr": "FPR", "odds": "FPR,FNR"}
     model = FairGBMClassifier(
-        constraint_type=known.get(attempt.rate) or knobs.choice("constraint_type", "FPR,FNR", "FPR", "FNR"),
-        multiplier_learning_rate=knobs.real("multiplier_learning_rate", 0.1, 0.005, 1.0, log=True),
-        **worker_learners.boosting(knobs, attempt.seed),
+        constraint_type=known.get(attempt.rate) or space.choice("constraint_type", "FPR,FNR", "FPR", "FNR"),
+        multiplier_learning_rate=space.real("multiplier_learning_rate", 0.1, 0.005, 1.0, log=True),
+        **worker_learners.boosting(space, attempt.seed),
     )
     groups = np.unique(rows.groups, return_inverse=True)[1]
     weights = None if np.ptp(rows.weights) == 0 else rows.weights / rows.weights.mean()
@@ -194,20 +194,21 @@ def threshold_optimizer(attempt: Attempt) -> FittedModel:
         "tpr": "true_positive_rate_parity",
         "fpr": "false_positive_rate_parity",
     }.get(attempt.rate, "equalized_odds")
-    slack = attempt.aim.slack
-    tolerance = 0.0 if constraints == "equalized_odds" else attempt.knobs.real("tol", 0.0, 0.0, slack)
+    slack = attempt.objective.slack
+    tolerance = 0.0 if constraints == "equalized_odds" else attempt.space.real("tol", 0.0, 0.0, slack)
+    quality = "accuracy_score" if attempt.objective.quality == "accuracy" else "balanced_accuracy_score"
     optimizer = ThresholdOptimizer(
         estimator=Given(),
         prefit=True,
         predict_method="predict",
         constraints=constraints,
-        objective="accuracy_score" if attempt.aim.quality == "accuracy" else "balanced_accuracy_score",
+        objective=quality,
         tol=tolerance or None,
     )
     # fairlearn refuses a group with one label only. Such a group keeps the common threshold.
     both = np.intersect1d(rows.groups[rows.y == 0], rows.groups[rows.y == 1])
-    kept = np.isin(rows.groups, both[both >= 0])
-    optimizer.fit(attempt.scores(model)[kept, None], rows.y[kept], sensitive_features=rows.groups[kept])
+    chosen = np.isin(rows.groups, both[both >= 0])
+    optimizer.fit(attempt.scores(model)[chosen, None], rows.y[chosen], sensitive_features=rows.groups[chosen])
     rules = optimizer.interpolated_thresholder_.interpolation_dict
     return model | {"interpolations": {int(group): dict(rule) for group, rule in rules.items()}}
 
@@ -227,14 +228,16 @@ def reject_option(attempt: Attempt) -> FittedModel:
     }
     if len(set(ahead.values())) < 2:
         raise RuntimeError("no group is behind another, so there is nobody to favour.")
-    kept = np.isin(rows.groups, list(ahead))
+    chosen = np.isin(rows.groups, list(ahead))
     side = np.isin(rows.groups, [group for group in ahead if ahead[group]])
-    truth = _labelled(rows.y[kept], side[kept], rows.weights[kept])
+    truth = _labelled(rows.y[chosen], side[chosen], rows.weights[chosen])
     scored = truth.copy()
-    scored.scores = ((scores[kept] - low) / (high - low))[:, None]
+    scored.scores = ((scores[chosen] - low) / (high - low))[:, None]
     usual = (model["threshold"] - low) / (high - low)
-    centre = float(np.clip(usual + attempt.knobs.real("shift", 0.0, -0.2, 0.1), 0.01, 0.98))
-    bound = attempt.knobs.real("metric_bound", attempt.aim.slack / 2, attempt.aim.slack / 5, attempt.aim.slack)
+    centre = float(np.clip(usual + attempt.space.real("shift", 0.0, -0.2, 0.1), 0.01, 0.98))
+    bound = attempt.space.real(
+        "metric_bound", attempt.objective.slack / 2, attempt.objective.slack / 5, attempt.objective.slack
+    )
     names = {"selection_rate": "Statistical parity difference", "tpr": "Equal opportunity difference"}
     method = RejectOptionClassification(
         **_SIDES,
@@ -258,18 +261,22 @@ def group_thresholds(attempt: Attempt) -> FittedModel:
     share = attempt.budget
     if share is None:
         usual = float(np.mean(scores >= model["threshold"]))
-        share = min(1.0, usual * attempt.knobs.real("budget_factor", 1.0, 0.7, 1.2))
+        share = min(1.0, usual * attempt.space.real("budget_factor", 1.0, 0.7, 1.2))
     rate = _MIRRORS.get(attempt.balance or "", attempt.balance) or attempt.rate
-    rate = "tpr" if rate in ("odds", "accuracy") else rate
-    strength = attempt.knobs.real("strength", 1.0, 0.7, 1.3 if attempt.rate == "odds" else 1.0)
+    if rate in ("odds", "accuracy"):
+        rate = "tpr"
+    strongest = 1.3 if attempt.rate == "odds" else 1.0
+    strength = attempt.space.real("strength", 1.0, 0.7, strongest)
     common, thresholds = worker_thresholds.balanced(scores, attempt.validation, rate, share, strength)
     return model | {"threshold": common, "thresholds": thresholds}
 
 
 def named(name: str) -> Callable[[Attempt], FittedModel]:
+    """A method of this module, or the user's as FILE.py:FUNCTION."""
+
     def users(attempt: Attempt) -> FittedModel:
         method = worker_learners.users_function(name)
-        estimator = method(attempt.knobs.trial, attempt.learner(), attempt.train, attempt.validation)
+        estimator = method(attempt.space.trial, attempt.learner(), attempt.train, attempt.validation)
         if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "predict"):
             raise RuntimeError("the method must return a fitted model, with predict_proba or predict.")
         return attempt.cut(estimator)

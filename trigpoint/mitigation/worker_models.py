@@ -52,10 +52,14 @@ def scores_of(model: FittedModel, rows: ModelInput) -> NDArray[np.float64]:
     """With no estimator, the one feature is the user's own score."""
     if model["estimator"] is None:
         return rows.x[:, 0]
-    x = model["remover"].transform(indicators(rows, model["removed"])) if "remover" in model else rows.x
+    x = rows.x
+    if "remover" in model:
+        x = model["remover"].transform(indicators(rows, model["removed"]))
     predict = predictor(model["estimator"])
-    scores = np.asarray(predict(x, groups=rows.groups) if takes_groups(predict) else predict(x), dtype=np.float64)
-    scores = scores[:, -1] if scores.ndim == 2 else scores
+    groups = {"groups": rows.groups} if takes_groups(predict) else {}
+    scores = np.asarray(predict(x, **groups), dtype=np.float64)
+    if scores.ndim == 2:
+        scores = scores[:, -1]
     if scores.shape != (len(x),) or not np.isfinite(scores).all():
         raise RuntimeError("the model did not give one finite score for each row.")
     return scores

@@ -1,4 +1,4 @@
-"""What the search climbs: quality, less a price for the risk that the rule fails on new rows.
+"""What the search maximises: quality, less a price for the risk that the rule fails on new rows.
 
 This only steers and ranks. Whether a candidate meets the rule is decided outside, by the gate's own code.
 """
@@ -15,7 +15,7 @@ _DRAWS = 2000
 
 
 @dataclass(frozen=True)
-class Aim:
+class Objective:
     """A rule over group indices. Each of `rates` is the states in its numerator, then those in its denominator."""
 
     rates: dict[str, list[list[int]]]
@@ -36,8 +36,11 @@ class Aim:
         bounds = [bound for bound in (self.floor, self.ceiling) if bound is not None]
         if self.op == "level":
             return 0.05
-        room = min(abs(bound - ("ratio" in self.op)) for bound in bounds)
-        return float(np.clip(room / 4 if "ratio" in self.op else room, 0.002, 0.2))
+        if "ratio" in self.op:
+            room = min(abs(bound - 1) for bound in bounds) / 4
+        else:
+            room = min(abs(bound) for bound in bounds)
+        return float(np.clip(room, 0.002, 0.2))
 
     def appraise(self, rows: Any, decisions: NDArray[Any]) -> dict[str, float]:
         """`rows` has labels, groups and weights. A group's index is -1 where a row has none."""
@@ -60,7 +63,9 @@ class Aim:
                 smoothed = (rate * size + 1) / (size + 2)
                 # Twice the variance: these rows are one sample, and new rows are another.
                 drawn = np.clip(rate + shake * np.sqrt(2 * smoothed * (1 - smoothed) / size), 0, 1)
-                misses.append(self._miss(1 - drawn if self.complement else drawn))
+                if self.complement:
+                    drawn = 1 - drawn
+                misses.append(self._miss(drawn))
         miss = np.nan_to_num(np.max(misses, axis=0), nan=1.0, posinf=1.0)
         risk = float(np.mean(miss[1:] > 0))
         worth = quality - self.caution * risk
@@ -81,8 +86,11 @@ class Aim:
         }[self.op]
         if self.only is not None:
             figures = figures[:, [self.only]]
-        past = [self.floor - figures] if self.floor is not None else []
-        past += [figures - self.ceiling] if self.ceiling is not None else []
+        past = []
+        if self.floor is not None:
+            past.append(self.floor - figures)
+        if self.ceiling is not None:
+            past.append(figures - self.ceiling)
         return np.asarray(np.nanmax(np.max(past, axis=0), axis=1))
 
 

@@ -34,7 +34,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     folder, trials, seed = Path(request["folder"]), request["trials"], request["seed"]
     train, validation = (worker_models.ModelInput.load(request[name]) for name in ("train", "validation"))
-    aim, method = worker_objective.Aim(**request["aim"]), worker_methods.named(request["method"])
+    objective, method = worker_objective.Objective(**request["objective"]), worker_methods.named(request["method"])
     study = optuna.create_study(direction="maximize")
     for number in range(trials):
         saved = folder / f"{number}.json"
@@ -49,13 +49,15 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
         trial = study.ask()
         # A user's method could write to the rows, and so change every later trial's.
         copies = train.take(np.arange(len(train.y))), validation.take(np.arange(len(validation.y)))
-        attempt = worker_methods.Attempt(worker_learners.Knobs(trial), aim, *copies, **request["attempt"], seed=seed)
+        attempt = worker_methods.Attempt(
+            worker_learners.SearchSpace(trial), objective, *copies, **request["attempt"], seed=seed
+        )
         try:
             with threadpool_limits(1):
-                result = _tried(method(attempt), validation, aim, folder / str(number))
+                result = _tried(method(attempt), validation, objective, folder / str(number))
         except Exception as error:
-            said = str(error) if type(error) is RuntimeError else f"{type(error).__name__}: {error}"
-            result = {"error": " ".join(said.split())[:500]}
+            cause = str(error) if type(error) is RuntimeError else f"{type(error).__name__}: {error}"
+            result = {"error": " ".join(cause.split())[:500]}
         if request["method"] == "unmitigated" and "quality" in result:
             result["objective"] = result["quality"]  # the cost of fairness is taken against a model tuned without it
         study.tell(trial, result.get("objective", _FAILED))
@@ -71,12 +73,14 @@ def _earlier(result: dict[str, Any]) -> Any:
     return optuna.trial.create_trial(params=result.get("settings", {}), distributions=spaces, value=value)
 
 
-def _tried(model: dict[str, Any], rows: worker_models.ModelInput, aim: worker_objective.Aim, stem: Path) -> dict[str, Any]:
+def _tried(
+    model: dict[str, Any], rows: worker_models.ModelInput, objective: worker_objective.Objective, stem: Path
+) -> dict[str, Any]:
     stem.with_suffix(".pkl").write_bytes(cloudpickle.dumps(model))
     chance, again = (worker_models.chances(model, rows)[1] for _ in range(2))
     decisions = rows.draws < chance
     np.save(stem.with_suffix(".npy"), decisions)
-    return aim.appraise(rows, decisions) | {
+    return objective.appraise(rows, decisions) | {
         "at_random": bool((((chance > 0) & (chance < 1)) | (chance != again)).any()),
         "needs_groups": worker_models.needs_groups(model),
     }

@@ -65,5 +65,8 @@ def balanced(scores: Vector, rows: Any, rate: str, share: float, strength: float
     for _ in range(50):
         middle = (low + high) / 2
         selected = others + sum(curves[group].selected[place] for group, place in places(middle).items())
-        low, high = (middle, high) if selected <= share * len(scores) + 1e-9 else (low, middle)
+        if selected <= share * len(scores) + 1e-9:
+            low = middle
+        else:
+            high = middle
     return common, {group: float(curves[group].cuts[place]) for group, place in places(low).items()}
