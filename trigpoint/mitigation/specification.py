@@ -130,7 +130,8 @@ def specify(request: MitigationRequest, found: RecordedCheck | None, source: Tab
     if record and not request.metric:
         result = goals.breached_rule(record, request.rule)
         breached = result.id
-        written = rules.pop(breached, None) or _as_rule(result)
+        written = rules.setdefault(breached, _as_rule(result))
+        rules = {key: other for key, other in rules.items() if other.id != breached}
         rule = goals.as_level(written, result, record).model_copy(update=_bounds(request))
         policy = (*rules.values(), written.model_copy(update=_bounds(request)))
     else:

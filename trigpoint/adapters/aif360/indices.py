@@ -26,7 +26,10 @@ def entropy(benefits: Sequence[float], weights: Sequence[float], alpha: int) -> 
     if not mean:
         return None
     ratios = [benefit / mean for benefit in benefits]
-    terms = [ratio * math.log(ratio or 1) if alpha == 1 else (ratio**2 - 1) / 2 for ratio in ratios]
+    if alpha == 1:
+        terms = [ratio * math.log(ratio or 1) for ratio in ratios]
+    else:
+        terms = [(ratio**2 - 1) / 2 for ratio in ratios]
     index = sum(term * weight for term, weight in zip(terms, weights, strict=True)) / total
     influences = [term - index - (alpha * index + 1) * (ratio - 1) for term, ratio in zip(terms, ratios, strict=True)]
     return max(0.0, index), influences
@@ -49,6 +52,10 @@ class Indices:
     def known(self) -> dict[Group, Tally]:
         return {group: tally for group, tally in self.tallies.groups.items() if None not in group}
 
+    @property
+    def labelled_groups(self) -> list[Tally]:
+        return [tally for tally in self.known.values() if tally.of(*LABELLED).weight]
+
     def subject(self, metric: str, group: Group = ()) -> Subject:
         return Subject(check=self.check, metric=metric, by=self.tallies.by, group=group, of=self.tallies.of)
 
@@ -70,7 +77,8 @@ class Indices:
             yield figure.model_copy(update={"ci": figure.ci and (max(0.0, figure.ci[0] or 0.0), figure.ci[1])})
 
     def between_groups(self) -> Measurement:
-        groups = [tally for tally in self.known.values() if tally.of(*LABELLED).weight]
+        """The Theil index of the groups' mean benefits."""
+        groups = self.labelled_groups
         weights = [tally.of(*LABELLED).weight for tally in groups]
         totals = [sum(b * w for b, w in zip(self.benefits, tally.weights(*LABELLED), strict=True)) for tally in groups]
         found = entropy([total / weight for total, weight in zip(totals, weights, strict=True)], weights, 1)
@@ -83,7 +91,7 @@ class Indices:
 
     def differential_fairness(self, metric: str) -> Measurement:
         """Of the labels, or how much more of it the decisions have (Foulds et al. 2018), on the labelled rows."""
-        groups = [tally for tally in self.known.values() if tally.of(*LABELLED).weight]
+        groups = self.labelled_groups
         reason = next((tally.selective for tally in groups if tally.selective), None)
         n = sum(tally.of(*LABELLED).n for tally in groups)
         if reason or len(groups) < 2:
@@ -91,7 +99,8 @@ class Indices:
                 self.subject(metric), reason or "it takes two groups with labels", better="lower", n=n
             )
         value = _epsilon(groups, ("fn", "tp"))
-        value = value if metric == SMOOTHED else _epsilon(groups, ("fp", "tp")) - value
+        if metric == AMPLIFICATION:
+            value = _epsilon(groups, ("fp", "tp")) - value
         return Measurement(**dict(self.subject(metric)), value=value, n=n, better="lower")
 
     def odds(self, reference: Group) -> Iterator[Measurement]:
@@ -107,7 +116,9 @@ class Indices:
                     yield estimates.undefined(subject, tally.selective or reason, better="lower", n=n)
                     continue
                 gaps = [_distance(tally, other, *states) for states in (("tp", "fn"), ("fp", "tn"))]
-                value, low, high = (0.0 if group == reference else combine(pair) for pair in zip(*gaps, strict=True))
+                value = low = high = 0.0
+                if group != reference:
+                    value, low, high = map(combine, zip(*gaps, strict=True))
                 yield Measurement(**dict(subject), value=value, n=n, ci=(low, high), better="lower", certain=low > 0)
 
 

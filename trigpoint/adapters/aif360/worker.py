@@ -32,6 +32,7 @@ _OF_ERRORS = (
     *("aif360_equalized_odds_difference", "false_positive_rate_difference", "false_negative_rate_difference"),
     "error_rate_difference",
 )
+_COPY = -1
 
 Cells = dict[str, Any]
 
@@ -64,7 +65,7 @@ def _among(cells: Cells, groups: list[int]) -> Cells:
 
 def _frame(frame: dict[str, Any], favourable: int, decides: bool) -> dict[str, dict[str, float]]:
     found: dict[str, dict[str, float]] = defaultdict(dict)
-    everyone, labelled, reference = frame["all"], frame["labelled"], frame["reference"]
+    everyone, labelled = frame["all"], frame["labelled"]
     # The plain rates follow the positive class, and AIF360's own metrics the favourable one.
     selected = _dataset(everyone, "decision", 1)
     for group in set(everyone["group"]):
@@ -75,32 +76,49 @@ def _frame(frame: dict[str, Any], favourable: int, decides: bool) -> dict[str, d
             metric = ClassificationMetric(*pair, [{"group": group}])
             found[str(group)] |= {name: getattr(metric, method)(False) for name, method in _RATES.items()}
         found["across"] = _across(_among(labelled, frame["known"]), _among(frame["whole"], frame["known"]), favourable)
+    reference = frame["reference"]
     if reference is None:
         return found
-    outcomes = _dataset(everyone, "decision", favourable) if decides else None
-    pair = _both(labelled, favourable) if labelled["group"] else (None, None)
+    datasets = _datasets(everyone, labelled, favourable, decides)
     for group in frame["known"]:
-        # AIF360 refuses to compare a group with itself, so the reference's cells are copied as another group.
-        own, sets, source = group, pair, outcomes or pair[0]
         if group == reference:
-            own, twins = -1, [_twinned(cells, group) for cells in (everyone, labelled)]
-            sets = _both(twins[1], favourable) if len(twins[1]["group"]) else (None, None)
-            source = _dataset(twins[0], "decision", favourable) if decides and len(twins[0]["group"]) else sets[0]
-        sides = [{"group": own}], [{"group": reference}]
-        if source is not None:
-            metric = BinaryLabelDatasetMetric(source, *sides)
-            found[str(group)] |= {name: getattr(metric, name)() for name in _OF_OUTCOMES}
-        if decides and sets[0] is not None:
-            metric = ClassificationMetric(*sets, *sides)
-            found[str(group)] |= {name: getattr(metric, name.removeprefix("aif360_"))() for name in _OF_ERRORS}
+            # AIF360 refuses to compare a group with itself, so the reference's cells are copied as another group.
+            copied = _datasets(_with_copy(everyone, group), _with_copy(labelled, group), favourable, decides)
+            found[str(group)] |= _against(_COPY, reference, *copied)
+        else:
+            found[str(group)] |= _against(group, reference, *datasets)
     return found
 
 
-def _twinned(cells: Cells, group: int) -> Cells:
+def _datasets(everyone: Cells, labelled: Cells, favourable: int, decides: bool) -> tuple[Any, Any]:
+    """The outcomes to compare (decisions, or else labels), and labels paired with decisions. Either may be None."""
+    outcomes = pair = None
+    if len(labelled["group"]):
+        pair = _both(labelled, favourable)
+        outcomes = pair[0]
+    if not decides:
+        return outcomes, None
+    if len(everyone["group"]):
+        outcomes = _dataset(everyone, "decision", favourable)
+    return outcomes, pair
+
+
+def _against(group: int, reference: int, outcomes: Any, pair: Any) -> dict[str, float]:
+    found: dict[str, float] = {}
+    sides = [{"group": group}], [{"group": reference}]
+    if outcomes is not None:
+        metric = BinaryLabelDatasetMetric(outcomes, *sides)
+        found |= {name: getattr(metric, name)() for name in _OF_OUTCOMES}
+    if pair is not None:
+        metric = ClassificationMetric(*pair, *sides)
+        found |= {name: getattr(metric, name.removeprefix("aif360_"))() for name in _OF_ERRORS}
+    return found
+
+
+def _with_copy(cells: Cells, group: int) -> Cells:
     own = _among(cells, [group])
-    return {name: np.tile(values, 2) for name, values in own.items()} | {
-        "group": np.repeat([group, -1], len(own["group"]))
-    }
+    doubled = {name: np.tile(values, 2) for name, values in own.items()}
+    return doubled | {"group": np.repeat([group, _COPY], len(own["group"]))}
 
 
 def _across(cells: Cells, whole: Cells, favourable: int) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Which metrics a check reports, and what each is made of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +15,7 @@ POSITIVE = ("fp", "tp", "selected")
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of the rows in the states `among` that are in the states `hits`."""
+    """The share of the rows in the states `among` that are in the states `hits`. `empty` says why there is none."""
 
     hits: tuple[str, ...]
     among: tuple[str, ...]
@@ -52,6 +53,13 @@ _AGAINST_REFERENCE = (
     "auc",
 )
 _SIGNED = ("mean_error",)
+_BETTER: dict[str, Better] = {
+    "difference": 0.0,
+    "ratio": 1.0,
+    "gap": "lower",
+    "min_ratio": "higher",
+    "ratio_to_highest": "higher",
+}
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,7 @@ class DisparitySpec:
     def better(self) -> Better:
         if self.metrics == ("count",):
             return None
-        if self.op in ("difference", "ratio"):
-            return float(self.op == "ratio")
-        return "lower" if self.op == "gap" else "higher"
+        return _BETTER[self.op]
 
 
 _NAMED = (
@@ -87,23 +93,29 @@ _NAMED = (
 
 def group_metrics(settings: FairnessSettings) -> list[str]:
     """What is measured overall and in each group, in the order of the record."""
-    labelled, decides = settings.label is not None, settings.decides
-    coverage = ["label_coverage"] * (labelled and settings.unlabelled == "keep")
-    if settings.task == "regression":
-        return ["count", *coverage, "mean_prediction", *["mean_error", "mae", "rmse"] * labelled]
-    return [
-        *("count", *coverage),
-        *["selection_rate"] * decides,
-        *["base_rate"] * labelled,
-        *_ERRORS * (labelled and decides),
-        *["ppr"] * decides,
-        *["f1", "balanced_accuracy"] * (labelled and decides),
-        *["mean_score"] * (settings.score is not None),
-        *["auc", "ks", "observed_to_expected"] * (labelled and settings.score is not None),
+    labelled = settings.label is not None
+    decides, scored = settings.decides, settings.score is not None
+    conditions: list[tuple[bool, Sequence[str]]] = [
+        (True, ["count"]),
+        (labelled and settings.unlabelled == "keep", ["label_coverage"]),
     ]
+    if settings.task == "regression":
+        conditions += [(True, ["mean_prediction"]), (labelled, ["mean_error", "mae", "rmse"])]
+    else:
+        conditions += [
+            (decides, ["selection_rate"]),
+            (labelled, ["base_rate"]),
+            (labelled and decides, _ERRORS),
+            (decides, ["ppr"]),
+            (labelled and decides, ["f1", "balanced_accuracy"]),
+            (scored, ["mean_score"]),
+            (labelled and scored, ["auc", "ks", "observed_to_expected"]),
+        ]
+    return [metric for measured, metrics in conditions if measured for metric in metrics]
 
 
 def disparities(metrics: list[str], positive_is_favourable: bool) -> list[DisparitySpec]:
+    """Every comparison of groups that can be made from these metrics. A signed metric has no ratio."""
     found = [
         DisparitySpec("impact_ratio", "ratio_to_highest", ("selection_rate",), not positive_is_favourable),
         *_NAMED,
@@ -111,7 +123,9 @@ def disparities(metrics: list[str], positive_is_favourable: bool) -> list[Dispar
     for metric in metrics:
         if metric in _AGAINST_REFERENCE:
             found.append(DisparitySpec(f"{metric}_difference", "difference", (metric,)))
-            found += [DisparitySpec(f"{metric}_ratio", "ratio", (metric,))] * (metric not in _SIGNED)
+            if metric not in _SIGNED:
+                found.append(DisparitySpec(f"{metric}_ratio", "ratio", (metric,)))
         found.append(DisparitySpec(f"{metric}_gap", "gap", (metric,)))
-        found += [DisparitySpec(f"{metric}_min_ratio", "min_ratio", (metric,))] * (metric not in _SIGNED)
+        if metric not in _SIGNED:
+            found.append(DisparitySpec(f"{metric}_min_ratio", "min_ratio", (metric,)))
     return [disparity for disparity in found if set(disparity.metrics) <= set(metrics)]

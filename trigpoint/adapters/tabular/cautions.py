@@ -27,7 +27,7 @@ def cautions(
         "default_rationale": _unreviewed(rationale),
         "dropped_rows": _dropped(rows),
         "selective_labels": _selective(tallies),
-        **_bought_parity(by_key, context.check),
+        **_trivial_parity(by_key, context.check),
         "base_rate_shift": _shift(by_key.get(Key(context.check, "base_rate", (), (), ())), context),
         "conflicting_rules": conflicting_rules(figures, context.rules),
         "thin_groups": _thin(figures),
@@ -44,38 +44,44 @@ def _named(figure: Measurement) -> str:
 
 
 def _some(items: Sequence[str]) -> str:
-    return "; ".join(items[:_SHOWN]) + (f"; and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else "")
+    shown = "; ".join(items[:_SHOWN])
+    if len(items) > _SHOWN:
+        shown += f"; and {len(items) - _SHOWN:,} more"
+    return shown
 
 
 def _unreviewed(rationale: str | None) -> str | None:
-    way_out = "Say in the plan which harm the rules guard against."
-    return f"The rationale is the placeholder that init wrote. {way_out}" if rationale == UNREVIEWED else None
+    if rationale != UNREVIEWED:
+        return None
+    return "The rationale is the placeholder that init wrote. Say in the plan which harm the rules guard against."
 
 
 def _dropped(rows: RowCounts) -> str | None:
     causes = [f"{plural(count, 'row')} with no {key}" for key, count in rows.dropped.items()]
-    return f"Left out: {' and '.join(causes)}. The figures hold for the other {rows.used:,}." if causes else None
+    if not causes:
+        return None
+    return f"Left out: {' and '.join(causes)}. The figures hold for the other {rows.used:,}."
 
 
 def _selective(tallies: Sequence[Tallies]) -> str | None:
-    reason = tallies[0].groups[()].selective if tallies and not tallies[0].of else None
+    if not tallies or tallies[0].of:
+        return None
+    reason = tallies[0].groups[()].selective
     return reason and f"{reason.capitalize()}, so the error rates cannot be told. Judge the selection metrics instead."
 
 
-def _bought_parity(figures: Mapping[Key, Measurement], check: str) -> dict[str, str]:
+def _trivial_parity(figures: Mapping[Key, Measurement], check: str) -> dict[str, str]:
     """Gaps close by themselves as a model selects nobody, or everybody."""
     overall = figures.get(Key(check, "selection_rate", (), (), ()))
     if overall is None or overall.value is None or FEW <= overall.value <= MOST:
         return {}
-    close = []
-    for key, gap in figures.items():
-        if key.metric == "demographic_parity_difference" and len(key.by) == 1 and not key.of:
-            close += [key.by[0]] * (gap.value is not None and gap.value < SMALL_GAP)
+    gaps = [gap for key, gap in figures.items() if key.metric == "demographic_parity_difference" and not key.of]
+    close = [gap.by[0] for gap in gaps if len(gap.by) == 1 and gap.value is not None and gap.value < SMALL_GAP]
     if not close and overall.value not in (0, 1):
         return {}
     who = "nobody" if overall.value < FEW else "everybody"
-    message = f"{who.capitalize()} is selected" if overall.value in (0, 1) else f"Almost {who} is selected"
-    message += f" ({overall.value:.1%})"
+    subject = who.capitalize() if overall.value in (0, 1) else f"Almost {who}"
+    message = f"{subject} is selected ({overall.value:.1%})"
     if close:
         message += f", which by itself keeps the gaps by {' and '.join(close)} small. They do not show a fair model"
     return {f"{who}_selected": f"{message}."}
@@ -86,7 +92,8 @@ def _shift(base_rate: Measurement | None, context: Context) -> str | None:
     earlier = Frozen.of(context.baseline).base_rate
     if earlier is None or base_rate is None or base_rate.value is None:
         return None
-    (old, old_n), new, new_n = earlier, base_rate.value, base_rate.size
+    old, old_n = earlier
+    new, new_n = base_rate.value, base_rate.size
     pooled = (old * old_n + new * new_n) / (old_n + new_n)
     noise = 3 * math.sqrt(pooled * (1 - pooled) * (1 / old_n + 1 / new_n))
     if abs(new - old) <= max(noise, min(0.05, min(old, 1 - old) / 5)):
@@ -111,4 +118,6 @@ def _undefined(figures: Sequence[Measurement]) -> str | None:
 
 def _single(figures: Sequence[Measurement]) -> str | None:
     alone = [each.by[0] for each in figures if each.metric == "count_gap" and len(each.by) == 1 and each.value is None]
-    return f"There are fewer than two groups of {' and of '.join(alone)}, so nothing is compared." if alone else None
+    if not alone:
+        return None
+    return f"There are fewer than two groups of {' and of '.join(alone)}, so nothing is compared."

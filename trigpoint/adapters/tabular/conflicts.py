@@ -6,7 +6,6 @@ slack do is found by search: the two groups whose base rates differ most may eac
 rate at which the model has about its present skill, tpr - fpr.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,14 +34,20 @@ def _bounds(rule: Rule) -> list[tuple[str, str, float]]:
     """What the rule asks of two groups: a largest gap or a smallest ratio, of some rates."""
     suffix = next((suffix for suffix in _SUFFIXES if rule.metric.endswith(suffix)), "")
     kind, *rates = _NAMED.get(rule.metric) or (_SUFFIXES.get(suffix, ""), rule.metric.removesuffix(suffix))
-    if rule.group or not kind or (rule.ceiling if kind == "gap" else rule.floor) is None:
+    floor, ceiling = rule.floor, rule.ceiling
+    if rule.group:
         return []
-    floor, ceiling = rule.floor or 0.0, rule.ceiling
-    bound = max(abs(floor), ceiling or 0.0) if kind == "gap" else min(floor, 1 / ceiling if ceiling else math.inf)
+    if kind == "gap" and ceiling is not None:
+        bound = max(abs(floor or 0.0), ceiling)
+    elif kind == "ratio" and floor is not None:
+        bound = min(floor, 1 / ceiling) if ceiling else floor
+    else:
+        return []
     return [(kind, rate, bound) for rate in rates if any(rate in family for family in _FAMILIES)]
 
 
 def conflicting_rules(figures: Sequence[Measurement], rules: Sequence[Rule]) -> str | None:
+    """A warning for the first attribute whose rules exclude each other, if there is one."""
     values = {(each.metric, each.by, each.group): each.value for each in figures if not each.of}
     tpr, fpr = values.get(("tpr", (), ())), values.get(("fpr", (), ()))
     complement = any(each.metric == "impact_ratio" and each.formula and each.formula.complement for each in figures)
@@ -78,7 +83,8 @@ def _can_hold(bounds: list[tuple[str, str, float]], bases: tuple[float, float], 
         for base in bases:
             selected = base * tpr + (1 - base) * fpr
             ppv, omitted = base * tpr / selected, base * (1 - tpr) / (1 - selected)
-            rates = {"selection_rate": selected, "favoured": 1 - selected if complement else selected}
+            favoured = 1 - selected if complement else selected
+            rates = {"selection_rate": selected, "favoured": favoured}
             rates |= {"tpr": tpr, "fnr": 1 - tpr, "fpr": fpr, "tnr": 1 - fpr}
             sides.append(rates | {"ppv": ppv, "fdr": 1 - ppv, "for": omitted, "npv": 1 - omitted})
     holds = np.ones((len(tpr), len(tpr)), dtype=np.bool_)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from trigpoint.adapters.tabular.catalogue import DisparitySpec
+from trigpoint.adapters.tabular.splits import split_name
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Formula, Group, Measurement, Subject
-from trigpoint.datasets.values import folded
 from trigpoint.stats.formulas import Operands, derive
 
 
@@ -27,22 +27,27 @@ def reference_for(split: Subject, operands: Mapping[Group, Measurement], referen
     """The split's reference group or, where it has none, the group with the lowest value."""
     values = {group: each.value for group, each in operands.items() if each.value is not None and None not in group}
     lowest = min(values, key=values.__getitem__, default=())
-    return references.get(" x ".join(map(folded, split.by)), lowest)
+    return references.get(split_name(split.by), lowest)
 
 
 def compare_groups(
     figures: Iterable[Measurement], disparities: Sequence[DisparitySpec], references: Mapping[str, Group]
 ) -> Iterator[Measurement]:
+    """Each disparity whose metrics are among the figures, for every split and class."""
     for split, operands in operand_sets(figures):
         for disparity in disparities:
             if not set(disparity.metrics) <= set(operands):
                 continue
             first = operands[disparity.metrics[0]]
-            reference = reference_for(split, first, references) if disparity.op in ("difference", "ratio") else ()
+            reference: Group = ()
+            if disparity.op in ("difference", "ratio"):
+                reference = reference_for(split, first, references)
             formula = Formula(
                 op=disparity.op, metrics=disparity.metrics, reference=reference, complement=disparity.complement
             )
-            for group in [()] if disparity.across else [group for group in first if None not in group]:
+            known = [group for group in first if None not in group]
+            groups = [()] if disparity.across else known
+            for group in groups:
                 subject = Subject(check=split.check, metric=disparity.name, by=split.by, group=group, of=split.of)
                 yield _compared(subject, formula, operands, disparity)
 

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.adapters.tabular.splits import Split
+from trigpoint.adapters.tabular.splits import Split, split_name
 from trigpoint.core import estimates
 from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.scores import ScoreCounts, ScoreHistogram, round_edges
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
-from trigpoint.datasets.values import folded
 
 BINS = 10
 _LABELS: dict[int, Any] = {0: 0, 1: 1, NONE: None}
@@ -32,14 +31,18 @@ def binned(table: Table, cuts: Sequence[float], splits: Sequence[Split]) -> Iter
     sides = np.array([list(_LABELS).index(stratum.label) for stratum in table.strata], dtype=np.int32)
     for split in splits:
         index = ((split.member.astype(np.int32) * 3 + sides) * width)[entries.stratum] + bins
-        weights = [None] if entries.weight is None else [None, entries.weight, entries.weight**2]
-        sums = [np.bincount(index, part, len(split.groups) * 3 * width) for part in weights]
-        yield np.stack(sums * (3 // len(sums)), axis=-1).reshape(-1, 3, width, 3).astype(np.float64)
+        size = len(split.groups) * 3 * width
+        counts = np.bincount(index, minlength=size)
+        sums: list[NDArray[Any]] = [counts, counts, counts]
+        if entries.weight is not None:
+            sums = [counts, np.bincount(index, entries.weight, size), np.bincount(index, entries.weight**2, size)]
+        yield np.stack(sums, axis=-1).reshape(-1, 3, width, 3).astype(np.float64)
 
 
 def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64], also: list[float]) -> ScoreHistogram:
     """`ordered` holds the scores, rising. The steps span all but the outermost thousandths, which may be outliers."""
-    lowest, highest, tail = float(ordered[0]), float(ordered[-1]), len(ordered) // 1000
+    lowest, highest = float(ordered[0]), float(ordered[-1])
+    tail = len(ordered) // 1000
     low, high = float(ordered[tail]), float(ordered[-1 - tail])
     if highest - lowest < 2 * (high - low) or low == high:
         low, high = lowest, highest
@@ -48,21 +51,12 @@ def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64
         low, high = 0.0, 0.99
     edges = round_edges(lowest, low, high, whole=not probabilities and bool((ordered % 1 == 0).all()), also=also)
     single = [split for split in splits if len(split.by) < 2]
-    weighted = table.entries.weight is not None
-    groups = [
-        ScoreCounts(
-            by=split.by,
-            group=group,
-            label=label,
-            counts=tuple(sums[:, 0].astype(int).tolist()),
-            weights=tuple(sums[:, 1].tolist()) if weighted else None,
-            squares=tuple(sums[:, 2].tolist()) if weighted else None,
-        )
-        for split, by_group in zip(single, binned(table, edges[1:], single), strict=True)
-        for group, by_label in zip(split.groups, by_group, strict=True)
-        for label, sums in zip(_LABELS.values(), by_label, strict=True)
-        if sums.any()
-    ]
+    groups = []
+    for split, by_group in zip(single, binned(table, edges[1:], single), strict=True):
+        for group, by_label in zip(split.groups, by_group, strict=True):
+            for label, sums in zip(_LABELS.values(), by_label, strict=True):
+                if sums.any():
+                    groups.append(ScoreCounts(by=split.by, group=group, label=label, **_by_bin(table, sums)))
     return ScoreHistogram(
         edges=edges,
         groups=tuple(groups),
@@ -71,13 +65,22 @@ def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64
     )
 
 
+def _by_bin(table: Table, sums: NDArray[np.float64]) -> dict[str, Any]:
+    counts, weights, squares = sums.T
+    if table.entries.weight is None:
+        return {"counts": counts.astype(int).tolist()}
+    return {"counts": counts.astype(int).tolist(), "weights": weights.tolist(), "squares": squares.tolist()}
+
+
 def calibration_gaps(
     check: str, table: Table, splits: Sequence[Split], span: tuple[float, float]
 ) -> Iterator[Measurement]:
+    """One for each split, over bins of equal width within `span`."""
     cuts = [span[0] + (span[1] - span[0]) * step / BINS for step in range(1, BINS)]
     for split, sums in zip(splits, binned(table, cuts, splits), strict=True):
         subject = Subject(check=check, metric="calibration_gap", by=split.by)
-        yield _calibration_gap(subject, sums[[None not in group for group in split.groups], :2])
+        known = [None not in group for group in split.groups]
+        yield _calibration_gap(subject, sums[known, :2])
 
 
 def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement:
@@ -114,23 +117,32 @@ def stability(
 ) -> Iterator[Measurement]:
     """The population stability index, over the bins that part the baseline's scores most nearly into tenths."""
     single = [split for split in splits if len(split.by) < 2]
-    starts = [] if baseline is None else _tenths(baseline.totals())
-    cuts = [] if baseline is None else [baseline.edges[start] for start in starts]
-    spelt = {} if baseline is None else {tuple(map(folded, each.by)): each.by for each in baseline.groups}
+    starts: list[int] = []
+    cuts: list[float] = []
+    if baseline is not None:
+        starts = _tenths(baseline.totals())
+        cuts = [baseline.edges[start] for start in starts]
     for split, by_group in zip(single, binned(table, cuts, single), strict=True):
         for group, sums in zip(split.groups, by_group.sum(axis=1), strict=True):
-            subject, n = Subject(check=check, metric="psi", by=split.by, group=group), int(sums[:, 0].sum())
-            by = spelt.get(tuple(map(folded, split.by)), split.by)
-            before = [] if baseline is None else baseline.totals(by, group)
-            if baseline is None or not any(before) or not sums[:, 1].any():
-                reason = "there is no baseline with scores" if baseline is None else "the baseline lacks this group"
-                yield estimates.undefined(
-                    subject, reason if sums[:, 1].any() else "every weight is 0", better="lower", n=n
-                )
-                continue
-            size = sum(sum(each.counts) for each in baseline.groups if (each.by, each.group) == (by, group))
-            old = np.array([part.sum() for part in np.split(np.array(before), starts)])
-            yield _psi(subject, old / old.sum(), size, sums[:, 1] / sums[:, 1].sum(), n)
+            subject = Subject(check=check, metric="psi", by=split.by, group=group)
+            yield _group_stability(subject, int(sums[:, 0].sum()), sums[:, 1], baseline, starts)
+
+
+def _group_stability(
+    subject: Subject, n: int, weights: NDArray[np.float64], baseline: ScoreHistogram | None, starts: list[int]
+) -> Measurement:
+    if not weights.any():
+        return estimates.undefined(subject, "every weight is 0", better="lower", n=n)
+    if baseline is None:
+        return estimates.undefined(subject, "there is no baseline with scores", better="lower", n=n)
+    spellings = {split_name(counts.by): counts.by for counts in baseline.groups}
+    by = spellings.get(split_name(subject.by), subject.by)
+    before = baseline.totals(by, subject.group)
+    if not any(before):
+        return estimates.undefined(subject, "the baseline lacks this group", better="lower", n=n)
+    size = sum(sum(each.counts) for each in baseline.groups if (each.by, each.group) == (by, subject.group))
+    old = np.array([part.sum() for part in np.split(np.array(before), starts)])
+    return _psi(subject, old / old.sum(), size, weights / weights.sum(), n)
 
 
 def _tenths(totals: Sequence[float]) -> list[int]:
@@ -139,8 +151,9 @@ def _tenths(totals: Sequence[float]) -> list[int]:
     nearest = {int(np.abs(below - step / BINS).argmin()) for step in range(1, BINS)}
     # With one value in most rows, a shift shows only at the edges on each side of it.
     crowded = int(np.argmax(totals))
-    around = {crowded, crowded + 1} if totals[crowded] > sum(totals) / 2 else set()
-    return sorted(start for start in nearest | around if 0 <= start < len(totals))
+    if totals[crowded] > sum(totals) / 2:
+        nearest |= {crowded, crowded + 1}
+    return sorted(start for start in nearest if 0 <= start < len(totals))
 
 
 def _psi(subject: Subject, old: NDArray[np.float64], old_n: int, new: NDArray[np.float64], new_n: int) -> Measurement:
@@ -148,7 +161,8 @@ def _psi(subject: Subject, old: NDArray[np.float64], old_n: int, new: NDArray[np
     # A bin that is empty on one side counts as half a row there, or the index would be infinite.
     old, new = (np.where(share > 0, share, 0.5 / size)[held] for share, size in ((old, old_n), (new, new_n)))
     value = float(((new - old) * np.log(new / old)).sum())
-    value = value if value > 1e-20 else 0.0
+    if value <= 1e-20:
+        value = 0.0
     # The index's root is about a distance, which sampling moves by the root of a chi-square at most.
     from scipy.special import chdtri
 

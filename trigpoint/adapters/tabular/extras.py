@@ -30,7 +30,9 @@ SCIKIT_LEARN = dict.fromkeys(_TAKE_SCORES.split(), "score") | dict.fromkeys(_TAK
 
 
 def _takes(metric: ExtraMetric) -> str:
-    return metric.takes or ("prediction" if metric.file else SCIKIT_LEARN[metric.function])
+    if metric.takes:
+        return metric.takes
+    return "prediction" if metric.file else SCIKIT_LEARN[metric.function]
 
 
 def _better(metric: ExtraMetric) -> Better:

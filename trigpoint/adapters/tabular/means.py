@@ -23,7 +23,8 @@ def group_means(
 ) -> Iterator[Measurement]:
     """The mean of `values`, leaving out NaN, with the variance of a ratio estimator. Unweighted, that is s²/n."""
     known = ~np.isnan(values)
-    stratum, weighted = table.entries.stratum[known], table.entries.weight is not None
+    stratum = table.entries.stratum[known]
+    weighted = table.entries.weight is not None
     weights = np.ones(len(stratum)) if table.entries.weight is None else table.entries.weight[known]
     values = values[known]
     for split in splits:
@@ -34,22 +35,16 @@ def group_means(
         for at, group in enumerate(split.groups):
             subject, n = Subject(check=check, metric=metric, by=split.by, group=group), int(counts[at])
             if not squares[at]:
-                yield estimates.undefined(
-                    subject, "every weight is 0" if n else "no row has a label", better=better, n=n
-                )
+                reason = "every weight is 0" if n else "no row has a label"
+                yield estimates.undefined(subject, reason, better=better, n=n)
                 continue
             effective = float(totals[at] ** 2 / squares[at])
-            spread = float(scatter[at] / totals[at] ** 2) * effective / (effective - 1) if effective >= 2 else None
-            yield estimates.estimate(
-                subject,
-                float(means[at]),
-                spread,
-                n,
-                better=better,
-                basis=Basis(series=series),
-                weight=float(totals[at]) if weighted else None,
-                effective_n=effective if weighted else None,
-            )
+            variance = None
+            if effective >= 2:
+                variance = float(scatter[at] / totals[at] ** 2) * effective / (effective - 1)
+            weighting = {"weight": float(totals[at]), "effective_n": effective} if weighted else {}
+            basis = Basis(series=series)
+            yield estimates.estimate(subject, float(means[at]), variance, n, better=better, basis=basis, **weighting)
 
 
 def regression_figures(check: str, table: Table, splits: Sequence[Split]) -> Iterator[Measurement]:

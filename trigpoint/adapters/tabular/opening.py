@@ -34,7 +34,9 @@ def path_of(settings: FairnessSettings, folder: Path) -> Path:
 @contextlib.contextmanager
 def opened(settings: FairnessSettings, data: object) -> Iterator[Opened]:
     """`data` is the file's path, or a data frame."""
-    wanted = [*wanted_columns(settings), *_AEQUITAS * settings.names_no_column]
+    wanted = list(wanted_columns(settings))
+    if settings.names_no_column:
+        wanted += _AEQUITAS
     with open_source(data, settings.path, wanted=wanted, columns=settings.columns, sheet=settings.sheet) as source:
         complete = _in_aequitas_shape(settings, source) if settings.names_no_column else settings
         complete.check()
@@ -67,6 +69,7 @@ def opened_and_hashed(settings: FairnessSettings, data: object) -> Iterator[Open
 
 
 def _sha256(path: Path, abandoned: threading.Event) -> str:
+    """Unlike `file_digest` it can stop early, so that bad input in a large file is reported at once."""
     digest, buffer = hashlib.sha256(), memoryview(bytearray(1 << 22))
     with path.open("rb", buffering=0) as stream:
         while not abandoned.is_set() and (size := stream.readinto(buffer)):
@@ -83,5 +86,5 @@ def _in_aequitas_shape(settings: FairnessSettings, source: TableSource) -> Fairn
         )
     taken = _NOT_ATTRIBUTES | set(map(folded, wanted_columns(settings)))
     attributes = settings.sensitive or tuple(folded(name) for name in source.header if folded(name) not in taken)
-    columns = {"label": "label_value", "score" if settings.cuts else "prediction": "score", "sensitive": attributes}
-    return settings.model_copy(update=columns)
+    role = "score" if settings.cuts else "prediction"
+    return settings.model_copy(update={"label": "label_value", role: "score", "sensitive": attributes})

@@ -3,13 +3,14 @@
 import numpy as np
 
 from trigpoint.adapters.tabular.catalogue import UNLABELLED
-from trigpoint.adapters.tabular.tallies import series_name, views
+from trigpoint.adapters.tabular.tallies import positive_classes, series_name
 from trigpoint.core.outcomes import Outcomes, Series, Stratum
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
 
 
 def row_outcomes(table: Table, task: str) -> Outcomes:
+    """Empty without ids, since rows can then not be paired with another record's."""
     entries = table.entries
     if entries.id is None:
         return {}
@@ -31,7 +32,7 @@ def row_outcomes(table: Table, task: str) -> Outcomes:
     if entries.decision is None:
         return {}
     outcomes = {}
-    for of, positive in views(table, task):
+    for of, positive in positive_classes(table, task):
         states = {NONE: UNLABELLED, positive: ("fn", "tp")}
         strata = tuple(Stratum(size, groups, states.get(label, ("tn", "fp"))) for groups, label, size in spans)
         outcomes[series_name(of)] = Series(entries.decision == positive, strata, weights=entries.weight)

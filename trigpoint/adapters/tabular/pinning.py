@@ -38,8 +38,9 @@ class Frozen(Shape):
         return cls.model_validate(baseline.frozen if baseline else {})
 
     def settled(self, settings: FairnessSettings) -> Settled:
-        kept = [name for name, count in asked_quantiles(settings).items() if self.quantiles.get(name) == count]
-        return Settled({name: self.bins[name] for name in kept}, self.positive)
+        """The positive class, and the edges of the attributes for which as many quantiles are asked as before."""
+        unchanged = [name for name, count in asked_quantiles(settings).items() if self.quantiles.get(name) == count]
+        return Settled({name: self.bins[name] for name in unchanged}, self.positive)
 
 
 def asked_quantiles(settings: FairnessSettings) -> dict[str, int]:

@@ -28,16 +28,20 @@ class Ranked:
         for chosen in (~self.positive, self.positive):
             weights = chosen.astype(np.float64) if self.weight is None else chosen * self.weight
             sums = np.add.reduceat(weights, starts)
-            sides.append((sums, sums if self.weight is None else np.add.reduceat(weights**2, starts)))
+            squares = sums if self.weight is None else np.add.reduceat(weights**2, starts)
+            sides.append((sums, squares))
         return sides
 
 
 def separation(auc: Subject, ks: Subject, rows: Ranked) -> list[Measurement]:
+    """The area under the ROC curve, and the Kolmogorov-Smirnov distance between the two labels' scores."""
     n = len(rows.score)
-    sides = rows.sides() if n else []
+    if not n:
+        return [estimates.undefined(subject, "no row has a label", better="higher", n=n) for subject in (auc, ks)]
+    sides = rows.sides()
     totals = [float(weights.sum()) for weights, _ in sides]
-    if not n or not all(totals):
-        reason = "it takes rows with each label" if n else "no row has a label"
+    if not all(totals):
+        reason = "it takes rows with each label"
         return [estimates.undefined(subject, reason, better="higher", n=n) for subject in (auc, ks)]
     shares = [weights / total for (weights, _), total in zip(sides, totals, strict=True)]
     sizes = [total**2 / float(squares.sum()) for (_, squares), total in zip(sides, totals, strict=True)]
@@ -52,7 +56,8 @@ def separation(auc: Subject, ks: Subject, rows: Ranked) -> list[Measurement]:
             for (_, squares), placed, total, size in zip(sides, placements, totals, sizes, strict=True)
         )
         # Perfect separation leaves DeLong no variance, though it may be luck; one stray row in the smaller side is not.
-        variance = variance if variance > 1e-24 else 1 / (min(sizes) + 1) ** 2
+        if variance <= 1e-24:
+            variance = 1 / (min(sizes) + 1) ** 2
     effective_n = None if rows.weight is None else sum(sizes)
     found = estimates.estimate(auc, area, variance, n, better="higher", effective_n=effective_n)
     distance = min(1.0, float(np.abs(up_to[0] - up_to[1]).max()))
@@ -65,12 +70,16 @@ def separation(auc: Subject, ks: Subject, rows: Ranked) -> list[Measurement]:
 
 
 def observed_to_expected(subject: Subject, rows: Ranked, *, probabilities: bool) -> Measurement:
+    """The positive labels, over the number that the scores expect."""
     n = len(rows.score)
     weights = np.ones(n) if rows.weight is None else rows.weight
     expected = float(weights @ rows.score)
-    if not probabilities or not expected:
-        reason = "the scores expect no positive row" if probabilities else "the scores are not between 0 and 1"
-        return estimates.undefined(subject, reason if n else "no row has a label", better=1.0, n=n)
+    if not n:
+        return estimates.undefined(subject, "no row has a label", better=1.0, n=n)
+    if not probabilities:
+        return estimates.undefined(subject, "the scores are not between 0 and 1", better=1.0, n=n)
+    if not expected:
+        return estimates.undefined(subject, "the scores expect no positive row", better=1.0, n=n)
     ratio = float(weights @ rows.positive) / expected
     # The second is the variance if the scores were calibrated, and holds when few rows or none are positive.
     variances = (weights**2 @ (rows.positive - ratio * rows.score) ** 2, weights**2 @ (rows.score * (1 - rows.score)))

@@ -22,6 +22,8 @@ CORRECT = Basis(series="correct", hits=("pass",), among=("fail", "pass"))
 
 @dataclass(frozen=True)
 class Rates:
+    """Turns one check's tallies into measurements."""
+
     check: str
     settings: FairnessSettings
 
@@ -54,8 +56,9 @@ class Rates:
         cells = amounts(table)
         labels = np.array([stratum.label for stratum in table.strata])
         everything = cells.sum(axis=1)
-        labelled = everything * (labels != NONE)[:, None]
-        right = (cells[..., 1] * (labels[:, None] == np.arange(cells.shape[1]))).sum(axis=1)
+        labelled = np.where((labels != NONE)[:, None], everything, 0.0)
+        decided_rightly = labels[:, None] == np.arange(cells.shape[1])
+        right = np.where(decided_rightly, cells[..., 1], 0.0).sum(axis=1)
         metrics = [name for name in group_metrics(self.settings) if name in _FOR_ALL_CLASSES]
         coverage = Basis(series="labelled", hits=("labelled",), among=("unlabelled", "labelled"))
         for split in splits:
@@ -75,7 +78,9 @@ class Rates:
         """Those that this check's rows can be in."""
         if self.settings.label is None:
             return tuple(state for state in states if state in UNLABELLED)
-        return states if self.settings.unlabelled == "keep" else tuple(state for state in states if state in LABELLED)
+        if self.settings.unlabelled == "keep":
+            return states
+        return tuple(state for state in states if state in LABELLED)
 
     def _named_rate(self, subject: Subject, tally: Tally, series: str) -> Measurement:
         rate = RATES[subject.metric]
@@ -88,16 +93,10 @@ class Rates:
         self, subject: Subject, hits: float, among: Amount, better: Better, basis: Basis, empty: str
     ) -> Measurement:
         weighted = self.settings.weight is not None
-        return estimates.rate(
-            subject,
-            hits,
-            among.n,
-            better=better,
-            basis=basis,
-            weight=among.weight if weighted else None,
-            effective_n=among.effective_n if weighted else None,
-            empty="every weight is 0" if among.n else empty,
-        )
+        weighting = {"weight": among.weight, "effective_n": among.effective_n} if weighted else {}
+        if among.n:
+            empty = "every weight is 0"
+        return estimates.rate(subject, hits, among.n, better=better, basis=basis, empty=empty, **weighting)
 
     def _f1(self, subject: Subject, tally: Tally, series: str) -> Measurement:
         """F1 is 2J / (1 + J), where J is the share of true positives among the rows that are not true negatives."""

@@ -41,10 +41,10 @@ def measure_scores(
     figures = list(group_means(check, "mean_score", table, splits, entries.output, None, "score"))
     if settings.label is not None:
         figures += _against_labels(check, table, splits, order, histogram.probabilities)
-        extremes = float(entries.output[order[0]]), float(entries.output[order[-1]])
-        figures += distributions.calibration_gaps(
-            check, table, splits[1:], (0, 1) if histogram.probabilities else extremes
-        )
+        span = (0.0, 1.0)
+        if not histogram.probabilities:
+            span = (float(entries.output[order[0]]), float(entries.output[order[-1]]))
+        figures += distributions.calibration_gaps(check, table, splits[1:], span)
     baseline = histogram if context.as_baseline else ScoreHistogram.of(context.baseline)
     figures += distributions.stability(check, table, splits, baseline)
     return ScoreMeasurements(tuple(figures), histogram)
@@ -81,6 +81,8 @@ def without_selective(
     binary = [each for each in tallies if not each.of]
     reasons = {(each.by, group): tally.selective for each in binary for group, tally in each.groups.items()}
     for figure in figures:
-        reason = reasons.get((figure.by, figure.group)) if figure.metric in metrics else None
-        subject = Subject(check=figure.check, metric=figure.metric, by=figure.by, group=figure.group)
-        yield estimates.undefined(subject, reason, better=figure.better) if reason else figure
+        if figure.metric in metrics and (reason := reasons.get((figure.by, figure.group))):
+            subject = Subject(check=figure.check, metric=figure.metric, by=figure.by, group=figure.group)
+            yield estimates.undefined(subject, reason, better=figure.better)
+        else:
+            yield figure

@@ -91,8 +91,9 @@ class FairnessSettings(TableSettings):
                 "and the record keeps it: add rationale, with the harm that your rules guard against.",
                 "rationale",
             )
-        for name in self.reference if isinstance(self.reference, dict) else ():
-            self.attribute(name, "reference", name)
+        if isinstance(self.reference, dict):
+            for name in self.reference:
+                self.attribute(name, "reference", name)
         if not isinstance(self.intersections, bool) and (short := [n for n in self.intersections if len(set(n)) < 2]):
             raise SettingError(
                 f"an intersection needs two attributes or more, and {quoted(', '.join(short[0]))} has fewer. "

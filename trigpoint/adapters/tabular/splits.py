@@ -43,7 +43,8 @@ class Split:
 
 def split_by(table: Table, by: tuple[str, ...]) -> Split:
     positions = [table.attributes.index(name) for name in by]
-    bins = [bin_names(table.edges[name]) if name in table.edges else None for name in by]
+    binned = {name: bin_names(edges) for name, edges in table.edges.items()}
+    bins = [binned.get(name) for name in by]
     of_strata = [tuple(stratum.groups[at] for at in positions) for stratum in table.strata]
     groups = sorted(set(of_strata), key=lambda group: list(map(_reading_order, group, bins)))
     if len(groups) > MAX_GROUPS_IN_ALL:
@@ -53,6 +54,7 @@ def split_by(table: Table, by: tuple[str, ...]) -> Split:
 
 
 def make_splits(table: Table, settings: FairnessSettings) -> list[Split]:
+    """One for each of `settings.splits`, so the first is all rows together. Refuses too many groups."""
     splits = [split_by(table, by) for by in settings.splits]
     classes = len(table.classes.names) if settings.task == "multiclass" else 1
     if (total := classes * sum(len(split.groups) for split in splits)) > MAX_GROUPS_IN_ALL:
@@ -83,7 +85,9 @@ def choose_references(
     """By each split's name: the group that the plan names, else the baseline's, else the largest."""
     if settings.reference == "lowest":
         return {}
-    named = {} if isinstance(settings.reference, str) else {folded(k): v for k, v in settings.reference.items()}
+    named = {}
+    if isinstance(settings.reference, dict):
+        named = {folded(attribute): group for attribute, group in settings.reference.items()}
     sizes = table.cells().sum(axis=1)
     chosen: dict[str, Group] = {}
     for split in splits[1:]:

@@ -23,7 +23,7 @@ class Amount:
 
     @property
     def effective_n(self) -> float:
-        """Kish's."""
+        """Kish's effective sample size."""
         return self.weight**2 / self.squares if self.squares else 0.0
 
 
@@ -68,7 +68,7 @@ def series_name(of: dict[str, str]) -> str:
     return f"class {of['class']}" if of else "decision"
 
 
-def views(table: Table, task: str) -> list[tuple[dict[str, str], int]]:
+def positive_classes(table: Table, task: str) -> list[tuple[dict[str, str], int]]:
     """Each `of`, with the index of the class that counts as positive."""
     if task == "multiclass":
         return [({"class": name}, index) for index, name in enumerate(table.classes.names)]
@@ -83,20 +83,24 @@ def favourable_class(table: Table) -> int:
 def amounts(table: Table) -> NDArray[np.float64]:
     """By stratum and decision, the three sums of an Amount."""
     counts, weights = table.cells(), table.entries.weight
-    return np.stack(
-        [counts] * 3 if weights is None else [counts, table.cells(weights), table.cells(weights**2)], axis=-1
-    )
+    if weights is None:
+        return np.stack([counts, counts, counts], axis=-1)
+    return np.stack([counts, table.cells(weights), table.cells(weights**2)], axis=-1)
 
 
 def tally(table: Table, task: str, splits: Sequence[Split]) -> Iterator[Tallies]:
+    """For each class that counts as positive, and within it each split."""
     cells = amounts(table)
     labels = np.array([stratum.label for stratum in table.strata])
     strata = np.arange(len(labels))
-    for of, positive in views(table, task):
-        decided = np.arange(cells.shape[1]) == (-1 if table.entries.decision is None else positive)
-        first = np.where(
-            labels == NONE, STATES.index("unselected"), np.where(labels == positive, STATES.index("fn"), 0)
-        )
+    for of, positive in positive_classes(table, task):
+        decided = np.zeros(cells.shape[1], dtype=np.bool_)
+        if table.entries.decision is not None:
+            decided[positive] = True
+        # Each stratum's state under a negative decision. That under a positive one is the next in STATES.
+        first = np.full(len(labels), STATES.index("tn"))
+        first[labels == positive] = STATES.index("fn")
+        first[labels == NONE] = STATES.index("unselected")
         states = np.zeros((len(labels), len(STATES), 3))
         states[strata, first] = cells[:, ~decided].sum(axis=1)
         states[strata, first + 1] = cells[:, decided].sum(axis=1)

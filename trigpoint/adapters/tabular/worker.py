@@ -23,7 +23,9 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
         rows = {name: np.repeat(array, count) for name, array in rows.items()}
     for name in ("label", "prediction"):
         if name in rows and rows[name].dtype.kind == "i":
-            rows[name] = np.array(request["classes"])[rows[name]] if request["classes"] else rows[name].astype(int)
+            rows[name] = rows[name].astype(int)
+            if request["classes"]:
+                rows[name] = np.array(request["classes"])[rows[name]]
     results = []
     for asked in request["functions"]:
         progress(f"computing {asked['name']} over the rows")
@@ -43,9 +45,12 @@ def _load(asked: dict[str, Any], *, weighted: bool) -> Callable[..., Any]:
     name, file = asked["name"], asked.get("file")
     if file:
         sys.path.append(str(Path(file).parent))
-    function: Callable[..., Any] | None = (runpy.run_path(file) if file else vars(sklearn.metrics)).get(name)
+        module, defined = Path(file).name, runpy.run_path(file)
+    else:
+        module, defined = "sklearn.metrics", vars(sklearn.metrics)
+    function: Callable[..., Any] | None = defined.get(name)
     if not callable(function):
-        raise RuntimeError(f"{Path(file).name if file else 'sklearn.metrics'} has no function {name}. Check its name.")
+        raise RuntimeError(f"{module} has no function {name}. Check its name.")
     parameters = inspect.signature(function).parameters.values()
     if weighted and not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
         raise RuntimeError(f"{name} takes no sample_weight, and this check has weights. Add that parameter.")
@@ -55,8 +60,10 @@ def _load(asked: dict[str, Any], *, weighted: bool) -> Callable[..., Any]:
 def _apply(function: Callable[..., Any], asked: dict[str, Any], rows: dict[str, Any], chosen: Any) -> dict[str, Any]:
     n = int(chosen.sum())
     weights = {"sample_weight": rows["weight"][chosen]} if "weight" in rows else {}
-    if not n or (weights and not weights["sample_weight"].any()):
-        return {"n": n, "reason": "every weight is 0" if n else "no row has a label"}
+    if not n:
+        return {"n": n, "reason": "no row has a label"}
+    if weights and not weights["sample_weight"].any():
+        return {"n": n, "reason": "every weight is 0"}
     try:
         # scikit-learn answers 0 for what is undefined, and only warns.
         with warnings.catch_warnings(action="error", category=UndefinedMetricWarning):
