@@ -64,8 +64,10 @@ def table(folder: Path, rows: int, *, ids: bool = False, release: int = 0) -> Pa
         for name, shares in GROUPS.items()
     }
     label = random.random(rows) < 0.45
-    score = random.random(rows) < 0.3 + 0.3 * label + 0.15 * (columns["race"].codes == 0)
-    score ^= np.random.default_rng(release).random(rows) < 0.02 * bool(release)
+    chance = 0.3 + np.where(label, 0.3, 0) + np.where(columns["race"].codes == 0, 0.15, 0)
+    score = random.random(rows) < chance
+    if release:
+        score ^= np.random.default_rng(release).random(rows) < 0.02
     frame = pandas.DataFrame({"score": score.astype(np.int8), "label_value": label.astype(np.int8)} | columns)
     if ids:
         frame.insert(0, "id", random.permutation(rows) + 10_000_000)
@@ -79,7 +81,8 @@ def _children_cpu() -> float:
 
 def timed(command: list[str | Path], read: Callable[[str], dict[str, float]]) -> Timing:
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began, spent, peak = time.perf_counter(), _children_cpu(), 0
+        began, spent = time.perf_counter(), _children_cpu()
+        peak = 0
         process = subprocess.Popen(command, stdout=out, stderr=errors)
         watched = psutil.Process(process.pid)
         while process.poll() is None:
@@ -171,7 +174,8 @@ def _added(folder: Path, repeats: int, *, ids: bool) -> tuple[float, float]:
         path = table(folder, size * MILLION, ids=ids, release=int(ids))
         paired = {"id": "id", "baseline": table(folder, size * MILLION, ids=True)} if ids else {}
         rivals = {"trigpoint": partial(trigpoint, path, **paired), "bare": partial(peer, "bare", path)}
-        timings.append(side_by_side(f"{size}M rows{', paired' * ids}", repeats, **rivals))
+        title = f"{size}M rows, paired" if ids else f"{size}M rows"
+        timings.append(side_by_side(title, repeats, **rivals))
     ours, bare = (large.seconds - small.seconds for small, large in zip(*timings, strict=True))
     return ours / bare, timings[1][0].megabytes
 

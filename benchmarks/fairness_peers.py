@@ -61,8 +61,9 @@ def bare(path: str) -> dict[str, float]:
     query = f"SELECT {', '.join(ATTRIBUTES)}, label_value, score, count(*) FROM read_csv(?) GROUP BY ALL"
     negatives, flagged = Counter[str](), Counter[str]()
     for race, *_, label, score, count in duckdb.execute(query, [path]).fetchall():
-        negatives[race] += count * (label == 0)
-        flagged[race] += count * (label == 0) * score
+        if label == 0:
+            negatives[race] += count
+            flagged[race] += count * score
     with Path(path).open("rb") as stream:
         hashlib.file_digest(stream, "sha256")
     return {race: flagged[race] / count for race, count in negatives.items()}

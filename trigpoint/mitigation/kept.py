@@ -20,7 +20,9 @@ from trigpoint.mitigation.rows import CodedRows, read_rows
 from trigpoint.mitigation.search import FOREVER, ScoredRows, score
 from trigpoint.system.files import file_digest
 
-CARD, MODEL, LOCK = "model.json", "model.pkl", "requirements.txt"
+CARD = "model.json"
+MODEL = "model.pkl"
+LOCK = "requirements.txt"
 
 
 class Card(Shape):

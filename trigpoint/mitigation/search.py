@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,10 +57,6 @@ class Trial:
     def error(self) -> str | None:
         """Why it gave no model."""
         return self.outcome.error if isinstance(self.outcome, FailedTrial) else None
-
-    @property
-    def result(self) -> dict[str, Any]:
-        return self.outcome.to_json()
 
     @property
     def fitted(self) -> FittedTrial:

@@ -130,7 +130,8 @@ def _moment(attempt: Attempt, **bound: float) -> Any:
 def exponentiated_gradient(attempt: Attempt) -> FittedModel:
     from fairlearn.reductions import ExponentiatedGradient
 
-    rows, learner, slack = attempt.train, attempt.learner(), attempt.objective.slack
+    rows, slack = attempt.train, attempt.objective.slack
+    learner = attempt.learner()
     bound = attempt.space.real("difference_bound", slack / 4, slack / 20, slack, log=True)
     search = ExponentiatedGradient(
         learner,

@@ -26,7 +26,7 @@ class _Curve:
     def __init__(self, scores: Vector, labels: NDArray[Any], weights: Vector, rate: str) -> None:
         self.cuts, place = cuts_of(scores)
         self.selected = np.cumsum(np.bincount(place))
-        tp, fp = (np.cumsum(np.bincount(place, weights * (labels == label))) for label in (1, 0))
+        tp, fp = (np.cumsum(np.bincount(place, np.where(labels == label, weights, 0))) for label in (1, 0))
         with np.errstate(all="ignore"):
             if rate == "ppv":
                 precision = np.nan_to_num(tp / (tp + fp), nan=1.0)
