@@ -1,6 +1,6 @@
 """An open log. It holds what a storage gives against the signed checkpoint, and signs what is appended."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -61,7 +61,14 @@ class Log:
         return self.stored.owners(prefix)
 
     def record_bytes(self, event: VerifiedEvent) -> bytes:
-        return checked_record(event, self.stored.record_bytes(event.seq))
+        (content,) = self.stored.records([event.seq])
+        return checked_record(event, content)
+
+    def contents(self, events: Sequence[VerifiedEvent]) -> Iterator[tuple[VerifiedEvent, bytes]]:
+        """Each event with its record's bytes. Many times quicker than asking for them one by one."""
+        stored = self.stored.records([event.seq for event in events])
+        for event, content in zip(events, stored, strict=True):
+            yield event, checked_record(event, content)
 
     def _head(self, model: str | None) -> Head:
         return self.state.heads.get(model, Head(model=model))

@@ -185,8 +185,8 @@ def _rule(log: Log, model: str, given: str) -> RuleResult:
     """The rule whose id begins so, as it was last applied to the model."""
     records = of_kind(log.events(model), "record")
     matches: dict[str, RuleResult] = {}
-    for event in reversed(records):
-        for rule in _rules_beginning(log, event, given):
+    for event, content in log.contents(records[::-1]):
+        for rule in _rules_beginning(event, content, given):
             matches.setdefault(rule.id, rule)
         if given in matches:  # a whole id, so older records cannot make it ambiguous
             break
@@ -197,11 +197,9 @@ def _rule(log: Log, model: str, given: str) -> RuleResult:
     raise InputError(f'"{given}" is not the id of one rule of "{model}". The rules of its last record are:{listing}')
 
 
-def _rules_beginning(log: Log, event: VerifiedEvent, prefix: str) -> list[RuleResult]:
-    if not prefix or not prefix.isascii():
-        return []
-    content = log.record_bytes(event)
-    if prefix.encode() not in content:  # searching is many times quicker than parsing
+def _rules_beginning(event: VerifiedEvent, content: bytes, prefix: str) -> list[RuleResult]:
+    # Searching the bytes is many times quicker than parsing them.
+    if not prefix or not prefix.isascii() or prefix.encode() not in content:
         return []
     return [rule for rule in parsed(event, content).gate.rules if rule.id.startswith(prefix)]
 
@@ -245,15 +243,13 @@ def _digest_prefix(log: Log, given: str, reference: str | None, model: str | Non
 
 def _uses(log: Log, events: Sequence[VerifiedEvent], prefix: str) -> list[_ArtifactUse]:
     """Every use of the artifacts whose digests begin so. The query tables are not signed, so records are read."""
-    uses = []
-    for event in of_kind(events, "record", "experiment"):
-        if event.kind == "experiment":
-            named = event.body_as(ExperimentBody).artifacts
-        elif prefix.encode() in (content := log.record_bytes(event)):  # many times quicker than parsing
-            named = named_artifacts(from_json(content))
-        else:
-            continue
-        uses += [
-            _ArtifactUse(event, name, file.sha256) for name, file in named.items() if file.sha256.startswith(prefix)
-        ]
-    return uses
+    named = [(event, event.body_as(ExperimentBody).artifacts) for event in of_kind(events, "experiment")]
+    for event, content in log.contents(of_kind(events, "record")):
+        if prefix.encode() in content:  # many times quicker than parsing
+            named.append((event, named_artifacts(from_json(content))))
+    return [
+        _ArtifactUse(event, name, artifact.sha256)
+        for event, artifacts in named
+        for name, artifact in artifacts.items()
+        if artifact.sha256.startswith(prefix)
+    ]

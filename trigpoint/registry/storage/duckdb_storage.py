@@ -27,6 +27,7 @@ CREATE TABLE registry.log.events
 CREATE TABLE registry.log.bodies (seq BIGINT, body BLOB);
 CREATE TABLE registry.log.checkpoint (signed VARCHAR, frontier VARCHAR, heads VARCHAR);
 """
+_RECORDS_AT_ONCE = 50
 _BATCH_BYTES = 2 << 20
 """Of compressed records, which grow about a hundredfold as Python objects."""
 
@@ -142,8 +143,12 @@ class DuckDBLog:
     def models(self) -> set[str]:
         return {model for (model,) in self._sql("SELECT DISTINCT model FROM registry.log.events WHERE kind = 'record'")}
 
-    def record_bytes(self, seq: int) -> bytes | None:
-        return _inflated(dict(self._sql("SELECT seq, body FROM registry.log.bodies WHERE seq = ?", seq)), seq)
+    def records(self, places: Sequence[int]) -> Iterator[bytes | None]:
+        for first in range(0, len(places), _RECORDS_AT_ONCE):
+            wanted = places[first : first + _RECORDS_AT_ONCE]
+            sql = f"SELECT seq, body FROM registry.log.bodies WHERE seq IN ({', '.join('?' for _ in wanted)})"
+            compressed: dict[int, bytes | None] = dict(self._sql(sql, *wanted))
+            yield from (_inflated(compressed, seq) for seq in wanted)
 
     def append(self, commit: Commit) -> None:
         rows: list[tuple[str, TableRow]] = []

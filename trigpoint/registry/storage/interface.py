@@ -5,7 +5,7 @@ against the signed checkpoint. It changes the log in one way only, by adding a w
 The query tables follow from the events, so they may be a cache that is kept elsewhere.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +67,8 @@ class StoredLog(Protocol):
     def models(self) -> set[str]:
         """The models that have a record."""
 
-    def record_bytes(self, seq: int) -> bytes | None:
-        """The record that is stored with this event."""
+    def records(self, places: Sequence[int]) -> Iterator[bytes | None]:
+        """The record that is stored with each of these events, in their order, fetched a few at a time."""
 
     def append(self, commit: Commit) -> None:
         """All of it is durable on return, or none of it is stored."""
