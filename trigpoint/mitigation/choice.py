@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from trigpoint.adapters.tabular.catalogue import RATES
+from trigpoint.adapters.tabular.definitions import RATES
 from trigpoint.core.policy import Rule
 from trigpoint.mitigation.experiment import Candidate, Performance
 from trigpoint.mitigation.goal import rates_behind

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from trigpoint.adapters.tabular import catalogue
-from trigpoint.adapters.tabular.catalogue import RATES, DisparitySpec
+from trigpoint.adapters.tabular import definitions
+from trigpoint.adapters.tabular.definitions import RATES, DisparitySpec
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.policy import Rule
@@ -18,7 +18,7 @@ _TABULAR = ("fairlearn", "aif360")
 
 
 def disparity_named(metric: str, positive_is_favourable: bool = True) -> DisparitySpec | None:
-    return next((each for each in catalogue.disparities(LEVELS, positive_is_favourable) if each.name == metric), None)
+    return next((each for each in definitions.disparities(LEVELS, positive_is_favourable) if each.name == metric), None)
 
 
 def rates_behind(rule: Rule) -> tuple[str, ...]:
@@ -27,7 +27,7 @@ def rates_behind(rule: Rule) -> tuple[str, ...]:
 
 
 def check_metric(metric: str) -> None:
-    known = [*(each.name for each in catalogue.disparities(LEVELS, True)), *LEVELS]
+    known = [*(each.name for each in definitions.disparities(LEVELS, True)), *LEVELS]
     if metric not in known:
         raise InputError(
             f'"{metric}" is not a metric of decisions by group that can be mitigated. {suggest(metric, known)}'

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.adapters.tabular import catalogue
+from trigpoint.adapters.tabular import definitions
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.pinning import Frozen
 from trigpoint.adapters.tabular.rates import Rates
@@ -72,8 +72,8 @@ class CandidateJudge:
         splits = make_splits(table, self.settings)
         earlier = Frozen.of(spec.check).reference if references is None else references
         self.references = choose_references(table, self.settings, splits, earlier)
-        metrics = catalogue.group_metrics(self.settings)
-        known = catalogue.disparities(metrics, partitions.positive_is_favourable)
+        metrics = definitions.group_metrics(self.settings)
+        known = definitions.disparities(metrics, partitions.positive_is_favourable)
         measured = {*metrics, *(each.name for each in known)}
         self.others = {rule.id: rule for rule in self.goal.others if rule.metric in measured}
         self.rules = [rule.model_copy(update={"max_regression": None}) for rule in self.others.values()]

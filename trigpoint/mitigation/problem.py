@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from trigpoint.adapters.locks import Lock, bundled
-from trigpoint.adapters.tabular.catalogue import LABELLED, RATES
+from trigpoint.adapters.tabular.definitions import LABELLED, RATES
 from trigpoint.adapters.tabular.splits import split_name
 from trigpoint.adapters.workers.overlay import resolve_overlay, with_overlay
 from trigpoint.core.details import Details

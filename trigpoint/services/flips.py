@@ -5,7 +5,7 @@ from pathlib import Path
 
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
-from trigpoint.adapters.tabular.catalogue import UNLABELLED
+from trigpoint.adapters.tabular.definitions import UNLABELLED
 from trigpoint.adapters.tabular.items import item_ids
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.errors import InputError

@@ -15,11 +15,11 @@ from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import digest
 from trigpoint.core.wording import plural
-from trigpoint.mitigation import kept
+from trigpoint.mitigation import saved_model
 from trigpoint.mitigation.conclusion import conclude
+from trigpoint.mitigation.deliverables import PLAN, Handover, hand_over
 from trigpoint.mitigation.experiment import Experiment
 from trigpoint.mitigation.goal import bound_words
-from trigpoint.mitigation.handover import PLAN, Handover, hand_over
 from trigpoint.mitigation.problem import Problem, pose
 from trigpoint.mitigation.request import MitigationRequest
 from trigpoint.mitigation.search import FOREVER, Trial, search, trials_of
@@ -28,7 +28,7 @@ from trigpoint.reports.figures.mitigation import PLOT, pareto_chart
 from trigpoint.system.processes import interruptible
 
 EXPERIMENT = "experiment.json"
-_LOGGED = (EXPERIMENT, PLAN, kept.LOCK)
+_LOGGED = (EXPERIMENT, PLAN, saved_model.LOCK)
 """The predictions hold rows, and a model may, so the log has only their digests."""
 
 

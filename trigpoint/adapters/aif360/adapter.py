@@ -11,8 +11,8 @@ from trigpoint.adapters.aif360.indices import AMPLIFICATION, BETWEEN, ENTROPIES,
 from trigpoint.adapters.interface import Context, MetricSpec, Worker
 from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
 from trigpoint.adapters.tabular.base import TabularAdapter
-from trigpoint.adapters.tabular.catalogue import LABELLED, RATES, DisparitySpec, group_metrics
 from trigpoint.adapters.tabular.counting import CountedTable
+from trigpoint.adapters.tabular.definitions import LABELLED, RATES, DisparitySpec, group_metrics
 from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import split_name

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from trigpoint.adapters.tabular.catalogue import LABELLED
+from trigpoint.adapters.tabular.definitions import LABELLED
 from trigpoint.adapters.tabular.tallies import Tallies, Tally
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Group, Measurement, Subject

@@ -6,8 +6,8 @@ from pathlib import Path
 from trigpoint.adapters.interface import Context, Worker
 from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
 from trigpoint.adapters.tabular.base import TabularAdapter
-from trigpoint.adapters.tabular.catalogue import group_metrics
 from trigpoint.adapters.tabular.counting import CountedTable
+from trigpoint.adapters.tabular.definitions import group_metrics
 from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.rows import save_arrays
 from trigpoint.core.measurement import Key, Measurement

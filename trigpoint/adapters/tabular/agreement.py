@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from trigpoint.adapters.tabular.catalogue import LABELLED, UNLABELLED
+from trigpoint.adapters.tabular.definitions import LABELLED, UNLABELLED
 from trigpoint.adapters.tabular.tallies import Tallies
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.measurement import Key, Measurement

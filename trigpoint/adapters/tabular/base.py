@@ -12,9 +12,9 @@ from typing import ClassVar
 
 from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
-from trigpoint.adapters.tabular import catalogue
-from trigpoint.adapters.tabular.catalogue import DisparitySpec
+from trigpoint.adapters.tabular import definitions
 from trigpoint.adapters.tabular.counting import CountedTable, count
+from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.extras import check_extras, extra_pins, measure_extras
 from trigpoint.adapters.tabular.opening import opened, opened_and_hashed, path_of
@@ -40,7 +40,7 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
 
     def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[DisparitySpec]:
         """The comparisons of groups that this tool reports."""
-        return catalogue.disparities(catalogue.group_metrics(settings), positive_is_favourable)
+        return definitions.disparities(definitions.group_metrics(settings), positive_is_favourable)
 
     @abstractmethod
     def consult(
@@ -61,7 +61,7 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
             self._check_columns(settings, unknown)
         everywhere = frozenset(settings.splits)
         if settings.sensitive:
-            for disparity in catalogue.disparities(settings.extra_titles, True):
+            for disparity in definitions.disparities(settings.extra_titles, True):
                 specs[disparity.name] = MetricSpec(everywhere - {()}, across=True)
         return specs | dict.fromkeys(settings.extra_titles, MetricSpec(everywhere))
 
@@ -81,7 +81,7 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
     def specs(self, settings: FairnessSettings) -> dict[str, MetricSpec]:
         """The metrics that are always measured, without those that the plan adds."""
         everywhere, grouped = frozenset(settings.splits), frozenset(settings.splits[1:])
-        specs = dict.fromkeys(catalogue.group_metrics(settings), MetricSpec(everywhere))
+        specs = dict.fromkeys(definitions.group_metrics(settings), MetricSpec(everywhere))
         if grouped:
             for disparity in self.disparities(settings, True):
                 specs[disparity.name] = MetricSpec(
@@ -114,7 +114,7 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
         if titles := payload.settings.extra_titles:
             extras = list(without_selective(measure_extras(payload, context, worker), counted.tallies, titles))
             figures += extras
-            figures += compare_groups(extras, catalogue.disparities(titles, True), payload.references)
+            figures += compare_groups(extras, definitions.disparities(titles, True), payload.references)
         return replace(counted.measured, measurements=tuple(figures))
 
     def _count(self, prepared: PreparedTable, context: Context) -> CountedTable:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from trigpoint.adapters.interface import Context, Measured
-from trigpoint.adapters.tabular.catalogue import DisparitySpec
 from trigpoint.adapters.tabular.cautions import cautions
+from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.ll144 import bias_audit
 from trigpoint.adapters.tabular.means import regression_figures

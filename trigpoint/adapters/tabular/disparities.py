@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trigpoint.adapters.tabular.catalogue import DisparitySpec
+from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.splits import split_name
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Formula, Group, Measurement, Subject

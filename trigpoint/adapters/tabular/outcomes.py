@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trigpoint.adapters.tabular.catalogue import UNLABELLED
+from trigpoint.adapters.tabular.definitions import UNLABELLED
 from trigpoint.adapters.tabular.tallies import positive_classes, series_name
 from trigpoint.core.outcomes import Outcomes, Series, Stratum
 from trigpoint.datasets.classes import NONE

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trigpoint.adapters.tabular.catalogue import LABELLED, POSITIVE, RATES, STATES, UNLABELLED, group_metrics
+from trigpoint.adapters.tabular.definitions import LABELLED, POSITIVE, RATES, STATES, UNLABELLED, group_metrics
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.adapters.tabular.tallies import Amount, Tallies, Tally, amounts

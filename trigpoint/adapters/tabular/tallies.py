@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.adapters.tabular.catalogue import STATES
+from trigpoint.adapters.tabular.definitions import STATES
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core.measurement import Group
 from trigpoint.datasets.classes import NONE

@@ -22,12 +22,12 @@ def predict(
 ) -> None:
     """Score new rows with a model that `mitigate` chose. A model is code: use only a folder that you trust."""
     from trigpoint.evidence.exports.formats import deliver
-    from trigpoint.mitigation import kept, predictions
+    from trigpoint.mitigation import predictions, saved_model
     from trigpoint.reports.console import progress
 
     if out.exists() and table.exists() and out.samefile(table):
         raise InputError(f"--out {out} is the table to be scored. Name another file.")
-    found = kept.predict(folder, table, {"columns": given.names(columns) or (), "sheet": sheet}, progress)
+    found = saved_model.predict(folder, table, {"columns": given.names(columns) or (), "sheet": sheet}, progress)
     encode = predictions.as_json_lines if out.suffix == ".jsonl" else predictions.as_csv
     deliver(encode(found), out)
 

@@ -9,9 +9,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from trigpoint.core.wording import group_words, interval_words, listed, metric_words, number, plural, rule_words
+from trigpoint.mitigation.deliverables import PLAN
 from trigpoint.mitigation.experiment import FLAGS, Candidate, Estimate, Experiment, Performance
 from trigpoint.mitigation.goal import bound_words, rates_behind
-from trigpoint.mitigation.handover import PLAN
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.figures.mitigation import PLOT, shown
 

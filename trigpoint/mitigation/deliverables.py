@@ -16,7 +16,7 @@ from trigpoint.core.wording import listed, rule_words
 from trigpoint.datasets.reduce import filters
 from trigpoint.datasets.values import absences, folded, outcome, trimmed
 from trigpoint.evidence.packs import bundled_ids
-from trigpoint.mitigation import kept, predictions
+from trigpoint.mitigation import predictions, saved_model
 from trigpoint.mitigation.conclusion import Winner
 from trigpoint.mitigation.experiment import Experiment
 from trigpoint.mitigation.problem import Problem
@@ -37,8 +37,8 @@ class Handover:
 def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Handover:
     """The files of the results folder, by name, with notes on what the plan in it lacks."""
     spec, chosen = problem.brief, experiment.named(experiment.chosen or "")
-    files = {kept.MODEL: winner.model, kept.LOCK: problem.lock.text.encode()}
-    card = kept.Card(
+    files = {saved_model.MODEL: winner.model, saved_model.LOCK: problem.lock.text.encode()}
+    card = saved_model.Card(
         model=experiment.model,
         revision=experiment.revision or "",
         method=chosen.method,
@@ -47,10 +47,10 @@ def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Hando
         recipe=problem.recipe,
         digests={name: digest(content) for name, content in files.items()},
     )
-    files[kept.CARD] = card.model_dump_json(indent=1).encode()
+    files[saved_model.CARD] = card.model_dump_json(indent=1).encode()
 
     columns = _test_columns(problem)
-    outputs = kept.outputs(problem.recipe, winner.scored, columns)
+    outputs = saved_model.outputs(problem.recipe, winner.scored, columns)
     # An apostrophe before a group's name would make it another group than the record's.
     if predictions.has_formula(columns | outputs):
         data = "predictions.jsonl"
