@@ -3,7 +3,7 @@
 import pytest
 
 from tests.mitigation.hiring import applicants
-from trigpoint.mitigation.problem import pose
+from trigpoint.mitigation.problem import read_problem
 from trigpoint.mitigation.request import MitigationRequest
 
 
@@ -13,7 +13,7 @@ from trigpoint.mitigation.request import MitigationRequest
 def test_selecting_nobody_in_a_group_does_not_meet_a_rule_on_precision(tmp_path, rule):
     applicants().to_csv(tmp_path / "all.csv", index=False)
     settings = {"label": "hired", "sensitive": ["office"]}
-    problem = pose(MitigationRequest(tmp_path / "all.csv", tmp_path / "evidence", settings, **rule), tmp_path)
+    problem = read_problem(MitigationRequest(tmp_path / "all.csv", tmp_path / "evidence", settings, **rule), tmp_path)
     judge, rows = problem.judge, problem.partitions.validation
     perfect = rows.labels == 1
     shut_out = perfect & [office != "north" for office in rows.groups["office"]]

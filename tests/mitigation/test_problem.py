@@ -3,7 +3,7 @@
 import pytest
 
 from tests.mitigation.hiring import applicants, scored
-from trigpoint.mitigation.problem import pose
+from trigpoint.mitigation.problem import read_problem
 from trigpoint.mitigation.request import MitigationRequest
 
 PLAN = """\
@@ -25,11 +25,11 @@ def test_a_regression_becomes_a_floor_and_the_records_split_and_budget_are_kept(
     table.assign(risk=table.risk * table.sex.map({"F": 0.6, "M": 1})).to_csv(tmp_path / "all.csv", index=False)
     assert "mitigate" in trigpoint("run", "--direct", "--revision", "v2", "--window", "w2", expect=1).out
 
-    problem = pose(MitigationRequest(tmp_path / "all.csv", tmp_path / "evidence"), tmp_path)
+    problem = read_problem(MitigationRequest(tmp_path / "all.csv", tmp_path / "evidence"), tmp_path)
     tested = table[table.part == "test"]
     qualified = tested[(tested.sex == "F") & (tested.hired == "yes")]
     before = qualified.index.isin(tested.nlargest(300, "risk").index).mean()
-    rule = problem.brief.goal.rule
+    rule = problem.spec.goal.rule
     assert (rule.group, rule.floor, rule.ceiling) == (("F",), pytest.approx(before - 0.05, abs=1e-6), None)
     assert problem.partitions.test.rows.keys("person") == list(tested.person)
     assert len(problem.partitions.train) == (table.part == "train").sum()

@@ -79,11 +79,6 @@ class RowCounts:
     filtered: int
     dropped: Mapping[str, int]
 
-    def to_json(self) -> dict[str, Any]:
-        dropped = sum(self.dropped.values())
-        counts = {"read": self.used + self.filtered + dropped, "used": self.used, "filtered": self.filtered}
-        return counts | {"dropped": dropped, "dropped_for": dict(self.dropped)}
-
 
 @dataclass(frozen=True)
 class Table:

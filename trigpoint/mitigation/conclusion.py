@@ -27,7 +27,7 @@ class Winner:
 
 def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple[Experiment, Winner | None]:
     """The winner is None if no candidate meets the rule. Raises CheckFailed if there is nothing to compare."""
-    request, spec = problem.request, problem.brief
+    request, spec = problem.request, problem.spec
     rule = spec.goal.rule
     failures = [_failure(trial, trial.error) for trial in trials if trial.error is not None]
     fitted = {trial.name: trial for trial in trials if trial.error is None}
@@ -131,7 +131,7 @@ def _candidate(problem: Problem, trial: Trial, unmitigated: Record | None) -> Ca
 def _flagged(problem: Problem, candidate: Candidate, fitted: FittedTrial, unmitigated: Candidate) -> Candidate:
     own, favourable = candidate.validation, problem.partitions.positive_is_favourable
     flags = []
-    if choice.levels_down(own, unmitigated.validation, problem.brief.goal.rule, favourable):
+    if choice.levels_down(own, unmitigated.validation, problem.spec.goal.rule, favourable):
         flags.append("levels-down")
     flags += choice.selection_flags(own, problem.budget)
     if fitted.at_random:

@@ -28,15 +28,15 @@ _OF_THE_INPUT = ("data", "columns", "sheet", "decimal", "score", *CUTS)
 
 
 @dataclass(frozen=True)
-class Handover:
+class Deliverables:
     files: dict[str, bytes]
     settings: FairnessSettings
     notes: tuple[str, ...]
 
 
-def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Handover:
+def make_deliverables(problem: Problem, experiment: Experiment, winner: Winner) -> Deliverables:
     """The files of the results folder, by name, with notes on what the plan in it lacks."""
-    spec, chosen = problem.brief, experiment.named(experiment.chosen or "")
+    spec, chosen = problem.spec, experiment.named(experiment.chosen or "")
     files = {saved_model.MODEL: winner.model, saved_model.LOCK: problem.lock.text.encode()}
     card = saved_model.Card(
         model=experiment.model,
@@ -66,7 +66,7 @@ def hand_over(problem: Problem, experiment: Experiment, winner: Winner) -> Hando
     if spec.record:
         notes += _left_out(spec.record, name)
     lines = _plan(problem, experiment, check, [rule for rule in rules if rule.metric in measured])
-    return Handover(files | {PLAN: "\n".join([*lines, ""]).encode()}, settings, tuple(notes))
+    return Deliverables(files | {PLAN: "\n".join([*lines, ""]).encode()}, settings, tuple(notes))
 
 
 def _left_out(record: Record, check: str) -> Iterator[str]:
@@ -78,7 +78,7 @@ def _left_out(record: Record, check: str) -> Iterator[str]:
 
 def _test_columns(problem: Problem) -> dict[str, Any]:
     """The columns that the check reads. Text keeps its spelling, so that the same rows have the same fingerprint."""
-    settings, rows = problem.brief.settings, problem.partitions.test.rows
+    settings, rows = problem.spec.settings, problem.partitions.test.rows
     columns: dict[str, Any] = {} if settings.id else {"row": rows.position.tolist()}
     for name in filter(None, (settings.id, *settings.sensitive, *settings.where, settings.weight, settings.label)):
         columns = {title: cells for title, cells in columns.items() if folded(title) != folded(name)}
@@ -92,7 +92,7 @@ def _test_columns(problem: Problem) -> dict[str, Any]:
 
 
 def _check(problem: Problem) -> dict[str, Any]:
-    spec, references = problem.brief, problem.judge.references
+    spec, references = problem.spec, problem.judge.references
     given = spec.settings.model_dump(mode="json", exclude_defaults=True)
     check = {key: value for key, value in given.items() if key not in _OF_THE_INPUT}
     rows = problem.partitions.test.rows
@@ -121,7 +121,7 @@ def _check(problem: Problem) -> dict[str, Any]:
 
 
 def _plan(problem: Problem, experiment: Experiment, check: dict[str, Any], rules: list[Rule]) -> Iterator[str]:
-    record = problem.brief.record
+    record = problem.spec.record
     yield "# Measures the model that `trigpoint mitigate` chose, on rows that took no part in training or choosing it."
     yield f"model: {spelt({'id': experiment.model, 'revision': experiment.revision})}"
     yield f"checks:\n  {spelt(experiment.rule.check)}:"

@@ -13,7 +13,7 @@ Family = Literal["pre", "in", "post", "own", "none"]
 
 
 @dataclass(frozen=True)
-class Method:
+class MitigationMethod:
     """`budgeted` is whether its decisions can be held to a budget. `code` is what the worker is told to run."""
 
     name: str
@@ -23,15 +23,15 @@ class Method:
 
 
 BUILT_IN = (
-    Method("reweighing", "pre"),
-    Method("prevalence-sampling", "pre"),
-    Method("correlation-remover", "pre"),
-    Method("exponentiated-gradient", "in", budgeted=False),
-    Method("grid-search", "in"),
-    Method("fairgbm", "in"),
-    Method("threshold-optimizer", "post", budgeted=False),
-    Method("reject-option", "post", budgeted=False),
-    Method("group-thresholds", "post"),
+    MitigationMethod("reweighing", "pre"),
+    MitigationMethod("prevalence-sampling", "pre"),
+    MitigationMethod("correlation-remover", "pre"),
+    MitigationMethod("exponentiated-gradient", "in", budgeted=False),
+    MitigationMethod("grid-search", "in"),
+    MitigationMethod("fairgbm", "in"),
+    MitigationMethod("threshold-optimizer", "post", budgeted=False),
+    MitigationMethod("reject-option", "post", budgeted=False),
+    MitigationMethod("group-thresholds", "post"),
 )
 
 
@@ -55,20 +55,22 @@ def learner_named(name: str) -> str:
     return name
 
 
-def chosen_methods(asked: Sequence[str], *, scores_only: bool, budgeted: bool) -> tuple[list[Method], list[str]]:
+def chosen_methods(
+    asked: Sequence[str], *, scores_only: bool, budgeted: bool
+) -> tuple[list[MitigationMethod], list[str]]:
     """The methods to search, after the unmitigated model, and a note on those of a family that cannot be."""
 
-    def obstacle(method: Method) -> str | None:
+    def obstacle(method: MitigationMethod) -> str | None:
         if scores_only and method.family in ("pre", "in"):
             return "it retrains, and only scores were given"
         if budgeted and not method.budgeted:
             return "it cannot keep to a budget"
         return None
 
-    found: list[Method] = []
+    found: list[MitigationMethod] = []
     for name in asked or ["all"]:
         if ":" in name:
-            found.append(Method(name, "own", code=users_code("--methods", name)))
+            found.append(MitigationMethod(name, "own", code=users_code("--methods", name)))
             continue
         word = name.lower().replace("_", "-").removesuffix("processing").removesuffix("-")
         matches = [
@@ -85,4 +87,4 @@ def chosen_methods(asked: Sequence[str], *, scores_only: bool, budgeted: bool) -
         f"Left out, as {why.replace('it ', 'each ', 1)}: {', '.join(m.name for m in found if obstacle(m) == why)}."
         for why in dict.fromkeys(filter(None, map(obstacle, found)))
     ]
-    return [Method(UNMITIGATED, "none"), *(each for each in found if not obstacle(each))], notes
+    return [MitigationMethod(UNMITIGATED, "none"), *(each for each in found if not obstacle(each))], notes

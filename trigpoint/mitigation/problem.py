@@ -20,7 +20,7 @@ from trigpoint.datasets.values import absences, folded, plain, quoted
 from trigpoint.mitigation.features import Feature, learn_features
 from trigpoint.mitigation.goal import disparity_named, rates_behind
 from trigpoint.mitigation.judging import CandidateJudge
-from trigpoint.mitigation.methods import Method, chosen_methods, learner_named
+from trigpoint.mitigation.methods import MitigationMethod, chosen_methods, learner_named
 from trigpoint.mitigation.partitions import Partitions, read_partitions
 from trigpoint.mitigation.recipe import Recipe
 from trigpoint.mitigation.request import MitigationRequest
@@ -35,11 +35,11 @@ class Problem:
     """`judge` is of the validation rows. `budget` is the share that may be selected. `row_files` are for workers."""
 
     request: MitigationRequest
-    brief: Specification
+    spec: Specification
     partitions: Partitions
     recipe: Recipe
     judge: CandidateJudge
-    methods: tuple[Method, ...]
+    methods: tuple[MitigationMethod, ...]
     learner: str | None
     budget: float | None
     lock: Lock
@@ -49,12 +49,12 @@ class Problem:
 
     @property
     def learns_from_attribute(self) -> bool:
-        sensitive = set(map(folded, self.brief.settings.sensitive))
+        sensitive = set(map(folded, self.spec.settings.sensitive))
         return any(folded(feature.name) in sensitive for feature in self.recipe.features)
 
     def objective(self) -> dict[str, Any]:
         """The rule as a worker takes it, with groups as indices."""
-        rule, groups = self.brief.goal.rule, self.recipe.groups
+        rule, groups = self.spec.goal.rule, self.recipe.groups
         disparity = disparity_named(rule.metric, self.partitions.positive_is_favourable)
         reference = self.judge.references.get(split_name(self.recipe.by))
         places: dict[Any, int] = {group: at for at, group in enumerate(groups)}
@@ -77,7 +77,7 @@ def _indices(states: tuple[str, ...]) -> list[int]:
     return [LABELLED.index(state) for state in states if state in LABELLED]
 
 
-def pose(request: MitigationRequest, scratch: Path) -> Problem:
+def read_problem(request: MitigationRequest, scratch: Path) -> Problem:
     """Find the rule, read and partition the rows, and write them to `scratch` for the workers."""
     learner = learner_named(request.learner)
     found = find_record(request)
@@ -122,7 +122,7 @@ def pose(request: MitigationRequest, scratch: Path) -> Problem:
     paths = filter(None, (request.table, request.validation, request.test, *code))
     return Problem(
         request=request,
-        brief=spec,
+        spec=spec,
         partitions=partitions,
         recipe=recipe,
         judge=CandidateJudge(spec, partitions, partitions.validation, request.quality),

@@ -14,7 +14,7 @@ from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
-from trigpoint.mitigation.methods import UNMITIGATED, Method
+from trigpoint.mitigation.methods import UNMITIGATED, MitigationMethod
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.request import SIZES
 
@@ -73,19 +73,19 @@ class Trial:
         return np.asarray(np.load(self.stem.with_suffix(".npy")))
 
 
-def trials_of(problem: Problem, method: Method) -> int:
+def trial_count(problem: Problem, method: MitigationMethod) -> int:
     """How many models the method's search fits. The user's own scores have no settings to vary."""
     if method.name == UNMITIGATED and problem.learner is None:
         return 1
     return SIZES[problem.request.size]
 
 
-def search(problem: Problem, method: Method, runner: Runner, progress: Progress) -> list[Trial]:
+def search(problem: Problem, method: MitigationMethod, runner: Runner, progress: Progress) -> list[Trial]:
     """A model that crashes or hangs its worker is a failed trial, and another worker goes on from the next."""
-    request, trials = problem.request, trials_of(problem, method)
+    request, trials = problem.request, trial_count(problem, method)
     folder = runner.scratch / f"method-{problem.methods.index(method)}"
     folder.mkdir()
-    threshold = problem.brief.settings.threshold
+    threshold = problem.spec.settings.threshold
     if threshold is None:
         threshold = 0.5
     asked = {

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.core.record import Artifact, Record, RunStart
@@ -182,11 +181,8 @@ class Registry(Reading):
             record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
         )
 
-    def log_experiment(
-        self, model: str, summary: ExperimentSummary | dict[str, Any], contents: Mapping[str, bytes]
-    ) -> None:
+    def log_experiment(self, model: str, summary: ExperimentSummary, contents: Mapping[str, bytes]) -> None:
         """Log an experiment, linked to the record that its summary names, with its files by SHA-256."""
-        summary = ExperimentSummary.model_validate(summary)
         artifacts = {sha256: Artifact(sha256=sha256, size=len(file)) for sha256, file in _checked(contents).items()}
         with self.writing(admin=False, create=True) as (log, key):
             record = record_digest = None

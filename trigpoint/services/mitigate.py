@@ -1,4 +1,4 @@
-"""A mitigation: pose the problem, search each method, choose, write the folder, and log the experiment."""
+"""A mitigation: read the problem, search each method, choose, write the folder, and log the experiment."""
 
 import itertools
 import tempfile
@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
@@ -17,12 +16,13 @@ from trigpoint.core.shape import digest
 from trigpoint.core.wording import plural
 from trigpoint.mitigation import saved_model
 from trigpoint.mitigation.conclusion import conclude
-from trigpoint.mitigation.deliverables import PLAN, Handover, hand_over
+from trigpoint.mitigation.deliverables import PLAN, Deliverables, make_deliverables
 from trigpoint.mitigation.experiment import Experiment
 from trigpoint.mitigation.goal import bound_words
-from trigpoint.mitigation.problem import Problem, pose
+from trigpoint.mitigation.problem import Problem, read_problem
 from trigpoint.mitigation.request import MitigationRequest
-from trigpoint.mitigation.search import FOREVER, Trial, search, trials_of
+from trigpoint.mitigation.search import FOREVER, Trial, search, trial_count
+from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.store import Registry
 from trigpoint.reports.figures.mitigation import PLOT, pareto_chart
 from trigpoint.system.processes import interruptible
@@ -46,11 +46,11 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
 
     folder, registry = _new_folder(request.out), Registry(request.registry)
     with tempfile.TemporaryDirectory(prefix="trigpoint-") as scratch:
-        problem = pose(request, Path(scratch))
+        problem = read_problem(request, Path(scratch))
         registry.check_writer(admin=False)
         _make(folder)
-        count = sum(trials_of(problem, method) for method in problem.methods)
-        progress(f"searching {plural(count, 'model')} for {bound_words(problem.brief.goal.rule)}")
+        count = sum(trial_count(problem, method) for method in problem.methods)
+        progress(f"searching {plural(count, 'model')} for {bound_words(problem.spec.goal.rule)}")
         try:
             with open_runner(problem.lock, FOREVER, progress) as runner:
                 search_all = _directly if request.direct else _with_prefect
@@ -60,21 +60,21 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
             if request.out is None:
                 folder.rmdir()
             raise
-    handover = hand_over(problem, experiment, winner) if winner else None
+    deliverables = make_deliverables(problem, experiment, winner) if winner else None
     files: dict[str, bytes] = {}
-    if handover:
-        experiment = experiment.model_copy(update={"notes": (*experiment.notes, *handover.notes)})
-        files |= handover.files
+    if deliverables:
+        experiment = experiment.model_copy(update={"notes": (*experiment.notes, *deliverables.notes)})
+        files |= deliverables.files
     files[EXPERIMENT] = experiment.model_dump_json(indent=1).encode()
     for name, content in files.items():
         (folder / name).write_bytes(content)
     try:
         logged = {digest(files[name]): files[name] for name in _LOGGED if name in files}
-        registry.log_experiment(experiment.model, _event(experiment, files), logged)
+        registry.log_experiment(experiment.model, _summary(experiment, files), logged)
     except TrigpointError as error:
         raise TrigpointError(f"The results are in {folder}, but are not on the log. {error}") from None
     (folder / PLOT).write_bytes(image(pareto_chart(experiment), "png"))
-    return Mitigation(experiment, folder, handover is not None and _comparable(problem, handover, folder))
+    return Mitigation(experiment, folder, deliverables is not None and _comparable(problem, deliverables, folder))
 
 
 def _new_folder(wanted: Path | None) -> Path:
@@ -109,24 +109,24 @@ def _with_prefect(problem: Problem, runner: Runner, progress: Progress) -> list[
         return search_as_flow(problem, runner, progress)
 
 
-def _event(experiment: Experiment, files: Mapping[str, bytes]) -> dict[str, Any]:
+def _summary(experiment: Experiment, files: Mapping[str, bytes]) -> ExperimentSummary:
     chosen = experiment.named(experiment.chosen) if experiment.chosen else None
-    return {
-        "record": experiment.record,
-        "rule": experiment.breached or experiment.rule.id,
-        "method": chosen and chosen.method,
-        "revision": experiment.revision,
-        "goal": bound_words(experiment.rule),
-        "holds_on_test": experiment.holds,
-        "flags": list(chosen.flags if chosen else ()),
-        "files": {name: digest(content) for name, content in files.items()},
-    }
+    return ExperimentSummary(
+        record=experiment.record,
+        rule=experiment.breached or experiment.rule.id,
+        method=chosen.method if chosen else None,
+        revision=experiment.revision,
+        goal=bound_words(experiment.rule),
+        holds_on_test=experiment.holds,
+        flags=chosen.flags if chosen else (),
+        files={name: digest(content) for name, content in files.items()},
+    )
 
 
-def _comparable(problem: Problem, handover: Handover, folder: Path) -> bool:
-    name = problem.brief.goal.rule.check
-    baseline = Registry(problem.request.registry).baseline(problem.brief.model)
+def _comparable(problem: Problem, deliverables: Deliverables, folder: Path) -> bool:
+    name = problem.spec.goal.rule.check
+    baseline = Registry(problem.request.registry).baseline(problem.spec.model)
     if baseline is None or (old := baseline.checks.get(name)) is None:
         return False
-    new = adapter_for(handover.settings.tool).prepare(handover.settings, Context(name, folder, old))
+    new = adapter_for(deliverables.settings.tool).prepare(deliverables.settings, Context(name, folder, old))
     return new.pins.data == old.pins.data and (old.rolling or new.fingerprint == old.fingerprint)

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from trigpoint.registry.interface import Reader, Verification
-from trigpoint.registry.storage.database import FILE
+from trigpoint.registry.opening import change_stamp
 from trigpoint.system.identity import now
 
 _REUSE_FACTOR = 10
@@ -24,15 +24,15 @@ class Verifier:
 
     def __init__(self, reader: Reader, path: Path) -> None:
         self._reader = reader
-        self._file = path if path.is_file() else path / FILE
+        self._path = path
         self._lock = threading.Lock()
         self._last: Checked | None = None
-        self._modified: int | None = None
+        self._modified: object = None
         self._expires = 0.0
 
     def __call__(self) -> Checked:
         with self._lock:
-            modified = self._file.stat().st_mtime_ns if self._file.exists() else None
+            modified = change_stamp(self._path)
             if self._last is None or modified != self._modified or time.monotonic() > self._expires:
                 began, moment = time.monotonic(), now()
                 found = self._reader.verify()

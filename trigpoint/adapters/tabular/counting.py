@@ -65,7 +65,7 @@ def count(prepared: PreparedTable, disparities: Sequence[DisparitySpec], context
 
     measured = Measured(
         tuple(figures),
-        outcomes=row_outcomes(table, settings.task),
+        outcomes={} if settings.id is None else row_outcomes(table, settings.task),
         warnings=(*table.warnings, *cautions(figures, tallies, table.rows, settings.rationale, context)),
         frozen=_frozen(prepared, figures).model_dump(mode="json", exclude_defaults=True),
         provides=_provides(figures, audit),

@@ -12,8 +12,6 @@ from trigpoint.datasets.table import Table
 def row_outcomes(table: Table, task: str) -> Outcomes:
     """Empty without ids, since rows can then not be paired with another record's."""
     entries = table.entries
-    if entries.id is None:
-        return {}
     spans = [
         (dict(zip(table.attributes, stratum.groups, strict=True)), stratum.label, span.stop - span.start)
         for stratum, span in table.spans()

@@ -1,7 +1,7 @@
 """What a check's numbers depend on, in resolved form, and what its baseline settles for later windows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import Field
@@ -71,7 +71,9 @@ def pin_table(
         data=_given(_data_pins(settings, table)),
         instrument=_given({"reference": _reference_pin(settings, splits, references), "metrics": dict(functions)}),
     )
-    prepared = PreparedTable(settings, table, tuple(splits), references, category_splits(settings, table))
+    # The ids have done their work once the rows are in order, and a job may be sent to another machine.
+    anonymous = replace(table, entries=replace(table.entries, id=None))
+    prepared = PreparedTable(settings, anonymous, tuple(splits), references, category_splits(settings, table))
     return Prepared(prepared, pins, *table.digests())
 
 

@@ -15,9 +15,9 @@ from prefect.utilities.annotations import quote
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.progress import Progress
 from trigpoint.flows.orchestration.window_flow import label
-from trigpoint.mitigation.methods import Method
+from trigpoint.mitigation.methods import MitigationMethod
 from trigpoint.mitigation.problem import Problem
-from trigpoint.mitigation.search import Trial, search, trials_of
+from trigpoint.mitigation.search import Trial, search, trial_count
 from trigpoint.system.processes import interruptible
 
 
@@ -29,7 +29,7 @@ class FailedMethod(Exception):
         self.trials = trials
 
 
-def _search(problem: Problem, method: Method, runner: Runner, progress: Progress) -> quote:
+def _search(problem: Problem, method: MitigationMethod, runner: Runner, progress: Progress) -> quote:
     bar: Any = None
     started = 0
     # A worker is heard on a thread of its own, where Prefect would know of no API and start a server that outlives us.
@@ -44,7 +44,7 @@ def _search(problem: Problem, method: Method, runner: Runner, progress: Progress
     def heard(message: str) -> None:
         nonlocal started
         progress(message)
-        context.run(move, started / trials_of(problem, method))
+        context.run(move, started / trial_count(problem, method))
         started += 1
 
     trials = search(problem, method, runner, heard)
@@ -59,7 +59,7 @@ def _call(step: Callable[[], quote]) -> quote:
 
 
 def search_as_flow(problem: Problem, runner: Runner, progress: Progress) -> list[Trial]:
-    @flow(name="trigpoint-mitigate", flow_run_name=label(f"mitigate {problem.brief.model}"), persist_result=False)
+    @flow(name="trigpoint-mitigate", flow_run_name=label(f"mitigate {problem.spec.model}"), persist_result=False)
     def search_methods(model: str, size: str, seed: int) -> quote:
         trials: list[Trial] = []
         with interruptible(ThreadPoolTaskRunner[Any](max_workers=problem.request.jobs)) as threads:
@@ -75,5 +75,5 @@ def search_as_flow(problem: Problem, runner: Runner, progress: Progress) -> list
                     trials += failure.trials
         return quote(trials)
 
-    found: list[Trial] = search_methods(problem.brief.model, problem.request.size, problem.request.seed).unquote()
+    found: list[Trial] = search_methods(problem.spec.model, problem.request.size, problem.request.seed).unquote()
     return found
