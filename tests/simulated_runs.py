@@ -7,9 +7,10 @@ import numpy as np
 from tests import builders
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Basis, Formula, Subject
+from trigpoint.core.method import Method
 from trigpoint.core.outcomes import Series, Stratum
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import Fingerprint, Method, Pins
+from trigpoint.core.record import Fingerprint, Pins
 from trigpoint.gate.rules import assess
 from trigpoint.stats.formulas import derive
 

@@ -15,7 +15,8 @@ from tests.reports.looking import text_of
 from tests.reports.scenes import HOSTILE, LONG
 from trigpoint.core.decision import Finding, Gate
 from trigpoint.core.errors import InputError
-from trigpoint.core.record import Method, Pins
+from trigpoint.core.method import Method
+from trigpoint.core.record import Pins
 from trigpoint.registry.store import Registry
 from trigpoint.reports.html.decision import summarise
 from trigpoint.reports.html.output import find_browser

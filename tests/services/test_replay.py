@@ -5,7 +5,7 @@ import pytest
 import trigpoint
 from tests.probing import write_outcomes, write_plan
 from trigpoint.adapters.catalog import adapter_for
-from trigpoint.core.record import Method
+from trigpoint.core.method import Method
 from trigpoint.registry.store import Registry
 from trigpoint.services.replay import replay
 

@@ -25,12 +25,15 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 from pydantic import JsonValue
 
 from trigpoint.adapters.locks import Lock
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.method import Method
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Method, Pins
+from trigpoint.core.record import Artifact, CheckRecord, CheckWarning, Fingerprint, Pins
 from trigpoint.core.settings import Settings
 from trigpoint.core.shape import digest
+from trigpoint.core.sketch import Sketch
 
 S = TypeVar("S", bound=Settings)
 P = TypeVar("P")
@@ -95,6 +98,7 @@ class Prepared(Generic[P]):
     outputs: str | None = None
     files: Mapping[str, str] = field(default_factory=dict)
     resumable: bool = True
+    sketch: Sketch | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +116,8 @@ class Measured:
     provides: tuple[str, ...] = ()
     details: Mapping[str, JsonValue] = field(default_factory=dict)
     attachments: Mapping[str, Attachment] = field(default_factory=dict)
+    coverage: Coverage | None = None
+    live: bool = False
 
 
 class Worker(Protocol):

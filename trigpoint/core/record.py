@@ -1,16 +1,19 @@
 """The record: all that one run of a plan measured, with the pins that make the numbers mean something."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
 from trigpoint.core.comparison import Diff
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.decision import Gate
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.method import Method
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.schedule import Period, Schedule
 from trigpoint.core.shape import Shape
+from trigpoint.core.sketch import Sketch
 
 
 class Model(Shape):
@@ -44,38 +47,6 @@ class Fingerprint(Shape):
     """SHA-256, in hexadecimal."""
 
 
-class Method(Shape):
-    """Which version of the adapter's own way of measuring gave a check's figures."""
-
-    version: int = 1
-    """Raised by each correction that moves a figure. A record that names none has the first."""
-    corrected: dict[str, int] = Field(default_factory=dict)
-    """For each metric that a correction has moved, the latest version that did. "*" stands for every metric."""
-
-    def version_of(self, metric: str) -> int:
-        """The version since which this metric has been measured as it is now."""
-        return max(self.corrected.get(metric, 1), self.corrected.get("*", 1))
-
-    def differs_on(self, other: "Method", figure: Measurement) -> bool:
-        """Whether a correction between the two versions moved this figure, or one of its own operands."""
-        operands = figure.formula.metrics if figure.formula else ()
-        return any(self.version_of(metric) != other.version_of(metric) for metric in (figure.metric, *operands))
-
-    def metrics_moved(self, other: "Method", figures: Sequence[Measurement]) -> frozenset[str]:
-        """The metrics of one check's figures that a correction between the two versions moved.
-
-        A figure moves with its operands, at any depth: a gap in balanced accuracy is made from a mean of TPR and TNR.
-        """
-        if self.corrected == other.corrected:
-            return frozenset()
-        moved = {figure.metric for figure in figures if self.differs_on(other, figure)}
-        while True:
-            derived = {each.metric for each in figures if each.formula and moved.intersection(each.formula.metrics)}
-            if derived <= moved:
-                return frozenset(moved)
-            moved |= derived
-
-
 class Pins(Shape):
     """What a check's numbers depend on, by role. Data and instrument decide whether two checks compare."""
 
@@ -99,6 +70,8 @@ class CheckWarning(Shape):
     """A stable name."""
     message: str
     """The warning in words."""
+    undermines: bool = False
+    """Whether the figures may not mean what a rule takes them to. The gate then opens a review, under this code."""
 
 
 class CheckRecord(Shape):
@@ -124,12 +97,20 @@ class CheckRecord(Shape):
     """Why these metrics were chosen."""
     rolling: bool = False
     """Whether each window is expected to bring new items."""
+    panel: bool = False
+    """Whether the same people are expected to return in each window."""
+    live: bool = False
+    """Whether the model itself was asked or run for this record, so that its outputs cannot be a stale file."""
     grows: bool = False
     """Whether items may be added between windows: it stays comparable while every older key is still there."""
     pins: Pins = Field(default_factory=Pins)
     """What the numbers depend on."""
     fingerprint: Fingerprint | None = None
     """Identifies the items."""
+    sketch: Sketch | None = None
+    """Tells how far the items overlap with another window's."""
+    coverage: Coverage | None = None
+    """Which items reached the figures, and which did not. Null where the tool, or its release, kept no account."""
     outputs: str | None = None
     """A digest of the model's outputs on those items."""
     files: dict[str, str] = Field(default_factory=dict)
@@ -287,3 +268,4 @@ class EarlierCheck(Shape):
     check: str
     fingerprint: Fingerprint | None
     outputs: str | None
+    sketch: Sketch | None = None

@@ -37,6 +37,8 @@ class Settings(Planned):
     """Why these metrics were chosen. The record keeps it."""
     rolling: bool = False
     """Whether each window brings new items."""
+    panel: bool = False
+    """With rolling, whether the same people honestly return in each window."""
     timeout: float = Field(default=21_600, gt=0, le=30 * 86_400)
     """The seconds after which the check, or its prepare command, is stopped."""
     prepare: tuple[Text, ...] = ()

@@ -69,6 +69,8 @@ class TableSettings(Settings):
     """The positive class; needed unless the values are 0 and 1, true and false, or yes and no."""
     favourable: Annotated[Text | None, Role.DATA] = None
     """The outcome that a person wants; by default the positive class."""
+    cluster: Text | None = None
+    """The column that names what rows have in common when they are not independent, such as the customer."""
     weight: Annotated[Text | None, Role.DATA] = None
     """The column of sample weights."""
     sensitive: Annotated[tuple[Text, ...], Role.DATA] = Field(default=(), max_length=MAX_ATTRIBUTES)

@@ -32,6 +32,8 @@ class Entries:
     stratum: NDArray[np.int32]
     count: NDArray[np.int64] | None = None
     id: NDArray[np.uint64] | None = None
+    cluster: NDArray[np.int32] | None = None
+    """Each row's cluster, numbered from 0 with no gaps. No digest covers it."""
     weight: NDArray[np.float64] | None = None
     target: NDArray[np.float64] | None = None
     decision: NDArray[np.int16] | None = None

@@ -20,6 +20,7 @@ from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate import notices
 from trigpoint.gate.findings import Regression, judge_regression
 from trigpoint.gate.judging import RuleJudge
+from trigpoint.gate.repeats import against_history
 from trigpoint.stats.significance import HypothesisTest, corrected
 
 
@@ -53,7 +54,7 @@ def decide(record: Record, pair: RecordPair | None, earlier: Sequence[EarlierChe
     failed = [name for name, check in record.checks.items() if check.status == "failed" or name in empty]
 
     raised = list(notices.against_baseline(pair)) if pair else []
-    raised += notices.against_history(record, baseline, earlier)
+    raised += against_history(record, baseline, earlier)
     raised += notices.nothing_measured(record, empty)
     return Gate.of(results, raised, failed, skipped=dict.fromkeys(skipped))
 

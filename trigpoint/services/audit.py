@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 CHECK = "audit"
-_PLAN_ONLY = ("data", "prepare", "requirements", "rolling")
+_PLAN_ONLY = ("data", "prepare", "requirements", "rolling", "panel")
 
 ByMetric = dict[str, Measurement]
 """By metric. A figure of one class among several is named as in `tpr[cat]`."""
@@ -198,6 +198,7 @@ def audit(
         rationale=checked.rationale,
         pins=checked.pins(prepared.pins.model_copy(update={"method": adapter.method})),
         fingerprint=prepared.fingerprint,
+        coverage=measured.coverage,
         outputs=prepared.outputs,
         files=dict(prepared.files),
         frozen=dict(measured.frozen),

@@ -66,10 +66,12 @@ def pin_table(
     """Refuses too many groups, and an unknown reference group. `functions` are the pins of the user's own metrics."""
     splits = make_splits(table, settings)
     references = choose_references(table, settings, splits, Frozen.of(baseline).reference)
+    instrument = {"reference": _reference_pin(settings, splits, references), "metrics": dict(functions)}
+    instrument |= _columns(settings, "cluster")
     pins = Pins(
         model=_given(_model_pins(settings)),
         data=_given(_data_pins(settings, table)),
-        instrument=_given({"reference": _reference_pin(settings, splits, references), "metrics": dict(functions)}),
+        instrument=_given(instrument),
     )
     # The ids have done their work once the rows are in order, and a job may be sent to another machine.
     anonymous = replace(table, entries=replace(table.entries, id=None))

@@ -1,0 +1,40 @@
+"""The version of an adapter's own way of measuring, which is pinned like its tool."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
+
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.shape import Shape
+
+
+class Method(Shape):
+    """Which version of the adapter's own way of measuring gave a check's figures."""
+
+    version: int = 1
+    """Raised by each correction that moves a figure. A record that names none has the first."""
+    corrected: dict[str, int] = Field(default_factory=dict)
+    """For each metric that a correction has moved, the latest version that did. "*" stands for every metric."""
+
+    def version_of(self, metric: str) -> int:
+        """The version since which this metric has been measured as it is now."""
+        return max(self.corrected.get(metric, 1), self.corrected.get("*", 1))
+
+    def differs_on(self, other: "Method", figure: Measurement) -> bool:
+        """Whether a correction between the two versions moved this figure, or one of its own operands."""
+        operands = figure.formula.metrics if figure.formula else ()
+        return any(self.version_of(metric) != other.version_of(metric) for metric in (figure.metric, *operands))
+
+    def metrics_moved(self, other: "Method", figures: Sequence[Measurement]) -> frozenset[str]:
+        """The metrics of one check's figures that a correction between the two versions moved.
+
+        A figure moves with its operands, at any depth: a gap in balanced accuracy is made from a mean of TPR and TNR.
+        """
+        if self.corrected == other.corrected:
+            return frozenset()
+        moved = {figure.metric for figure in figures if self.differs_on(other, figure)}
+        while True:
+            derived = {each.metric for each in figures if each.formula and moved.intersection(each.formula.metrics)}
+            if derived <= moved:
+                return frozenset(moved)
+            moved |= derived
