@@ -1,6 +1,7 @@
 """The words for metrics, groups and numbers that every message and page shares."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from trigpoint.core.measurement import Interval
 from trigpoint.core.policy import Rule
@@ -59,6 +60,23 @@ def number(value: float | None, *, signed: bool = False) -> str:
         return f"{value:{sign}.1e}"
     decimals = 4 if 0 < abs(value) < 0.001 else 3
     return f"{value:{sign}.{decimals}f}"
+
+
+def number_against(value: float | None, *bounds: float | None) -> str:
+    """As `number`, with as many digits as keep the value on its own side of every bound: 0.7996 beside 0.8."""
+    if value is None:
+        return number(value)
+    set_bounds = [bound for bound in bounds if bound is not None]
+    sides = _sides(value, set_bounds)
+    longer = (f"{value:,.{digits}f}" for digits in range(1 if abs(value) >= 1000 else 4, 18))
+    for shown in chain([number(value)], longer):
+        if _sides(float(shown.replace(",", "")), set_bounds) == sides:
+            return shown
+    return repr(value)
+
+
+def _sides(value: float, bounds: Sequence[float]) -> list[tuple[bool, bool]]:
+    return [(value < bound, value > bound) for bound in bounds]
 
 
 def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
