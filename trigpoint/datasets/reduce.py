@@ -20,7 +20,8 @@ from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
 from trigpoint.datasets.values import absences, as_number, folded, outcome
 
-_ROLES = ("id", "label", "prediction", "score", "weight")
+_IDENTIFIERS = ("id", "cluster")
+_ROLES = (*_IDENTIFIERS, "label", "prediction", "score", "weight")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class _Reading:
         self.bins = {settings.attribute(name): cut for name, cut in settings.bins.items()}
         outcomes: list[str] = [key for key in ("label", "prediction") if key in self.columns]
         self.class_roles = [] if settings.task == "regression" else outcomes
-        self.number_roles = [key for key in self.columns if key != "id" and key not in self.class_roles]
+        self.number_roles = [key for key in self.columns if key not in (*_IDENTIFIERS, *self.class_roles)]
         categories = [column for name, column in self.attributes.items() if name not in self.bins]
         categories += [self.columns[key] for key in self.class_roles]
         numeric = [self.columns[key] for key in self.number_roles] + [self.attributes[name] for name in self.bins]
@@ -81,6 +82,7 @@ class _Reading:
             categories=sorted(set(categories)),
             numeric=sorted(set(numeric)),
             id=self.columns.get("id"),
+            cluster=self.columns.get("cluster"),
             where={source.column(name, "where", name): wanted for name, wanted in filters(settings).items()},
             missing=absences(settings.missing),
             decimal=settings.decimal,
@@ -109,6 +111,8 @@ class _Reading:
         )
         indices = {stratum: index for index, stratum in enumerate(strata)}
         entries.stratum = np.array([indices.get(key, 0) for key in self.keys], dtype=np.int32)[entries.stratum]
+        if entries.cluster is not None:
+            entries.cluster = _without_gaps(entries.cluster)
         entries.sort()
         used = len(entries.stratum) if entries.count is None else int(entries.count.sum())
         rows = RowCounts(used, self.scan.filtered, self.dropped)
@@ -161,10 +165,12 @@ class _Reading:
 
     def _make_entries(self, cells: list[Cell], classes: Classes) -> None:
         numbers: dict[int, NDArray[np.float64]] = {}
-        if self.scan.numeric or self.scan.id is not None:
+        if self.scan.numeric or self.scan.id is not None or self.scan.cluster is not None:
             rows = self.scan.rows(cells)
             numbers = rows.numbers
             entries = Entries(rows.cell, id=rows.id)
+            if rows.cluster is not None:
+                entries.cluster = _ranks(rows.cluster)
         else:
             entries = Entries(np.arange(len(cells), dtype=np.int32), np.array([cell.count for cell in cells]))
         measures = {key: numbers[self.columns[key]] for key in self.number_roles}
@@ -205,11 +211,13 @@ class _Reading:
 
     def _drop_incomplete(self) -> None:
         entries = self.entries
-        for key in ("id", "prediction", "score", "weight"):
+        for key in ("id", "cluster", "prediction", "score", "weight"):
             if key not in self.columns:
                 continue
             if key == "id":
                 absent = np.asarray(entries.id == 0)
+            elif key == "cluster":
+                absent = np.asarray(entries.cluster == NONE)
             elif key in self.class_roles:
                 absent = np.asarray(entries.decision == NONE)
             else:
@@ -274,6 +282,18 @@ class _Reading:
                 "unlabelled",
             )
         self._drop("label", absent, self.settings.unlabelled, "set unlabelled to keep or drop")
+
+
+def _ranks(keys: NDArray[np.uint64]) -> NDArray[np.int32]:
+    """Each key's place among the different keys, which no order of the rows alters. The key 0 becomes NONE."""
+    ranks = np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    ranks[keys == 0] = NONE
+    return ranks
+
+
+def _without_gaps(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    renumbered = np.cumsum(np.bincount(numbers) > 0, dtype=np.int32) - 1
+    return renumbered[numbers]
 
 
 def _spellings(cells: list[Cell], column: int) -> Counter[str]:

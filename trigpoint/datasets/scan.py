@@ -33,11 +33,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class ScannedRows:
-    """For each row: its cell, its numbers by column (NaN for none), and its id's key (0 for none)."""
+    """For each row: its cell, its numbers by column (NaN for none), and the keys of its id and cluster (0 for none)."""
 
     cell: NDArray[np.int32]
     numbers: dict[int, NDArray[np.float64]]
     id: NDArray[np.uint64] | None
+    cluster: NDArray[np.uint64] | None
 
 
 class _Combination(NamedTuple):
@@ -69,10 +70,11 @@ class Scan:
     where: Mapping[int, frozenset[str]]
     missing: frozenset[str]
     decimal: str | None
+    cluster: int | None = None
     filtered: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        ids = [] if self.id is None else [self.id]
+        ids = [index for index in (self.id, self.cluster) if index is not None]
         self.used = sorted({*self.categories, *self.numeric, *self.where, *ids})
         counted = None if self.numeric or ids else self.source.counted(self.used)
         self.relation = counted or self.source.direct or self.source.copied(self.used)
@@ -175,60 +177,75 @@ class Scan:
             if np.abs(values[~np.isnan(values)]).max(initial=0) > 1e100:
                 self.refuse(index, lambda text: abs(as_number(text) or 1e101) > 1e100, "which is too large. Fix it.")
             values += 0.0  # -0.0 and 0.0 differ in their bytes
-        return ScannedRows(found["cell"], {index: found[f"n{index}"] for index in self.numeric}, found.get("id"))
+        by_column = {index: found[f"n{index}"] for index in self.numeric}
+        return ScannedRows(found["cell"], by_column, found.get("id"), found.get("cluster"))
 
     def _arrays(self, styles: Mapping[int, str | None]) -> dict[str, NDArray[Any]]:
         picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]
         if self.id is not None:
-            picked.append(f"{self._id_key()} AS id")
+            picked.append(f"{self._id_key(self.id)} AS id")
+        if self.cluster is not None:
+            picked.append(f"{self._id_key(self.cluster)} AS cluster")
         rows = f"(SELECT {self.key} AS key, {', '.join(picked)} FROM {self.relation.sql} WHERE {self.selected})"
         found = self.connection.execute(f"SELECT * EXCLUDE (key) FROM {rows} JOIN cells USING (key)").fetchnumpy()
         return {name: np.asarray(values) for name, values in found.items()}
 
-    def _id_text(self) -> str:
-        column = f"c{self.id}"
+    def _id_text(self, index: int) -> str:
+        column = f"c{index}"
         tidy = f"regexp_replace({numbers.bare(column)}, '^(-?[0-9]+)[.,]0{{1,2}}$', '\\1')"
         return f"CASE WHEN TRY_CAST({column} AS UBIGINT)::VARCHAR = {column} THEN {column} ELSE {tidy} END"
 
-    def _id_key(self) -> str:
+    def _id_key(self, index: int) -> str:
         """A whole number is its own key, and any other id the last 8 bytes of its MD5, so that numpy can sort them."""
-        text = self._id_text()
-        number = f"TRY_CAST(c{self.id} AS UINTEGER)"
+        column, text = f"c{index}", self._id_text(index)
+        number = f"TRY_CAST({column} AS UINTEGER)"
         general = (
             f"CASE WHEN {numbers.absent(text, self.missing, trim=False)} THEN 0::UBIGINT "
             f"WHEN TRY_CAST({text} AS UINTEGER)::VARCHAR = {text} THEN TRY_CAST({text} AS UINTEGER)::UBIGINT + 1 "
             f"ELSE md5_number_lower({text}) END"
         )
-        usual = f"NOT {numbers.absent(f'c{self.id}', self.missing, trim=False)}"
+        usual = f"NOT {numbers.absent(column, self.missing, trim=False)}"
         return (
-            f"CASE WHEN {usual} AND {number}::VARCHAR = c{self.id} THEN {number}::UBIGINT + 1 "
-            f"WHEN {usual} AND regexp_full_match(c{self.id}, '[!-+/-~-]+') THEN md5_number_lower(c{self.id}) "
+            f"CASE WHEN {usual} AND {number}::VARCHAR = {column} THEN {number}::UBIGINT + 1 "
+            f"WHEN {usual} AND regexp_full_match({column}, '[!-+/-~-]+') THEN md5_number_lower({column}) "
             f"ELSE {general} END"
         )
 
     def id_texts(self, keys: NDArray[np.uint64]) -> list[str]:
         """The ids that have these keys."""
-        query = f"SELECT {self._id_key()}, {self._id_text()} FROM {self.relation.sql} WHERE {self.selected}"
-        texts = dict(self._fetch(query))
+        assert self.id is not None
+        picked = f"{self._id_key(self.id)}, {self._id_text(self.id)}"
+        texts = dict(self._fetch(f"SELECT {picked} FROM {self.relation.sql} WHERE {self.selected}"))
         return [texts[key] for key in keys.tolist()]
 
     def refuse_repeated_id(self) -> None:
         """Two keys are equal. Unless they are of two ids whose hashes collide, name the id and its lines."""
         assert self.id is not None
-        ids = f"(SELECT {self._id_text()} AS id FROM {self.relation.sql} WHERE {self.selected})"
+        ids = f"(SELECT {self._id_text(self.id)} AS id FROM {self.relation.sql} WHERE {self.selected})"
         absent = numbers.absent("id", self.missing, trim=False)
         query = (
             f"SELECT min(id), count(*) FROM (SELECT id FROM {ids} WHERE NOT {absent} GROUP BY id HAVING count(*) > 1)"
         )
         first, count = self._fetch(query)[0]
-        if count:
-            found = self._matching(self.id, lambda text: plain(text) == plain(first), 2)
-            lines = " and ".join(str(line) for line, _ in found)
-            others = f", and {count - 1:,} more ids repeat" if count > 1 else ""
-            raise InputError(
-                f"{self.source.name} {self.source.unit}s {lines}: the id {quoted(first)} appears "
-                f"twice under {quoted(self.source.header[self.id])}{others}. Remove the repeats, or leave out id."
+        if not count:
+            return
+        found = self._matching(self.id, lambda text: plain(text) == plain(first), 2)
+        lines = " and ".join(str(line) for line, _ in found)
+        others = f", and {count - 1:,} more ids repeat" if count > 1 else ""
+        title = quoted(self.source.header[self.id])
+        if self.cluster == self.id:
+            way_out = "An id names one row. Keep cluster, and remove id or name a column that is unique to each row."
+        elif self.cluster is not None:
+            way_out = "Remove the repeats, or name a column that is unique to each row."
+        else:
+            way_out = (
+                f"If one person or case has several rows, name {title} under cluster instead of id, so that the "
+                "intervals allow for it. Otherwise remove the repeats."
             )
+        raise InputError(
+            f"{self.source.name} {self.source.unit}s {lines}: the id {quoted(first)} appears "
+            f"twice under {title}{others}. {way_out}"
+        )
 
     def _style(self, index: int) -> str:
         """The one decimal mark under which every value of the column is a number."""

@@ -82,7 +82,7 @@ class TableSettings(Settings):
     unlabelled: Annotated[Literal["refuse", "keep", "drop"], Role.DATA] = "refuse"
     """What to do with rows that have no label. Those kept count in the selection metrics."""
     incomplete: Annotated[Literal["refuse", "drop"], Role.DATA] = "refuse"
-    """What to do with rows that have no prediction, score, weight or id."""
+    """What to do with rows that have no prediction, score, weight, id or cluster."""
 
     @property
     def path(self) -> str:

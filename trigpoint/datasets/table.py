@@ -52,13 +52,13 @@ class Entries:
         return int(counts.sum())
 
     def sort(self) -> None:
-        """By stratum, then by id. With no id, by what the fingerprint covers and then by the outputs."""
+        """By stratum, then by id. With no id, by what the fingerprint covers then the outputs, then cluster."""
         # numpy's stable sort is a radix sort for 16 bits, and several times slower for more.
         dtype = np.uint16 if self.stratum.max() < 1 << 16 else np.int32
         self.take(np.argsort(self.stratum.astype(dtype, copy=False), kind="stable"))
         keys: list[NDArray[Any] | None] = [self.id]
         if self.id is None:
-            keys = [self.output, self.decision, self.target, self.weight]
+            keys = [self.cluster, self.output, self.decision, self.target, self.weight]
         present = [key for key in keys if key is not None]
         if not present:
             return
