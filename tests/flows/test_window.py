@@ -25,7 +25,7 @@ def test_a_rule_removed_from_the_plan_applies_until_a_new_baseline(tmp_path):
     write_outcomes(tmp_path / "outcomes.txt", 300)
     result = run(revision="v2")
     assert (result.decision, result.record.gate.rules[0].origin) == ("block-release", "baseline")
-    assert run(revision="v2", as_baseline="The floor was too strict").decision == "pass"
+    Registry(tmp_path / "evidence").accept_baseline(result.record.id, "The floor was too strict")
     assert run(revision="v2").record.gate.rules == ()
 
 

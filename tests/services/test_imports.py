@@ -15,8 +15,10 @@ from tests.conftest import ROOT
 from tests.probing import write_outcomes, write_plan
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
+from trigpoint.registry.bundles.writing import write_bundle
 from trigpoint.registry.result_archive import read_result_archive, write_result_archive
 from trigpoint.registry.store import Registry
+from trigpoint.services.decisions import waive_rule
 from trigpoint.services.imports import import_result
 
 RECIPES = re.findall(r"^(?: *- (?:run: )?)?(trigpoint \w.*)$", (ROOT / "docs/scaling.md").read_text(), re.MULTILINE)
@@ -85,10 +87,6 @@ def test_a_result_that_does_not_hold_together_is_refused(tmp_path, runner):
             import_result(out, tmp_path / "evidence", candidates_only=candidates_only)
         return str(raised.value)
 
-    waived = [rule | {"verdict": "waived", "raised": None} for rule in record["gate"]["rules"]]
-    assert "does not follow" in refusal({"gate": record["gate"] | {"decision": "pass"}})
-    assert "does not follow" in refusal({"gate": {"decision": "pass"}})
-    assert "does not follow" in refusal({"gate": {"decision": "pass", "rules": waived}})
     assert "not judged against a baseline" in refusal({"diff": None})
     assert "claims to be a baseline" in refusal({"as_baseline": True})
     assert "missing or changed" in refusal({}, contents={})
@@ -97,3 +95,49 @@ def test_a_result_that_does_not_hold_together_is_refused(tmp_path, runner):
     with pytest.raises(trigpoint.InputError, match="damaged"):
         import_result(out, tmp_path / "evidence", candidates_only=False)
     assert len(Registry(tmp_path / "evidence").history()) == 1
+
+
+def gated(folder, **asked):
+    """The result of a checkout, gated against its bundle."""
+    against = {"against": folder / "gate/baseline.zip", "key": str(folder / "gate/trigpoint.pub")}
+    request = RunRequest(folder / "trigpoint.yaml", folder, direct=True, out=folder / "result.zip", **against, **asked)
+    return run_plan(request, print).record
+
+
+def imported(tmp_path, folder):
+    words = import_result(folder / "result.zip", tmp_path / "evidence", candidates_only=False)
+    return words, Registry(tmp_path / "evidence").find()
+
+
+def test_a_claimed_decision_counts_for_nothing(tmp_path, runner):
+    gated(folder := runner("pull", 300), revision="v2")
+    document, contents = read_result_archive(folder / "result.zip")
+    forged = json.loads(document) | {"gate": {"decision": "pass"}, "judgement": {"decision": "pass"}}
+    write_result_archive(folder / "result.zip", json.dumps(forged).encode(), contents)
+    words, record = imported(tmp_path, folder)
+    assert (record.gate.decision, record.judgement) == ("block-release", None)
+    assert "came with the decision pass" in words
+
+
+def test_a_result_gated_against_a_former_baseline_is_judged_by_todays(tmp_path, runner):
+    folder = runner("pull", 361)
+    assert gated(folder, revision="v3").gate.decision == "pass"
+    write_outcomes(tmp_path / "outcomes.txt", 399)
+    better = trigpoint.run(direct=True, revision="v2", as_baseline="better").record
+    _, record = imported(tmp_path, folder)
+    assert (record.model.revision, record.diff.baseline, record.gate.decision) == ("v3", better.id, "block-release")
+    assert "Already" in imported(tmp_path, folder)[0]
+
+
+def test_a_result_gated_under_a_waiver_that_was_withdrawn_is_blocked(tmp_path, runner):
+    registry = Registry(tmp_path / "evidence")
+    write_outcomes(tmp_path / "outcomes.txt", 301)
+    rule = trigpoint.run(direct=True, revision="v2").record.gate.rules[0].id
+    waive_rule(registry, rule, None, reason="A fix is due", expires="30d")
+    write_bundle(
+        registry.folder, registry.baseline("m").id, tmp_path / "gate/baseline.zip", history=False, transcripts=False
+    )
+    folder = runner("pull", 300)
+    assert gated(folder, revision="v3").gate.decision == "pass"
+    waive_rule(registry, rule, None, reason="No fix came", expires=None)
+    assert imported(tmp_path, folder)[1].gate.decision == "block-release"

@@ -5,15 +5,53 @@ before the run is logged, and is the only place for bad input: it raises InputEr
 `measure` runs the worker half and raises CheckFailed, which is recorded. The two may run on different machines, so
 what `prepare` returns must pickle, and must hold no secret.
 
-An adapter also needs these, each documented where it is defined:
+A whole one, for a tool that grades each answer in a file as right or wrong:
 
-- `Settings`, `Role` and `Expands` from `trigpoint.core.settings`, to declare the check's keys.
-- `Lock` from `trigpoint.adapters.locks`: the environment that the worker runs in.
-- `Subject` from `trigpoint.core.measurement`, which says what a figure is about, and `rate`, `mean`, `count` and
-  `undefined` from `trigpoint.core.estimates`, which make the measurement with its interval.
-- `Series` and `Stratum` from `trigpoint.core.outcomes`: each item's outcome, so that two runs are compared in pairs.
-- `Fingerprint` and `Pins` from `trigpoint.core.record`, and `digest` from `trigpoint.core.shape`.
-- `SettingError` and `CheckFailed` from `trigpoint.core.errors`.
+    from trigpoint.adapters.locks import Lock
+    from trigpoint.core import estimates
+    from trigpoint.core.errors import SettingError
+    from trigpoint.core.measurement import Subject
+    from trigpoint.core.outcomes import Series, Stratum
+    from trigpoint.core.record import Fingerprint
+    from trigpoint.core.settings import Expands, Role, Settings
+    from trigpoint.core.shape import digest_of
+
+    class GraderSettings(Settings):
+        # A path is operational: what it holds is pinned by the fingerprint. A setting with no role is part of the
+        # instrument, so changing it makes the check incomparable. Expands fills in {revision} and {window}.
+        data: Annotated[str, Role.OPERATIONAL, Expands]
+
+    class Grader(Adapter):
+        name, summary, licence, homepage = "grader", "Grades answers.", "MIT", "https://example.org"
+        settings = GraderSettings
+
+        def locks(self):
+            return (Lock(Path(__file__).with_name("lock.txt").read_text()),)
+
+        def metrics(self, settings, context):
+            return {"accuracy": MetricSpec()}
+
+        def prepare(self, settings, context):
+            path = context.folder / settings.data
+            if not path.is_file():
+                raise SettingError(f"{settings.data} does not exist. Correct the path.", "data")
+            items = sorted(json.loads(path.read_text()), key=lambda item: item["id"])
+            # The fingerprint covers the questions, which stay the same; `outputs` covers the model's answers.
+            questions = Fingerprint(method="grader/1", digest=digest_of([item["question"] for item in items]))
+            return Prepared(items, fingerprint=questions, outputs=digest_of([item["answer"] for item in items]))
+
+        def measure(self, settings, payload, context, worker):
+            right = numpy.array(worker.run(Path(__file__).with_name("worker.py"), {"items": payload})["right"], bool)
+            # Two runs are compared item by item when the figure's `basis` names a series of the outcomes.
+            subject = Subject(check=context.check, metric="accuracy")
+            basis = estimates.passes("right")
+            accuracy = estimates.rate(subject, int(right.sum()), len(right), better="higher", basis=basis)
+            return Measured((accuracy,), outcomes={"right": Series(right, (Stratum(len(right)),))})
+
+    ADAPTER = Grader()
+
+For scores, use `estimates.mean` with `basis=Basis(series=NAME)` from `trigpoint.core.measurement`, and a series of
+floats. A figure of one group has `by` and `group` in its subject, and its items a `Stratum` with those `groups`.
 """
 
 from abc import ABC, abstractmethod
@@ -103,7 +141,10 @@ class Prepared(Generic[P]):
 
 @dataclass(frozen=True)
 class Measured:
-    """A check's result, in the terms of `CheckRecord`. Its pins, fingerprint and outputs overlay those prepared."""
+    """A check's result, in the terms of `CheckRecord`. Its pins, fingerprint and outputs overlay those prepared.
+
+    A tool that can skip an item says so in `coverage`. `live` is true when the model itself was asked or run.
+    """
 
     measurements: tuple[Measurement, ...]
     outcomes: Outcomes = field(default_factory=dict)

@@ -29,7 +29,7 @@ RegistryOption = Annotated[
     typer.Option(
         "--registry",
         metavar="DIR",
-        help="The registry's folder; else TRIGPOINT_REGISTRY, else ./evidence.",
+        help="The registry's folder; else TRIGPOINT_REGISTRY, else ./evidence, else evidence beside the plan.",
         callback=_nearest_registry,
     ),
 ]

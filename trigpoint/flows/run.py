@@ -10,7 +10,7 @@ from trigpoint.flows.notify import announce, reporting_failure
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.steps.measure import on_threads
 from trigpoint.flows.window import Window, open_window, run_window
-from trigpoint.system.folders import registry_path
+from trigpoint.registry.opening import registry_for
 
 
 def run(
@@ -33,7 +33,7 @@ def run(
     """
     request = RunRequest(
         plan=Path(plan),
-        registry=registry_path(Path(registry) if registry else None),
+        registry=registry_for([Path(plan)], Path(registry) if registry else None),
         window=window,
         revision=revision,
         as_baseline=as_baseline,

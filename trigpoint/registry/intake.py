@@ -8,9 +8,11 @@ from pydantic_core import from_json
 
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
+from trigpoint.core.shape import digest
+from trigpoint.registry.log.bodies import BaselineBody
 from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.log.records import named_artifacts
-from trigpoint.registry.reading import latest_by_window, of_kind, parsed, record_event, redacted_in
+from trigpoint.registry.reading import baselines_in, latest_by_window, of_kind, parsed, record_event, redacted_in
 from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.files import artifact_path, keep_artifact, write_copy
@@ -20,11 +22,23 @@ class Refused(InputError):
     """A record that can never go on this log."""
 
 
+class NeedsAdmin(InputError):
+    """A record that is to become a baseline, which this writer's key may not log."""
+
+
+def breaches_floors(record: Record) -> bool:
+    """Whether a record breaches a floor or a ceiling of its own plan."""
+    findings = [finding for rule in record.gate.rules if rule.origin == "plan" for finding in rule.findings]
+    return any(finding.verdict == "breach" and finding.bound != "max_regression" for finding in findings)
+
+
 def take_in(log: Log, key: SigningKey) -> None:
     """Take what earlier writers left behind. One bad file must not stop every later run, so it is set aside."""
     for path in filter(spool.abandoned, spool.waiting(log.folder)):
         try:
             take(log, key, path)
+        except NeedsAdmin:
+            continue  # the record and its adoption land together, so both wait for an admin's next write
         except Refused as error:
             aside = path.replace(path.with_suffix(".refused"))
             logging.getLogger("trigpoint").warning("%s It was set aside as %s.", error, aside)
@@ -58,11 +72,35 @@ def _add(log: Log, key: SigningKey, spooled: spool.Spooled, document: dict[str, 
         corrected = document["supersedes"]["record"]
         if all(event.record != corrected for event in of_kind(log.events(model), "record")):
             raise Refused(f'Record {record} supersedes {corrected}, which is no record of "{model}" in {log.folder}.')
+    baseline = None
+    if spooled.adoption:
+        baseline = _adoption_event(log, spooled, spooled.adoption)
+        try:
+            key = log.writer(admin=True)
+        except InputError as error:
+            raise NeedsAdmin(str(error)) from None
     _keep_artifacts(log, document, spooled.contents)
     with log.appending(key) as appender:
         appender.add_record(spooled.record, imported=spooled.imported, author=spooled.author, key_id=spooled.key_id)
+        if baseline:
+            appender.add(model, baseline, record)
     if not document["candidate"]:
         write_copy(log.folder, document)
+
+
+def _adoption_event(log: Log, spooled: spool.Spooled, adoption: spool.Adoption) -> BaselineBody:
+    record = Record.model_validate_json(spooled.record)
+    if log.state.keyring.keys[spooled.key_id].role != "admin":
+        raise Refused(
+            f"Record {record.id} asks to be a baseline, but no admin's key signed it. Ask an admin to run it."
+        )
+    standing = baselines_in(log.decisions(record.model.id)).get(record.model.id)
+    if adoption.replaces != (standing and standing.record):
+        raise Refused(
+            f'The baseline of "{record.model.id}" changed while record {record.id} was measured, so it was not logged. '
+            "Run it again, with --resume to reuse its checks."
+        )
+    return BaselineBody(digest=digest(spooled.record), reason=adoption.reason, breaches_floors=breaches_floors(record))
 
 
 def _confirm(log: Log, spooled: spool.Spooled, document: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Opens stored evidence, whether it is a registry's folder or a bundle."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
@@ -9,6 +10,23 @@ from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Examined, Expectation
 from trigpoint.registry.verify.rebuilding import rebuild_derived
 from trigpoint.registry.verify.verification import verify_registry
+from trigpoint.system.folders import registry_from_environment, registry_path
+
+
+def registry_for(plans: Sequence[Path], given: Path | None) -> Path:
+    """The registry of a command that names plans: the one given, else ./evidence if it exists, else beside the plans.
+
+    A plan that is run from another folder so finds its baseline, and does not begin an empty registry.
+    """
+    usual = registry_path(given)
+    if given or registry_from_environment() or not plans:
+        return usual
+    beside = {(plan.parent / usual).resolve(): plan.parent / usual for plan in plans}
+    if usual.is_dir() and (Registry(usual).exists or not any(folder.is_dir() for folder in beside)):
+        return usual
+    if len(beside) > 1:
+        raise InputError("The plans are in different folders, so say which registry they share with --registry.")
+    return next(iter(beside.values()))
 
 
 def open_reader(path: Path, key: Path | str | None = None) -> Registry | Bundle:

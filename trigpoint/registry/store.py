@@ -14,7 +14,7 @@ from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, Experime
 from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import SigningKey, signing_key
 from trigpoint.registry.log.trust import Checkpoint
-from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, locate, parsed, redacted_in
+from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, locate, of_kind, parsed, redacted_in
 from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.duckdb_storage import DuckDBStorage
@@ -141,9 +141,25 @@ class Registry(Reading):
 
     def add_record(self, record: Record, contents: Mapping[str, bytes], *, imported: bool = False) -> bool:
         """Log a record with its artifacts, given by SHA-256. False if that very record is already there."""
+        return self._add(record, contents, imported=imported, adoption=None)
+
+    def add_baseline(
+        self, record: Record, contents: Mapping[str, bytes], reason: str, replaces: str | None
+    ) -> Acceptance:
+        """Log a record and make it the baseline, both or neither. `replaces` is the id of the one that judged it."""
+        self._add(record, contents, imported=False, adoption=spool.Adoption(reason=stated(reason), replaces=replaces))
+        with self.reading() as log:
+            accepted = of_kind(log.decisions(None), "baseline")
+        own = next(event for event in reversed(accepted) if event.record == record.id)
+        return _acceptance(record, first=own is accepted[0], key_id=own.key)
+
+    def _add(
+        self, record: Record, contents: Mapping[str, bytes], *, imported: bool, adoption: spool.Adoption | None
+    ) -> bool:
         wanted = {artifact.sha256 for artifact in record.all_artifacts()}
         files = _checked({sha256: content for sha256, content in contents.items() if sha256 in wanted})
-        with spool.holding(self.folder, record.id, encoded(record.to_json()), files, imported=imported) as path:
+        content = encoded(record.to_json())
+        with spool.holding(self.folder, record.id, content, files, imported=imported, adoption=adoption) as path:
             try:
                 with self.writing(admin=False, create=True) as (log, key):
                     return intake.take(log, key, path)
@@ -166,20 +182,12 @@ class Registry(Reading):
                     f'Record {record.id[:12]} cannot be a baseline: its check "{failed[0]}" failed, so later windows '
                     "would have nothing to be compared with. Put that right and run again."
                 )
-            findings = [finding for rule in record.gate.rules if rule.origin == "plan" for finding in rule.findings]
-            breaches = any(finding.verdict == "breach" and finding.bound != "max_regression" for finding in findings)
             first = not baselines_in(log.decisions(None))
+            breaches = intake.breaches_floors(record)
             with log.appending(key) as appender:
                 body = BaselineBody(digest=event.record_digest, reason=reason, breaches_floors=breaches)
                 appender.add(record.model.id, body, record.id)
-        advice = []
-        if breaches:
-            advice.append(_BREACHES)
-        if first:
-            advice.append(_FIRST.format(key=key.key_id))
-        return Acceptance(
-            record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
-        )
+        return _acceptance(record, first=first, key_id=key.key_id)
 
     def log_experiment(self, model: str, summary: ExperimentSummary, contents: Mapping[str, bytes]) -> None:
         """Log an experiment, linked to the record that its summary names, with its files by SHA-256."""
@@ -195,6 +203,18 @@ class Registry(Reading):
                 appender.add(
                     model, ExperimentBody(experiment=summary, artifacts=artifacts, digest=record_digest), record
                 )
+
+
+def _acceptance(record: Record, *, first: bool, key_id: str) -> Acceptance:
+    breaches = intake.breaches_floors(record)
+    advice = []
+    if breaches:
+        advice.append(_BREACHES)
+    if first:
+        advice.append(_FIRST.format(key=key_id))
+    return Acceptance(
+        record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
+    )
 
 
 def _begin_log() -> Commit:

@@ -74,6 +74,12 @@ def gate_again(registry: Registry, reference: str | None, model: str | None) -> 
                 f"Record {record.id[:12]} has been superseded, so it can no longer release anything. "
                 f"Gate its correction: `trigpoint gate {correction[:12]}`."
             )
+        adopted = {baseline.record for baseline in of_kind(events, "baseline")}
+        if record.as_baseline and not record.gate.failed and record.id not in adopted:
+            raise InputError(
+                f"Record {record.id[:12]} was judged as a new baseline but never became one, so no baseline has "
+                f"judged it. Run it again, or adopt it: `trigpoint baseline {record.id[:12]} --reason TEXT`."
+            )
         gate = decision_at(record, approvals_in(events), now())
         applied = {rule.id: rule.approval for rule in gate.rules if rule.approval}
         applied |= {notice.id: notice.approval for notice in gate.notices if notice.approval}

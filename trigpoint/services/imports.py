@@ -1,14 +1,13 @@
 """Takes in a result that was gated elsewhere, against a bundle.
 
 Nobody signed it, so its measurements are only as good as the machine that made them, and the log marks it as imported.
-What can be checked is: that it is whole, and that its decision follows from its own figures and a baseline of ours.
+Its decision is not taken on trust at all: its figures are judged again, by today's baseline, history and waivers.
 """
 
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from trigpoint.core.decision import Gate
 from trigpoint.core.errors import InputError
 from trigpoint.core.record import Record
 from trigpoint.flows.checks import outcomes_in
@@ -16,7 +15,7 @@ from trigpoint.gate.rules import assess
 from trigpoint.registry.interface import outcomes_of
 from trigpoint.registry.result_archive import read_result_archive
 from trigpoint.registry.store import Registry
-from trigpoint.views.decision import judgement_of
+from trigpoint.views.decision import with_decision
 
 
 def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
@@ -41,40 +40,33 @@ def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
     if candidates_only and not record.candidate:
         raise refuse("it was not run with --candidate")
     registry = Registry(folder)
-    accepted = {
-        entry.id: entry for entry in registry.history() if entry.was_baseline and entry.model.id == record.model.id
-    }
-    if record.diff is None or record.diff.baseline not in accepted:
+    history = [entry for entry in registry.history() if entry.model.id == record.model.id]
+    baseline = registry.baseline(record.model.id)
+    ever_baselines = {entry.id for entry in history if entry.was_baseline}
+    if baseline is None or record.diff is None or record.diff.baseline not in ever_baselines:
         raise refuse(f"it was not judged against a baseline of {record.model.id} in {folder}")
-    baseline = registry.find(record.diff.baseline)
-    outcomes = outcomes_in(record.checks, contents)
-    again = assess(
-        record, baseline=baseline, outcomes=outcomes, baseline_outcomes=outcomes_of(registry, baseline), earlier=[]
+    if any(entry.id == record.id for entry in history):
+        logged = registry.find(record.id)
+        if (logged.checks, logged.measurements) != (record.checks, record.measurements):
+            raise refuse(f"{folder} has a different record under its id")
+        return f"Already on the log: {_named(logged)}."
+
+    judged = assess(
+        record.model_copy(update={"judgement": None}),
+        baseline=baseline,
+        outcomes=outcomes_in(record.checks, contents),
+        baseline_outcomes=outcomes_of(registry, baseline),
+        earlier=registry.earlier(record.model.id),
     )
-    waived = {waiver.rule for waiver in registry.approvals(record.model.id).waivers}
-    if not _follows(record.gate, again.gate, waived) or not _follows(judgement_of(record), again.gate, set()):
-        raise refuse(f"it claims the decision {record.gate.decision}, which does not follow from its own figures")
-    wanted = {artifact.sha256: contents[artifact.sha256] for artifact in record.all_artifacts()}
-    name = f"{record.model.id} {record.model.revision} ({record.gate.decision}), record {record.id[:12]}"
-    if not registry.add_record(record, wanted, imported=True):
-        return f"Already on the log: {name}."
-    stale = "" if accepted[baseline.id].baseline else " Its baseline has since been replaced: export a new bundle."
-    return f"Imported {name}.{stale}"
+    judged = with_decision(judged, registry.approvals(record.model.id))
+    registry.add_record(judged, contents, imported=True)
+    sentences = [f"Imported {_named(judged)}."]
+    if judged.gate.decision != record.gate.decision:
+        sentences.append(f"It came with the decision {record.gate.decision}, and was judged again.")
+    if record.diff.baseline != baseline.id:
+        sentences.append("Its baseline has since been replaced: export a new bundle.")
+    return " ".join(sentences)
 
 
-def _follows(claimed: Gate, judged: Gate, waived: set[str]) -> bool:
-    """The claim may be stricter, since the runner knew of earlier windows; milder only by a waiver of ours."""
-    rules = {rule.id: rule for rule in claimed.rules}
-    notices = {(notice.id, notice.raised) for notice in claimed.notices}
-    return (
-        claimed.decision == Gate.of(claimed.rules, claimed.notices, judged.failed).decision
-        and all((notice.id, notice.raised) in notices for notice in judged.notices)
-        and all(
-            rule.id in rules
-            and (
-                (rules[rule.id].verdict, rules[rule.id].raised) == (rule.verdict, rule.raised)
-                or (rule.id in waived and rules[rule.id].verdict == "waived" and rule.verdict != "no-evidence")
-            )
-            for rule in judged.rules
-        )
-    )
+def _named(record: Record) -> str:
+    return f"{record.model.id} {record.model.revision} ({record.gate.decision}), record {record.id[:12]}"

@@ -16,5 +16,11 @@ def config_folder() -> Path:
     return Path(os.environ.get("TRIGPOINT_CONFIG") or platformdirs.user_config_dir("trigpoint")).absolute()
 
 
+def registry_from_environment() -> Path | None:
+    named = os.environ.get("TRIGPOINT_REGISTRY")
+    return Path(named) if named else None
+
+
 def registry_path(given: Path | None) -> Path:
-    return given or Path(os.environ.get("TRIGPOINT_REGISTRY") or "evidence")
+    """The one given, else the environment's, else ./evidence."""
+    return given or registry_from_environment() or Path("evidence")

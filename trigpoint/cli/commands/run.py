@@ -17,7 +17,6 @@ from trigpoint.cli.options import (
     RevisionOption,
     WindowOption,
 )
-from trigpoint.system.folders import registry_path
 
 
 def run(
@@ -54,12 +53,13 @@ def run(
     """Measure a plan, record it, and gate it against the baseline."""
     from trigpoint.flows.request import RunRequest
     from trigpoint.flows.run import run_plan
+    from trigpoint.registry.opening import registry_for
     from trigpoint.reports.console import progress
     from trigpoint.reports.terminal.run import show_run
 
     request = RunRequest(
         plan=plan,
-        registry=registry_path(registry),
+        registry=registry_for([plan], registry),
         window=window,
         revision=revision,
         as_baseline=as_baseline,

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from trigpoint.cli.options import DEFAULT_PLAN, OPERATE, DaskOption, JobsOption, RegistryOption
-from trigpoint.system.folders import registry_path
 
 
 def serve(
@@ -20,9 +19,11 @@ def serve(
 ) -> None:
     """Serve plans through Prefect: on their schedules, for watched revisions, and when triggered."""
     from trigpoint.flows.orchestration import serve as serving
+    from trigpoint.registry.opening import registry_for
     from trigpoint.reports.console import progress
 
-    serving.serve(plans or [DEFAULT_PLAN], registry_path(registry), port=port, jobs=jobs, dask=dask, progress=progress)
+    plans = plans or [DEFAULT_PLAN]
+    serving.serve(plans, registry_for(plans, registry), port=port, jobs=jobs, dask=dask, progress=progress)
 
 
 def register(app: typer.Typer) -> None:

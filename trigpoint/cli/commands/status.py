@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from trigpoint.cli.options import OPERATE, JsonOption, RegistryOption
-from trigpoint.system.folders import registry_path
 
 
 def status(
@@ -19,12 +18,12 @@ def status(
 ) -> None:
     """List each model's last window and decision. Exits 1 when a window is overdue."""
 
-    from trigpoint.registry.opening import open_reader
+    from trigpoint.registry.opening import open_reader, registry_for
     from trigpoint.reports.console import show, show_json
     from trigpoint.reports.terminal.status import render_statuses
     from trigpoint.views.status import statuses
 
-    found = statuses(open_reader(registry_path(registry)), plans or [], datetime.now(UTC))
+    found = statuses(open_reader(registry_for(plans or [], registry)), plans or [], datetime.now(UTC))
     if as_json:
         show_json([each.to_json() for each in found])
     else:

@@ -3,7 +3,6 @@
 import typer
 
 from trigpoint.cli.options import DEFAULT_PLAN, MEASURE, PlanArgument, RegistryOption, RevisionOption, WindowOption
-from trigpoint.system.folders import registry_path
 
 
 def validate(
@@ -14,11 +13,12 @@ def validate(
 ) -> None:
     """Check a plan and its files without running it."""
     from trigpoint.core.wording import plural
+    from trigpoint.registry.opening import registry_for
     from trigpoint.reports.console import show
     from trigpoint.reports.terminal.power import render_power
     from trigpoint.services.validate import validate_plan
 
-    checked = validate_plan(plan, registry_path(registry), window, revision)
+    checked = validate_plan(plan, registry_for([plan], registry), window, revision)
     counts = f"{plural(len(checked.plan.checks), 'check')} and {plural(len(checked.plan.policy), 'rule')}"
     show(f"{plan} is valid: {counts} for {checked.plan.model.id}.", *checked.notes)
     show(*render_power(checked.planning))

@@ -24,6 +24,8 @@ class Judged:
 
     record: Record
     contents: dict[str, bytes] = field(repr=False)
+    as_release: Record | None = None
+    """For a run that is to replace a baseline: the same record, as that baseline judges it."""
 
 
 def judge_results(
@@ -44,7 +46,6 @@ def judge_results(
         created_at=now(),
         period=plan.period,
         supersedes=plan.supersedes,
-        as_baseline=request.wants_baseline,
         refreshed=request.refresh,
         schedule=plan.source.plan.schedule,
         tools={result.check.tool: result.check.version for result in results},
@@ -59,13 +60,20 @@ def judge_results(
         gate=Gate(decision="incomplete"),
     )
     outcomes = outcomes_in(record.checks, contents)
-    record = assess(
-        record,
-        baseline=past.baseline,
-        outcomes=outcomes,
-        baseline_outcomes=past.baseline_outcomes,
-        earlier=past.earlier,
-    )
     if rival:
         record = record.model_copy(update={"challenge": diff_records(rival.record, record, rival.outcomes, outcomes)})
-    return Judged(record, contents)
+
+    def judged(*, as_baseline: bool) -> Record:
+        return assess(
+            record.model_copy(update={"as_baseline": as_baseline}),
+            baseline=past.baseline,
+            outcomes=outcomes,
+            baseline_outcomes=past.baseline_outcomes,
+            earlier=past.earlier,
+        )
+
+    if not request.wants_baseline:
+        return Judged(judged(as_baseline=False), contents)
+    if past.baseline is None:
+        return Judged(judged(as_baseline=True), contents)
+    return Judged(judged(as_baseline=True), contents, as_release=judged(as_baseline=False))

@@ -3,14 +3,16 @@
 import uuid
 from typing import Literal
 
+from trigpoint.core.approvals import Approvals
 from trigpoint.core.errors import TrigpointError
-from trigpoint.core.record import RunStart, Trigger
+from trigpoint.core.record import Record, RunStart, Trigger
 from trigpoint.core.shape import canonical
 from trigpoint.flows import resume
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.steps.judge import Judged
 from trigpoint.flows.steps.past import Past
 from trigpoint.flows.steps.plan import WindowPlan
+from trigpoint.gate.adoption import holds_back
 from trigpoint.registry.result_archive import write_result_archive
 from trigpoint.registry.store import Registry
 from trigpoint.system.identity import actor, now
@@ -34,22 +36,39 @@ def log_start(request: RunRequest, plan: WindowPlan, flow_run: str | None) -> Ru
 
 
 def store_record(request: RunRequest, past: Past, judged: Judged) -> RunResult:
-    """Store the record with the decision that today's waivers give and, if asked, accept it as the baseline."""
-    registry = Registry(request.registry)
-    record = judged.record
+    """Store the record with the decision that today's waivers give. A new baseline is adopted in the same write."""
     notes = []
+    approvals = Approvals()
     try:
-        record = with_decision(record, past.reader.approvals(record.model.id))
+        approvals = past.reader.approvals(judged.record.model.id)
     except TrigpointError as error:
         notes.append(f"No waiver was applied: {error} `trigpoint gate` applies them later.")
+    record = with_decision(judged.record, approvals)
+    if past.baseline and judged.as_release:
+        as_release = with_decision(judged.as_release, approvals)
+        if holds_back(past.baseline, as_release, record):
+            record = as_release
+
+    registry = Registry(request.registry)
     if request.out:
         write_result_archive(request.out, canonical(record.to_json()), judged.contents)
         notes.append(f"The result is in {request.out}. `trigpoint import` puts it on the log.")
+    elif request.as_baseline is None:
+        registry.add_record(record, judged.contents)
+    elif record.as_baseline and not record.gate.failed:
+        replaces = past.baseline.id if past.baseline else None
+        notes.append(registry.add_baseline(record, judged.contents, request.as_baseline, replaces).advice)
     else:
         registry.add_record(record, judged.contents)
+        notes.append(_why_not_adopted(record))
     resume.forget([record.id, *past.interrupted])
-    if request.as_baseline is not None and record.gate.failed:
-        notes.append("Not accepted as the baseline, because a check failed. Put that right and run again.")
-    elif request.as_baseline is not None:
-        notes.append(registry.accept_baseline(record.id, request.as_baseline).advice)
     return RunResult(record, tuple(filter(None, notes)))
+
+
+def _why_not_adopted(record: Record) -> str:
+    if record.gate.failed:
+        return "Not accepted as the baseline, because a check failed. Put that right and run again."
+    return (
+        "Not accepted as the baseline, because the standing baseline holds it back. If you have read the findings and "
+        f"still want it: `trigpoint baseline {record.id[:12]} --reason TEXT`."
+    )

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trigpoint.core.errors import EvidenceError, TrigpointError
-from trigpoint.core.shape import digest
+from trigpoint.core.shape import Shape, digest
 from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import held_keys
 from trigpoint.registry.log.trust import Keyring
@@ -25,13 +25,24 @@ _PREFIX = b"trigpoint spool\n"
 _DOCUMENTS = ("record.json", "claim.json", "signatures.json")
 
 
+class Adoption(Shape):
+    """Asks that a record become its model's baseline, in the write that logs it."""
+
+    reason: str
+    replaces: str | None
+    """The id of the baseline that judged it, which must still stand."""
+
+
 @dataclass(frozen=True)
 class Spooled:
+    """`key_id` is a key that signed it, and an admin's if any was."""
+
     record: bytes
     contents: dict[str, bytes]
     imported: bool
     author: str
     key_id: str
+    adoption: Adoption | None
 
 
 def _places(folder: Path) -> tuple[Path, Path]:
@@ -50,10 +61,17 @@ def record_id(path: Path) -> str:
 
 @contextmanager
 def holding(
-    folder: Path, record: str, content: bytes, contents: Mapping[str, bytes], *, imported: bool
+    folder: Path,
+    record: str,
+    content: bytes,
+    contents: Mapping[str, bytes],
+    *,
+    imported: bool,
+    adoption: Adoption | None = None,
 ) -> Iterator[Path]:
     """Spool a record. While the block lasts, other writers leave it to this one."""
-    claim = encoded({"digest": digest(content), "imported": imported, "author": actor()})
+    asked = adoption.to_json() if adoption else None
+    claim = encoded({"digest": digest(content), "imported": imported, "author": actor(), "adoption": asked})
     # Which of the user's keys the registry admits cannot be known while it is locked.
     signatures = {key.key_id: base64.b64encode(key.sign(_PREFIX + claim)).decode() for key in held_keys()}
     documents = dict(zip(_DOCUMENTS, (content, claim, json.dumps(signatures).encode()), strict=True))
@@ -98,11 +116,13 @@ def read(path: Path, keyring: Keyring) -> Spooled:
         if not signers:
             raise EvidenceError("it is not signed by a key that the registry admits.")
         fields = json.loads(claim)
+        adoption = Adoption.model_validate(fields["adoption"]) if fields.get("adoption") else None
     except (ValueError, TypeError, AttributeError):
         raise EvidenceError("it is damaged.") from None
     if digest(record) != fields["digest"]:
         raise EvidenceError("it was changed after it was signed.")
-    return Spooled(record, contents, fields["imported"], fields["author"], signers[0])
+    signer = min(signers, key=lambda key_id: keyring.keys[key_id].role != "admin")
+    return Spooled(record, contents, fields["imported"], fields["author"], signer, adoption)
 
 
 def refused(folder: Path) -> list[Path]:
