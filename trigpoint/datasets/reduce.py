@@ -17,7 +17,7 @@ from trigpoint.datasets.engine import connect
 from trigpoint.datasets.scan import MAX_CELLS, Cell, Scan, TooManyCells
 from trigpoint.datasets.settings import Quantiles, TableSettings
 from trigpoint.datasets.source import TableSource
-from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
+from trigpoint.datasets.table import DroppedRows, Entries, RowCounts, RowStratum, Table
 from trigpoint.datasets.values import absences, as_number, folded, outcome
 
 _IDENTIFIERS = ("id", "cluster")
@@ -89,6 +89,7 @@ class _Reading:
         )
         self.warnings: list[CheckWarning] = []
         self.dropped: dict[str, int] = {}
+        self.dropped_rows: list[DroppedRows] = []
         self.edges: dict[str, tuple[float, ...]] = {}
 
     def table(self) -> Table:
@@ -116,7 +117,16 @@ class _Reading:
         entries.sort()
         used = len(entries.stratum) if entries.count is None else int(entries.count.sum())
         rows = RowCounts(used, self.scan.filtered, self.dropped)
-        return Table(self.settings.sensitive, classes, tuple(strata), entries, rows, self.edges, tuple(self.warnings))
+        return Table(
+            self.settings.sensitive,
+            classes,
+            tuple(strata),
+            entries,
+            rows,
+            self.edges,
+            tuple(self.warnings),
+            tuple(self.dropped_rows),
+        )
 
     def _cells(self) -> list[Cell]:
         try:
@@ -211,7 +221,7 @@ class _Reading:
 
     def _drop_incomplete(self) -> None:
         entries = self.entries
-        for key in ("id", "cluster", "prediction", "score", "weight"):
+        for key in ("prediction", "score", "id", "cluster", "weight"):
             if key not in self.columns:
                 continue
             if key == "id":
@@ -239,6 +249,9 @@ class _Reading:
         if absent.all():
             raise InputError(f"no row of {self.name} has a {key}, so nothing is left to measure. Check the column.")
         self.dropped[key] = count
+        counts = None if self.entries.count is None else self.entries.count[absent]
+        sizes = np.bincount(self.entries.stratum[absent], counts)
+        self.dropped_rows += [DroppedRows(self.keys[at], key, int(sizes[at])) for at in np.flatnonzero(sizes).tolist()]
         self.entries.take(~absent)
 
     def _check_weights(self) -> None:

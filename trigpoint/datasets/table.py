@@ -82,6 +82,14 @@ class RowCounts:
     dropped: Mapping[str, int]
 
 
+class DroppedRows(NamedTuple):
+    """The rows of one stratum that were left out, since the column that the plan's `key` names had no value."""
+
+    stratum: RowStratum
+    key: str
+    rows: int
+
+
 @dataclass(frozen=True)
 class Table:
     """`edges` has the edges of the bins of each numeric attribute."""
@@ -93,6 +101,7 @@ class Table:
     rows: RowCounts
     edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     warnings: tuple[CheckWarning, ...] = ()
+    dropped: tuple[DroppedRows, ...] = ()
 
     def cells(self, amounts: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         """The rows, or the sum of `amounts`, for each stratum and decision. With no decisions there is one column."""

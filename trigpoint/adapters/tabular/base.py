@@ -14,6 +14,7 @@ from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import definitions
 from trigpoint.adapters.tabular.counting import CountedTable, count
+from trigpoint.adapters.tabular.coverage import table_coverage
 from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.extras import check_extras, extra_pins, measure_extras
@@ -119,4 +120,6 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
 
     def _count(self, prepared: PreparedTable, context: Context) -> CountedTable:
         disparities = self.disparities(prepared.settings, prepared.table.classes.positive_is_favourable)
-        return count(prepared, disparities, context)
+        counted = count(prepared, disparities, context)
+        coverage = table_coverage(prepared.settings, prepared.table, disparities)
+        return replace(counted, measured=replace(counted.measured, coverage=coverage))
