@@ -1,0 +1,1 @@
+"""Simulated models and windows, shared by the benchmarks of the gate."""

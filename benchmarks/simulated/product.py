@@ -1,0 +1,110 @@
+"""Puts a plan and a CSV file through the product's own plan reader, table reader, counting, diff and gate.
+
+No worker runs, since a worker only confirms the counts, and a list stands in for the registry. This module holds every
+import of the product, and all that differs in release 0.1.0.
+"""
+
+import json
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from trigpoint.adapters.fairlearn.adapter import ADAPTER
+from trigpoint.adapters.interface import Context
+from trigpoint.core.decision import EXIT_CODES, Gate
+from trigpoint.core.errors import InputError
+from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.record import EarlierCheck, Model, Record, Trigger
+from trigpoint.flows.checks import _result, outcomes_in, pin_check
+from trigpoint.plans.reader import parse_plan
+
+if find_spec("trigpoint.core.gate"):  # release 0.1.0
+    from trigpoint.core.gate import assess
+else:
+    from trigpoint.gate.rules import assess
+
+__all__ = ["InputError", "Window", "knows", "run"]
+DATA = "outputs.csv"
+
+
+@dataclass(frozen=True)
+class Window:
+    """A judged record, with what a registry would keep beside it."""
+
+    record: Record
+    outcomes: Mapping[str, Outcomes]
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.record.gate.decision]
+
+    @property
+    def causes(self) -> list[str]:
+        """What holds the release back."""
+        gate = self.record.gate
+        causes = [f"rule: {rule.verdict}" for rule in gate.rules if EXIT_CODES[rule.raised or "pass"]]
+        causes += [notice.code for notice in gate.notices if EXIT_CODES[notice.raised or "pass"]]
+        if gate.failed:
+            causes.append("failed check")
+        return sorted(set(causes))
+
+    @property
+    def messages(self) -> list[str]:
+        """The gate's own words for all that it raised or left undecided."""
+        gate = self.record.gate
+        findings = [finding for rule in gate.rules for finding in rule.findings if finding.verdict != "pass"]
+        return [each.message for each in (*findings, *gate.notices)]
+
+
+def knows(key: str) -> bool:
+    """Whether a check of the installed release takes this plan key."""
+    return key in ADAPTER.settings.model_fields
+
+
+def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> Window:
+    """Judge a window of a plan with one check. The first of `history` is the baseline. A refusal raises InputError."""
+    baseline = history[0].record if history else None
+    label = f"window-{len(history)}"
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / DATA).write_text(csv)
+        parsed = parse_plan("plan.yaml", json.dumps(plan).encode(), folder, window=label, revision=revision).plan
+        [(name, settings)] = parsed.checks.items()
+        before = baseline.checks.get(name) if baseline else None
+        job = pin_check(settings, Context(name, folder, before, rules=parsed.policy, as_baseline=not history))
+        result = _result(job, ADAPTER.preview(settings, job.prepared.payload, job.context), status="ok")
+    record = Record(
+        id=uuid.uuid4().hex,
+        model=Model(id=parsed.model.id, revision=revision),
+        window=label,
+        **dict.fromkeys(["started_at", "created_at", "trigpoint"], ""),
+        trigger=Trigger(actor=""),
+        as_baseline=not history,
+        tools={},
+        checks={name: result.check},
+        measurements=result.measurements,
+        policy=parsed.policy,
+        statistics=parsed.statistics,
+        gate=Gate(decision="incomplete"),
+    )
+    outcomes = outcomes_in(record.checks, result.contents)
+    judged = assess(
+        record,
+        baseline=baseline,
+        outcomes=outcomes,
+        baseline_outcomes=history[0].outcomes if history else {},
+        earlier=[check for window in history for check in earlier_checks(window.record)],
+    )
+    return Window(judged, outcomes)
+
+
+def earlier_checks(record: Record) -> list[EarlierCheck]:
+    """What a registry tells the gate of an earlier record."""
+    run = {"record": record.id, "window": record.window, "revision": record.model.revision, "candidate": False}
+    return [
+        EarlierCheck(**run, check=name, **{key: value for key, value in check if key in EarlierCheck.model_fields})
+        for name, check in record.checks.items()
+    ]
