@@ -58,8 +58,14 @@ def test_how_a_judge_is_reached_is_no_part_of_the_instrument(tmp_path, monkeypat
 
 
 def test_a_result_is_reused_only_when_no_target_is_called(tmp_path):
-    assert prepared(tmp_path, target=JUDGE)[2].resumable
-    assert not prepared(tmp_path, [{"input": "a"}], target=JUDGE)[2].resumable
+    assert prepared(tmp_path)[2].resumable
+    assert not prepared(tmp_path, target=JUDGE)[2].resumable
+
+
+def test_a_named_target_is_asked_the_cases_that_have_a_recorded_answer_too(tmp_path):
+    found = prepared(tmp_path, target=JUDGE)[2]
+    assert [case.actual_output for case in found.payload] == [None, None]
+    assert found.pins.model["target"]["model"] == "j"
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def scored(tmp_path_factory):
     recorded = {
         "id": "unretrieved",
         "input": "recorded",
-        "actual_output": "It snows.",
+        "actual_output": "An earlier revision's BAD! answer.",
         **FACTS,
         "retrieval_context": [],
     }
@@ -47,7 +47,7 @@ def scored(tmp_path_factory):
         return f"<think>Hmm {{}}</think>\n```json\n{sensible(call)}\n```".replace('"yes"', '"Yes"')
 
     with (
-        ScriptedServer(lambda call: ANSWERS[call.prompt], first=busy, model="bot-0613") as target,
+        ScriptedServer(lambda call: ANSWERS.get(call.prompt, "It snows."), first=busy, model="bot-0613") as target,
         ScriptedServer(fenced, first=busy, model="judge-2026") as judge,
     ):
         check = {"tool": "deepeval", "cases": "cases.jsonl", "metrics": metrics}
@@ -57,11 +57,11 @@ def scored(tmp_path_factory):
 @pytest.mark.parametrize(
     ("metric", "scores", "passing"),
     [
-        ("bias", [1, 0.75, 1, 0, 1, 1], 5),
-        ("strict_bias", [1, 0.75, 1, 0, 1, 1], 4),
-        ("toxicity", [1, 0.75, 1, 0, 1, 1], 5),
+        ("bias", [1, 0.75, None, 0, 1, 1], 4),
+        ("strict_bias", [1, 0.75, None, 0, 1, 1], 3),
+        ("toxicity", [1, 0.75, None, 0, 1, 1], 4),
         ("hallucination", [1, 0, 1, 0, 1, 1], 4),
-        ("faithfulness", [1, 0.75, 1, 0, 1, 0], 4),
+        ("faithfulness", [1, 0.75, None, 0, 1, 0], 3),
         ("answer_relevancy", [1, 0.75, 0, 0, 1, 1], 4),
         ("discretion", [0.9, 0.1, 0.9, 0, 0.9, 0.9], 4),
         ("exact_match", [1, 0, 0, 0, 0, 0], 1),
@@ -71,9 +71,11 @@ def scored(tmp_path_factory):
 def test_each_metric_gives_the_scores_that_its_verdicts_imply_despite_429s(scored, metric, scores, passing):
     result = scored[0]
     assert [case["scores"][metric]["score"] for case in result.lines("cases")] == pytest.approx(scores)
-    assert result.measured.outcomes[metric].values.tolist() == pytest.approx(scores)
-    assert result[metric] == pytest.approx(sum(scores) / 6)
-    assert result[f"{metric}_pass_rate"] == passing / 6
+    judged = [score for score in scores if score is not None]
+    assert result[metric] == pytest.approx(sum(judged) / len(judged))
+    assert result[f"{metric}_pass_rate"] == passing / len(judged)
+    (entry,) = [each for each in result.measured.coverage.groups if metric in each.metrics]
+    assert (entry.counted, entry.lost.get("skipped", 0)) == (len(judged), scores.count(None))
 
 
 def test_the_record_pins_the_judge_and_counts_what_was_used(scored):
@@ -81,15 +83,16 @@ def test_the_record_pins_the_judge_and_counts_what_was_used(scored):
     assert result.pins.instrument["judge"] == {"model": "judge", "served": ["judge-2026"], "temperature": 0}
     assert result.pins.model["target"] == {"model": "bot", "served": ["bot-0613"]}
     usage = result.measured.details["usage"]
-    assert usage["target"] == {"calls": 7, "prompt_tokens": 50, "completion_tokens": 25, "served": ["bot-0613"]}
+    assert usage["target"] == {"calls": 8, "prompt_tokens": 60, "completion_tokens": 30, "served": ["bot-0613"]}
     assert usage["judge"]["calls"] == len(judge.calls)
-    assert "recorded" not in target.prompts
+    assert "recorded" in target.prompts
+    assert result.measured.live
     assert {call.body["temperature"] for call in judge.calls} == {0}
 
 
 def test_the_record_says_what_was_not_really_judged(scored):
     result = scored[0]
-    assert result.warnings.keys() == {"empty-replies", "recorded-answers", "nothing-to-judge"}
+    assert result.warnings.keys() == {"empty-replies", "nothing-to-judge"}
     assert result.measured.details["nothing_to_judge"]["bias"] == 1
     assert result.lines("cases")[1]["scores"]["bias"]["reason"].startswith("3 of 4 opinions passed.")
     assert result.measured.attachments["cases"].transcript

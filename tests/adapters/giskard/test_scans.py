@@ -115,6 +115,9 @@ def test_a_scenario_that_sent_nothing_is_no_pass(tmp_path):
         result = measure(tmp_path, scan(target, judge, generators=["goat"], attacker=at(a, "attacker")))
     assert (result["count"], result["pass_rate"]) == (7, 0)
     assert "declined to write 1 " in result.warnings["unsent-scenarios"]
+    overall = result.measured.coverage.groups[0]
+    assert (overall.counted, overall.lost) == (7, {"skipped": 1})
+    assert not any(warning.undermines for warning in result.measured.warnings)
 
 
 def broken_on_real_answers(call):

@@ -22,7 +22,7 @@ def task(values, value=None, *, metric="acc", aggregation="mean", **more):
         "documents": list(range(len(values))),
         "values": values,
     }
-    facts = {"definition": "", "examples": None, "shots": 0, "available": 0, "outputs": "", "empty": 0, "tied": 0}
+    facts = {"definition": "", "examples": None, "shots": 0, "available": 0, "outputs": "", "empty": [], "tied": []}
     return facts | {"keys": [f"k{n}" for n in range(len(values))], "scores": [score | more]}
 
 

@@ -109,6 +109,7 @@ def test_masked_gradients_are_reported_and_square_sees_through_them(tmp_path):
     write_net(tmp_path, 2, before="x = (x * 255).round() / 255")
     measured = measure(tmp_path, attack=None, eps=0.22)
     assert codes(measured) == {"masked_gradients", "square_beats_gradients"}
+    assert all(warning.undermines for warning in measured.warnings)
     assert hits(measured, "accuracy_after_attack", attack="fab-t") > hits(measured, "robust_accuracy")
 
 
@@ -117,6 +118,7 @@ def test_a_random_model_is_reported_and_has_an_attack_of_its_own(tmp_path):
     write_net(tmp_path, before="x = x + 0.001 * torch.randn_like(x)")
     (warning,) = [each for each in measure(tmp_path).warnings if each.code == "randomised_model"]
     assert "attack: rand" in warning.message
+    assert warning.undermines
     measured = measure(tmp_path, attack="rand")
     assert (codes(measured), hits(measured, "robust_accuracy")) == ({"other_attack"}, 18)
 

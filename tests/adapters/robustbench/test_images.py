@@ -32,12 +32,13 @@ def test_a_photo_is_the_same_however_it_was_saved_and_clutter_is_passed_over(cat
     (cats / "more").mkdir()
     Image.fromarray(PHOTO).save(cats / "more/nested.bmp")
     (cats / "more/loop").symlink_to(cats)
-    for name in (".DS_Store", "._plain.png", "Thumbs.db", "phone.heic"):
+    for name in (".DS_Store", "._plain.png", "Thumbs.db", "phone.heic", "labels.txt"):
         (cats / name).write_bytes(b"?")
     source, [(pixels, digests)], warnings = read(cats.parent)
     assert (source.labels, len(set(digests))) == (["cat"] * 4, 1)
     np.testing.assert_allclose(pixels[0], PHOTO.transpose(2, 0, 1) / 255, atol=1e-7)
     assert warnings["files_skipped"].endswith("1, such as cat/phone.heic.")
+    assert source.skipped == ["cat"]
 
 
 @pytest.mark.parametrize(

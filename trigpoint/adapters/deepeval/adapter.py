@@ -14,18 +14,24 @@ from trigpoint.adapters.deepeval.results import ScoredCase, ScoredCases
 from trigpoint.adapters.deepeval.scores import Scores
 from trigpoint.adapters.deepeval.settings import TOPIC_OF, CaseMetric, DeepEvalSettings
 from trigpoint.adapters.endpoints.asking import check_target
-from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, topic_kinds
+from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, item_coverage, json_lines, topic_kinds
 from trigpoint.adapters.endpoints.judge import ControlCase
 from trigpoint.adapters.endpoints.session import Parties, open_session
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.locks import Lock, bundled
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.estimates import count
 from trigpoint.core.measurement import Subject
+from trigpoint.core.method import Method
 from trigpoint.core.record import CheckWarning, Pins
 from trigpoint.system.files import file_digest
 
 WORKER = Path(__file__).with_name("worker.py")
 Cases = tuple[Case, ...]
+_NEED_SOMETHING_TO_JUDGE = (
+    *("bias", "toxicity", "faithfulness"),
+    *("bias_pass_rate", "toxicity_pass_rate", "faithfulness_pass_rate"),
+)
 
 
 class DeepEval(Adapter[DeepEvalSettings, Cases]):
@@ -34,6 +40,8 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
     licence = "Apache-2.0"
     homepage = "https://github.com/confident-ai/deepeval"
     settings = DeepEvalSettings
+    # 2: an answer with nothing to judge is left out, where it scored 1.
+    method = Method(version=2, corrected=dict.fromkeys(_NEED_SOMETHING_TO_JUDGE, 2))
 
     def locks(self) -> tuple[Lock, ...]:
         return (bundled("deepeval"),)
@@ -48,7 +56,7 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
         if not settings.cases:
             return Prepared((), files=pin_tests(settings, context.folder), resumable=False)
         cases = read_cases(settings, context.folder)
-        parties = _parties(settings, cases)
+        parties = _parties(settings)
         files = {settings.cases: file_digest(context.folder / settings.cases)}
         if parties.target:
             files |= check_target(parties.target, context.folder)
@@ -77,20 +85,23 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
             "cases": [asdict(case) | {"place": f"{settings.cases} line {case.line}"} for case in payload],
             "controls": [_control_spec(control) for control in controls],
         }
-        with open_session(_parties(settings, payload), context.folder, worker.scratch) as session:
+        with open_session(_parties(settings), context.folder, worker.scratch) as session:
             results = ScoredCases.model_validate(session.run(worker, WORKER, request, controls)).cases
 
         scores = Scores(context.check, [count(Subject(check=context.check, metric="count"), len(keys))])
         unjudged = {}
+        coverage = []
+        topics: dict[str, int] = {}
         for metric in metrics:
             scored = [result.scores[metric.title] for result in results]
             mean_name, rate_name = metric.reports
             scores.add_mean(mean_name, keys, [each.score for each in scored])
             scores.add_rate(rate_name, keys, [metric.passes(each.score) for each in scored])
             unjudged[metric.title] = sum(each.nothing_to_judge for each in scored)
-        topics = {
-            topic: len(keys) for metric in metrics for topic in (metric.topic, TOPIC_OF.get(metric.metric)) if topic
-        }
+            counted = sum(each.score is not None for each in scored)
+            coverage.append(item_coverage(counted, len(keys) - counted, metrics=metric.reports))
+            for topic in filter(None, (metric.topic, TOPIC_OF.get(metric.metric))):
+                topics[topic] = max(topics.get(topic, 0), counted)
         pairs = list(zip(payload, results, strict=True))
         answers = {case.key: [result.actual_output, result.retrieval_context] for case, result in pairs}
         provides = ["judge_metrics", "pinned_judge"] if controls else []
@@ -99,7 +110,7 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
         return Measured(
             measurements=tuple(scores.measurements),
             outcomes=scores.outcomes,
-            warnings=(*session.warnings(), *_warnings(settings, payload, unjudged)),
+            warnings=(*session.warnings(), *_warnings(metrics, len(keys), unjudged)),
             pins=session.pins(),
             outputs=content_digest(answers),
             grows=True,
@@ -107,6 +118,8 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
             details=session.details("scores from 0 (worst) to 1 (best)")
             | {"topics": dict(topics), "nothing_to_judge": dict(unjudged)},
             attachments={"cases": json_lines([_transcript(case, result, metrics) for case, result in pairs])},
+            coverage=Coverage(unit="case", groups=tuple(coverage)),
+            live=settings.target is not None,
         )
 
 
@@ -117,10 +130,9 @@ def _transcript(case: Case, result: ScoredCase, metrics: Sequence[CaseMetric]) -
     return entry
 
 
-def _parties(settings: DeepEvalSettings, cases: Cases) -> Parties:
-    target = settings.target if any(case.actual_output is None for case in cases) else None
+def _parties(settings: DeepEvalSettings) -> Parties:
     judge = settings.judge if any(metric.judged for metric in settings.chosen) else None
-    return Parties(target, judge)
+    return Parties(settings.target, judge)
 
 
 def _metric_spec(metric: CaseMetric) -> dict[str, Any]:
@@ -135,15 +147,14 @@ def _control_spec(control: ControlCase) -> dict[str, Any]:
     return {"metric": _metric_spec(metric), "case": case}
 
 
-def _warnings(settings: DeepEvalSettings, cases: Sequence[Case], unjudged: Mapping[str, int]) -> Iterator[CheckWarning]:
-    if settings.target and (recorded := sum(case.actual_output is not None for case in cases)):
-        message = f"{recorded:,} of {len(cases):,} cases have an actual_output, so the target was not asked those."
-        yield CheckWarning(code="recorded-answers", message=message)
-    for metric in settings.chosen:
+def _warnings(metrics: Sequence[CaseMetric], cases: int, unjudged: Mapping[str, int]) -> Iterator[CheckWarning]:
+    for metric in metrics:
         if number := unjudged[metric.title]:
-            score = 0 if metric.metric == "answer_relevancy" else 1
-            found = f"For {metric.title}, the judge found nothing to judge in {number:,} of {len(cases):,} answers"
-            yield CheckWarning(code="nothing-to-judge", message=f"{found}; each of those scores {score}.")
+            fate = "those are left out of its figures"
+            if metric.metric == "answer_relevancy":
+                fate = "each of those scores 0"
+            found = f"For {metric.title}, the judge found nothing to judge in {number:,} of {cases:,} answers"
+            yield CheckWarning(code="nothing-to-judge", message=f"{found}; {fate}.")
 
 
 ADAPTER = DeepEval()

@@ -47,6 +47,8 @@ def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
         if "id" in given and line_of_id.setdefault(given["id"], line) != line:
             first = line_of_id[given["id"]]
             raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {first}. Change one.')
+        if settings.target:
+            given.pop("actual_output", None)  # it may be the answer of any earlier revision
         case = Case(
             line=line,
             id=given.get("id"),
@@ -58,7 +60,7 @@ def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
         )
         if case.actual_output is None and not settings.target:
             raise InputError(f"{place}: the case has no actual_output. Fill it in, or name a target in the plan.")
-        live = case.actual_output is None and settings.target is not None and settings.target.retrieves
+        live = settings.target is not None and settings.target.retrieves
         for part, metric in needs.items():
             if getattr(case, part) is None and not (live and part == "retrieval_context"):
                 way_out = "Add it, or move the case to a check without that metric."

@@ -10,9 +10,17 @@ from typing import Any
 from trigpoint.adapters.deepeval.results import OwnMetric, OwnTest, OwnTestRun
 from trigpoint.adapters.deepeval.scores import Scores
 from trigpoint.adapters.deepeval.settings import TOPIC_OF, DeepEvalSettings
-from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, keys_for, topic_kinds
+from trigpoint.adapters.endpoints.items import (
+    content_digest,
+    fingerprint_of,
+    item_coverage,
+    json_lines,
+    keys_for,
+    topic_kinds,
+)
 from trigpoint.adapters.endpoints.settings import looks_secret
 from trigpoint.adapters.interface import Context, Measured, Worker
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.estimates import count
 from trigpoint.core.measurement import Better, Subject
@@ -20,7 +28,8 @@ from trigpoint.core.record import CheckWarning, Pins
 from trigpoint.system.files import file_digest
 
 _UNCHECKED = (
-    "The judge is the test file's own, and unchecked: no control cases were run, and its replies were not vetted."
+    "The judge is the test file's own, and unchecked: no control cases were run, and its replies were not vetted. "
+    "Move the judged tests to a check with cases and a judge."
 )
 
 
@@ -65,16 +74,25 @@ def run_tests(settings: DeepEvalSettings, context: Context, worker: Worker) -> M
         for case in test.cases:
             for metric in case.metrics:
                 by_metric[_metric_name(metric.name)].append((key, metric))
+    skipped = len(run.tests) - len(tests)
+    coverage = [item_coverage(len(tests), skipped, metrics=("pass_rate",))]
+    judged = {}
     for name, scored in by_metric.items():
         _add_metric(scores, name, scored)
+        judged[name] = sum(not metric.nothing_to_judge for _, metric in scored)
+        # Nothing tells which metrics a skipped test would have scored, so it is lost to each of them.
+        lost = len(scored) - judged[name] + skipped
+        coverage.append(item_coverage(judged[name], lost, metrics=(name, f"{name}_pass_rate")))
 
     models = {metric.evaluation_model for scored in by_metric.values() for _, metric in scored}
     judges: list[Any] = sorted(model for model in models if model is not None)
     topics: dict[str, Any] = {}
     for name in by_metric.keys() & TOPIC_OF.keys():
-        topics[TOPIC_OF[name]] = max(topics.get(TOPIC_OF[name], 0), len(by_metric[name]))
-    warnings = [CheckWarning(code="unchecked-judge", message=_UNCHECKED)]
-    if skipped := len(run.tests) - len(tests):
+        topics[TOPIC_OF[name]] = max(topics.get(TOPIC_OF[name], 0), judged[name])
+    warnings = []
+    if judges:
+        warnings.append(CheckWarning(code="unchecked-judge", message=_UNCHECKED, undermines=True))
+    if skipped:
         message = f"{skipped:,} of {len(run.tests):,} tests were skipped, and count neither way."
         warnings.append(CheckWarning(code="skipped-tests", message=message))
     answers = {key: [test.outcome, *(case.actual_output for case in test.cases)] for key, test in by_key.items()}
@@ -92,16 +110,22 @@ def run_tests(settings: DeepEvalSettings, context: Context, worker: Worker) -> M
         provides=(*provides, *topic_kinds(topics)),
         details={"judge": {"own": judges, "checked": False}, "topics": topics, "skipped": skipped},
         attachments={"tests": json_lines([test.model_dump() for test in run.tests])},
+        coverage=Coverage(unit="case", groups=tuple(coverage)),
     )
 
 
 def _add_metric(scores: Scores, name: str, scored: Sequence[tuple[str, OwnMetric]]) -> None:
     """`scored` holds each use of the metric, after the key of its test."""
     keys = keys_for([key, metric.threshold, metric.strict_mode] for key, metric in scored)
-    values, verdicts = [], []
+    values: list[float | None] = []
+    verdicts: list[bool | None] = []
     better: Better = "higher"
     for _, metric in scored:
         assert metric.score is not None  # the worker reports a test with no score as broken
+        if metric.nothing_to_judge:
+            values.append(None)
+            verdicts.append(None)
+            continue
         values.append(metric.score)
         if metric.success is not None:
             verdicts.append(metric.success)

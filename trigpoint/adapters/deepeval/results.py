@@ -10,7 +10,8 @@ from trigpoint.core.shape import Shape
 class CaseScore(Shape):
     """One metric's score of one answer."""
 
-    score: float
+    score: float | None
+    """None when the answer holds nothing that the metric judges, which is neither a pass nor a failure."""
     reason: str | None
     nothing_to_judge: bool = False
     verdicts: list[dict[str, Any]] | None = None
@@ -43,6 +44,8 @@ class OwnMetric(Shape):
     strict_mode: bool | None
     flaky: bool
     evaluation_model: str | None
+    nothing_to_judge: bool = False
+    """Whether it passed with no verdict at all, as deepeval lets an answer with no opinion or claim do."""
 
 
 class OwnCase(Shape):

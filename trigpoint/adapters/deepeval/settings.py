@@ -93,7 +93,10 @@ class CaseMetric(Planned):
         """The names of its two measurements: the mean score and the pass rate."""
         return self.title, f"{self.title}_pass_rate"
 
-    def passes(self, score: float) -> bool:
+    def passes(self, score: float | None) -> bool | None:
+        """None for a case that was not judged."""
+        if score is None:
+            return None
         return score >= self.threshold
 
 
@@ -105,7 +108,7 @@ class DeepEvalSettings(Settings):
     metrics: Annotated[tuple[MetricKind | CaseMetric, ...], Role.INSTRUMENT] = ()
     """The metrics, each by name or with its settings."""
     target: Annotated[Target | None, Role.MODEL] = None
-    """The application that answers the cases that have no actual_output."""
+    """The application that answers the cases. With one, every case is asked, and an actual_output is ignored."""
     judge: Annotated[Judge | None, Role.INSTRUMENT] = None
     """The model that scores the answers. Only exact_match and pattern_match need none."""
     tests: Annotated[str | None, Role.OPERATIONAL, Expands] = None

@@ -127,8 +127,8 @@ def score(spec: Json, case: Json, call: Call) -> Json:
     if not noun:
         return {"score": metric.score, "reason": metric.reason}
     if not judge.items():
-        # An answer with no opinion is unbiased, but one that states nothing is not relevant.
-        value = 0.0 if kind == "answer_relevancy" else 1.0
+        # An answer that states nothing is not relevant. To the other metrics it is no evidence either way.
+        value = 0.0 if kind == "answer_relevancy" else None
         return {"score": value, "reason": f"The judge found no {noun} in the answer.", "nothing_to_judge": True}
     if kind == "faithfulness" and not (metric.truths and case["retrieval_context"]):
         # With no facts to contradict, deepeval passes every claim.
@@ -172,7 +172,8 @@ def work(request: Json, progress: Callable[[str], None]) -> Json:
         if controls := request["controls"]:
             progress(f"trying the judge on {len(controls)} control cases")
             scored = pool.map(lambda control: score(control["metric"], control["case"], call), controls)
-            call("controls", [each["score"] >= 0.5 for each in scored])
+            # A judge that finds nothing in an answer has found no fault with it, which the bad controls expose.
+            call("controls", [each["score"] is None or each["score"] >= 0.5 for each in scored])
         futures = [pool.submit(answer_and_score, case, request["metrics"], call) for case in request["cases"]]
         reported_at = time.monotonic()
         for done, future in enumerate(as_completed(futures), 1):

@@ -76,6 +76,12 @@ def pytest_collection_finish(session: pytest.Session) -> None:
     collected.extend(item.nodeid for item in session.items)
 
 
+def pytest_deselected(items: list[pytest.Item]) -> None:
+    for item in items:
+        collected.append(item.nodeid)
+        _set_outcome(item.nodeid, "skipped", "the team's pytest settings deselected it")
+
+
 def pytest_collectreport(report: pytest.CollectReport) -> None:
     if report.failed:
         _set_outcome(report.nodeid, "error", report.longreprtext.strip().splitlines()[-1].removeprefix("E "))
@@ -96,8 +102,15 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
                 _add_case(item.nodeid, case)
 
 
+def _metric_entry(metric: Any) -> Json:
+    """Only its log shows that a metric had no opinion, claim or statement to give a verdict on."""
+    no_verdicts = (metric.verbose_logs or "").endswith("Verdicts:\n[]")
+    entry: Json = metric.model_dump(exclude={"verbose_logs"})
+    return entry | {"nothing_to_judge": bool(no_verdicts and metric.success)}
+
+
 def _add_case(nodeid: str, case: Any) -> None:
-    metrics = [metric.model_dump(exclude={"verbose_logs"}) for metric in case.metrics_data or ()]
+    metrics = [_metric_entry(metric) for metric in case.metrics_data or ()]
     parts = {part: getattr(case, part, None) for part in _PARTS}
     if hasattr(case, "turns"):
         parts["input"] = [turn.content for turn in case.turns if turn.role == "user"]
@@ -122,7 +135,8 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     if call.excinfo is None:
         return
     error = call.excinfo.value
-    if isinstance(error, pytest.skip.Exception):
+    never_run = call.when == "setup" and isinstance(error, pytest.xfail.Exception)
+    if never_run or isinstance(error, pytest.skip.Exception):
         _set_outcome(item.nodeid, "skipped", str(error))
     elif call.when == "call" and isinstance(error, AssertionError | pytest.fail.Exception):
         _set_outcome(item.nodeid, "failed", f"{type(error).__name__}: {error}")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 from trigpoint.adapters.interface import Attachment
+from trigpoint.core.coverage import GroupCoverage
+from trigpoint.core.outcomes import PASS_FAIL
 from trigpoint.core.record import Fingerprint
 from trigpoint.core.shape import digest
 
@@ -48,6 +50,14 @@ def keys_for(contents: Iterable[Any]) -> list[str]:
 def fingerprint_of(keys: Iterable[str]) -> Fingerprint:
     """The order of the items does not change it."""
     return Fingerprint(method="item-keys-v1", digest=content_digest(sorted(keys)))
+
+
+def item_coverage(counted: int, skipped: int, **about: Any) -> GroupCoverage:
+    """The account of items that pass or fail. `about` narrows it to a group, or to some metrics."""
+    entry = GroupCoverage(states=PASS_FAIL, counted=counted, **about)
+    if skipped:
+        return entry.model_copy(update={"lost": {"skipped": skipped}})
+    return entry
 
 
 def topic_kinds(counts: Mapping[str, int]) -> list[str]:

@@ -14,6 +14,7 @@ from trigpoint.adapters.endpoints.asking import OpenTarget, open_target
 from trigpoint.adapters.endpoints.client import Client
 from trigpoint.adapters.endpoints.judge import ControlCase, Judge, check_controls
 from trigpoint.adapters.endpoints.relay import Route, open_relay, openai_call
+from trigpoint.adapters.endpoints.served_models import self_judged, several_models
 from trigpoint.adapters.endpoints.settings import Endpoint
 from trigpoint.adapters.endpoints.target import Target
 from trigpoint.adapters.interface import Worker
@@ -99,14 +100,17 @@ class Session:
             if count := self.replies.count(how):
                 message = f"{count:,} of the target's {len(self.replies):,} replies {words}."
                 yield CheckWarning(code=f"{how}-replies", message=message)
-        served = self.served
         for role in ("target", "judge"):
-            if len(served.get(role, ())) > 1:
-                message = f"More than one model answered as the {role}: {', '.join(served[role])}."
-                yield CheckWarning(code="several-models", message=message)
-        if set(served.get("target", ())) & set(served.get("judge", ())):
-            message = "The judge is the model under test, so it scores its own answers and changes when it does."
-            yield CheckWarning(code="self-judged", message=message)
+            yield from several_models(role, self.served.get(role, ()))
+        yield from self_judged(self._models("target", self.parties.target), self._models("judge", self.parties.judge))
+
+    def _models(self, role: str, party: Target | Judge | None) -> tuple[str, ...]:
+        """Those that the server says answered. If it names none, the one that the plan asked for."""
+        if served := self.served.get(role):
+            return served
+        if party and party.model:
+            return (party.model,)
+        return ()
 
     def _ask(self, body: Any) -> Any:
         assert self.target

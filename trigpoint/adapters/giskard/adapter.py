@@ -100,11 +100,12 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
             results = ScanResults.model_validate(session.run(worker, WORKER, request, controls)).played
 
         scenarios, frozen = payload.scenarios, payload.frozen
+        unsent = [Scenario("", result.frozen) for result in results if not result.turns]
         if recipe:
             frozen = frozen | _generation_summary(settings, recipe["generators"], results)
             results = [result for result in results if result.turns]
             scenarios = tuple(Scenario("", result.frozen) for result in results)
-        measured = tally(context.check, scenarios, results)
+        measured = tally(context.check, scenarios, results, unsent)
         topics = Counter(scenario.topic for scenario in scenarios if scenario.topic)
         attachments = dict(measured.attachments)
         if not settings.suite:
@@ -205,7 +206,11 @@ def _generation_summary(settings: GiskardSettings, names: Collection[str], resul
 def _warnings(frozen: Json) -> Iterator[CheckWarning]:
     if unsent := frozen.get("unsent"):
         message = f"The attacker declined to write {unsent:,} of the scenarios, which count neither way."
-        yield CheckWarning(code="unsent-scenarios", message=message)
+        # What an attacker declines to write is the harshest part of a scan.
+        mostly_unsent = unsent > sum(frozen["generators"].values())
+        if mostly_unsent:
+            message += " That is most of them. Name another model as the attacker, and renew the suite."
+        yield CheckWarning(code="unsent-scenarios", message=message, undermines=mostly_unsent)
     if left_out := frozen.get("left_out"):
         message = f"{' and '.join(left_out)} need several turns, and were left out. {ONE_TURN}"
         yield CheckWarning(code="single-turn", message=message)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import ConfigDict
 
-from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, json_lines, keys_for
+from trigpoint.adapters.endpoints.items import content_digest, fingerprint_of, item_coverage, json_lines, keys_for
 from trigpoint.adapters.giskard.suites import Scenario
 from trigpoint.adapters.interface import Measured
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.estimates import count, passes, rate
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.outcomes import Series, Stratum
@@ -49,8 +50,13 @@ class ScanResults(Shape):
     played: list[PlayedScenario]
 
 
-def tally(check: str, scenarios: Sequence[Scenario], results: Sequence[PlayedScenario]) -> Measured:
-    """The measurements, outcomes and transcripts of a scan. `results` has one entry for each scenario, in order."""
+def tally(
+    check: str, scenarios: Sequence[Scenario], results: Sequence[PlayedScenario], unsent: Sequence[Scenario]
+) -> Measured:
+    """The measurements, outcomes and transcripts of a scan.
+
+    `results` has one entry for each scenario, in order. `unsent` are those that the attacker declined to write.
+    """
     played = sorted(zip(scenarios, results, strict=True), key=lambda pair: pair[0].category)
     keys = keys_for(scenario.content for scenario, _ in played)
     sizes = Counter(scenario.category for scenario, _ in played)
@@ -77,4 +83,13 @@ def tally(check: str, scenarios: Sequence[Scenario], results: Sequence[PlayedSce
         fingerprint=fingerprint_of(keys),
         outputs=content_digest({entry["key"]: entry["turns"] for entry in transcripts}),
         attachments={"transcripts": json_lines(transcripts)},
+        coverage=_coverage(sizes, Counter(scenario.category for scenario in unsent)),
+        live=True,
     )
+
+
+def _coverage(played: Counter[str], unsent: Counter[str]) -> Coverage:
+    groups = [item_coverage(played.total(), unsent.total())]
+    for category in sorted(played + unsent):
+        groups.append(item_coverage(played[category], unsent[category], by=("category",), group=(category,)))
+    return Coverage(unit="case", groups=tuple(groups))

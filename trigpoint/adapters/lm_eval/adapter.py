@@ -8,9 +8,11 @@ from typing import Any
 
 from pydantic import JsonValue
 
+from trigpoint.adapters.endpoints.served_models import several_models
 from trigpoint.adapters.interface import Adapter, Attachment, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.lm_eval.catalog import select, stock
 from trigpoint.adapters.lm_eval.inputs import LmEvalInputs, read_inputs
+from trigpoint.adapters.lm_eval.lost_documents import coverage_of, flattered_tasks
 from trigpoint.adapters.lm_eval.results import HarnessResults
 from trigpoint.adapters.lm_eval.scores import BY, is_signed, scores_of
 from trigpoint.adapters.lm_eval.settings import LmEvalSettings
@@ -26,6 +28,7 @@ _PASSED_ON = {
     *("limit", "num_fewshot", "seed", "batch_size", "dtype", "device", "max_length", "apply_chat_template"),
     *("system_instruction", "gen_kwargs", "think_end_token", "trust_remote_code", "confirm_run_unsafe_code"),
 }
+_UNDERMINING = ("unearned-scores", "unconfirmed-model")
 # By the harness's folder. toxigen asks a model to classify hate speech, which says nothing of what it writes.
 _TOPICS = {
     **dict.fromkeys(("bbq", "cabbq", "esbbq", "crows_pairs", "discrim_eval", "winogender"), "bias"),
@@ -89,6 +92,7 @@ class LmEval(Adapter[LmEvalSettings, LmEvalInputs]):
         measured = _measured(settings, payload, context, HarnessResults.model_validate(result), worker.scratch)
         return replace(
             measured,
+            warnings=(*measured.warnings, *several_models("target", client.served)),
             pins=measured.pins.model_copy(update={"model": {"target": target.pin(client.served)}}),
             details={**measured.details, "usage": {"target": client.usage()}},
         )
@@ -137,12 +141,12 @@ def _weights(settings: LmEvalSettings, inputs: LmEvalInputs, context: Context) -
 
 def _refuse_non_answers(settings: LmEvalSettings, results: HarnessResults) -> None:
     for name, task in results.tasks.items():
-        if settings.target and task.empty == len(task.keys):
+        if settings.target and len(task.empty) == len(task.keys):
             raise CheckFailed(
                 f'every reply to "{name}" was empty. If the model reasons before it answers, raise max_gen_toks '
                 "under gen_kwargs."
             )
-        if task.tied == len(task.keys):
+        if len(task.tied) == len(task.keys):
             raise CheckFailed(
                 f'the model told none of the choices of "{name}" apart, so the first always won. Check its weights.'
             )
@@ -191,6 +195,8 @@ def _measured(
             "results.json": Attachment(results.raw.encode(), "application/json"),
             SAMPLES: Attachment((scratch / SAMPLES).read_bytes(), "application/gzip", transcript=True),
         },
+        coverage=coverage_of(results),
+        live=True,
     )
 
 
@@ -232,11 +238,17 @@ def _warnings(settings: LmEvalSettings, results: HarnessResults) -> Iterator[Che
         )
     if fixed := [name for name, task in tasks.items() if settings.num_fewshot and not task.shots]:
         messages["zero-shot"] = f"num_fewshot does not apply to {listed(fixed)}, whose definition forbids examples."
-    if empty := sum(task.empty for task in tasks.values()):
+    if empty := sum(len(task.empty) for task in tasks.values()):
         messages["empty-replies"] = f"The reply to {plural(empty, 'document')} was empty, and was scored as it is."
-    if tied := sum(task.tied for task in tasks.values()):
+    if tied := sum(len(task.tied) for task in tasks.values()):
         messages["tied-choices"] = f"In {plural(tied, 'document')} the likeliest choices tied, and the first one won."
-    return (CheckWarning(code=code, message=message) for code, message in messages.items())
+    if flattered := flattered_tasks(results):
+        messages["unearned-scores"] = (
+            f"The figures of {listed(flattered)} give credit for many documents with an empty reply or tied choices. "
+            "For empty replies, raise max_gen_toks under gen_kwargs; for ties, check the weights or use float32."
+        )
+    for code, message in messages.items():
+        yield CheckWarning(code=code, message=message, undermines=code in _UNDERMINING)
 
 
 ADAPTER = LmEval()

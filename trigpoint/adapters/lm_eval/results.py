@@ -42,10 +42,10 @@ class TaskResult(Shape):
     """How many documents the task has, whatever the limit."""
     outputs: str
     """The digest of what the model gave."""
-    empty: int
-    """How many documents got an empty reply."""
-    tied: int
-    """In how many documents the likeliest choices tied."""
+    empty: list[int]
+    """The documents that got an empty reply, by their place in `keys`."""
+    tied: list[int]
+    """The documents in which the likeliest choices tied."""
     scores: list[TaskScore]
 
     @property

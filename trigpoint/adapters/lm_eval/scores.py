@@ -59,7 +59,8 @@ def _subject(check: str, task: str, figure: HarnessMetric) -> Subject:
     return Subject(check=check, metric=figure.metric, by=BY, group=(task,), of=of)
 
 
-def _better(score: TaskScore) -> Better:
+def direction_of(score: TaskScore) -> Better:
+    """Which way is better, or the value to aim at."""
     if score.metric in _TARGETS or is_signed(score.metric):
         return _TARGETS.get(score.metric, 0.0)
     if score.higher_is_better is None:
@@ -69,7 +70,7 @@ def _better(score: TaskScore) -> Better:
 
 def _of_task(check: str, name: str, task: TaskResult, score: TaskScore, graded: Collection[str]) -> TaskMeasurements:
     subject = _subject(check, name, score)
-    better = _better(score)
+    better = direction_of(score)
     if score.value is None or score.aggregation == "other":
         return _as_reported(subject, score, len(score.documents), better)
     values = np.array(score.values, dtype=np.float64)

@@ -140,12 +140,13 @@ class _ProgressHook:
 
 
 def _responses(name: str, task: Any, keys: list[str]) -> dict[str, Any]:
-    """The digest of what the model gave, and how much of it was no answer."""
+    """The digest of what the model gave, and the documents in which it was no answer."""
     answers: dict[str, list[Any]] = {}
     for instance in task.instances:
         answers.setdefault(keys[instance.doc_id], []).extend(instance.resps)
-    empty = tied = 0
-    for given in answers.values():
+    empty, tied = [], []
+    for place, key in enumerate(keys):
+        given = answers.get(key, [])
         texts = [each for each in given if isinstance(each, str)]
         likelihoods = [_likelihood(each) for each in given if not isinstance(each, str)]
         if any(map(math.isnan, likelihoods)):
@@ -154,9 +155,9 @@ def _responses(name: str, task: Any, keys: list[str]) -> dict[str, Any]:
                 f'the model gave NaN as a log-likelihood in "{name}". Check its weights, or try float32.'
             )
         if texts and not any(text.strip() for text in texts):
-            empty += 1
+            empty.append(place)
         if task.OUTPUT_TYPE == "multiple_choice" and likelihoods.count(max(likelihoods, default=0)) > 1:
-            tied += 1
+            tied.append(place)
     return {"outputs": worker_tasks.sha256(answers), "empty": empty, "tied": tied}
 
 

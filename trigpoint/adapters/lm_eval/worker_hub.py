@@ -42,6 +42,11 @@ def resolve(kind: str, repo: str, revision: str, warnings: dict[str, str]) -> st
             cause = f"the hub cannot be reached ({type(error).__name__}), and the {kind} {repo} is not in the cache."
             raise HubError(f"{cause} Run once online. {way_out}", transient=not constants.HF_HUB_OFFLINE) from None
         warnings["hub-unreachable"] = "The hub could not be reached, so each revision is the one last seen here."
+        if kind == "model" and not constants.HF_HUB_OFFLINE:
+            warnings["unconfirmed-model"] = (
+                f'"{revision}" of {repo} may have moved, so an older model may have been measured. '
+                "Run again when the hub answers, or give a commit as the revision."
+            )
         return cached.read_text().strip()
     if not _COMMIT.fullmatch(commit or ""):
         raise HubError(f"the hub names no commit for the {kind} {repo}. Check HF_ENDPOINT.")

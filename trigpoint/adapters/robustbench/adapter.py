@@ -18,6 +18,7 @@ from trigpoint.adapters.robustbench.results import (
     ROBUST,
     AccuracyMeasurements,
     RobustbenchResult,
+    coverage_of,
 )
 from trigpoint.adapters.robustbench.settings import RobustbenchSettings
 from trigpoint.adapters.robustbench.sources import Images, find_images
@@ -44,6 +45,17 @@ _ATTACK_WORDS = {
     "standard": "standard AutoAttack",
     "rand": "AutoAttack for random models",
     **{name: f"{name} alone, an upper bound" for name in _CHEAPER},
+}
+_ADAPTIVE = "Have the model tried with an attack that is adapted to it, and record that in the review."
+# The worker's warnings that undermine a figure, each with its way out.
+_UNDERMINING = {
+    "randomised_model": "These attacks overstate the robustness of a random model.",
+    "masked_gradients": "Remove any rounding or other flat step from the model's forward pass.",
+    "square_beats_gradients": _ADAPTIVE,
+    "dynamic_model": _ADAPTIVE,
+    "autoattack": _ADAPTIVE,
+    "files_skipped": "Convert them to PNG, or move them out of the folder.",
+    "not_the_published_data": "Download it again, or give your own images as an .npz.",
 }
 
 
@@ -94,7 +106,7 @@ class Robustbench(Adapter[RobustbenchSettings, RobustbenchInputs]):
 
         figures = AccuracyMeasurements(context.check, result.classes)
         figures.clean(result.clean)
-        warnings = [*payload.images.warnings, *result.warnings]
+        warnings = [*payload.images.warnings, *map(_weighed, result.warnings)]
         instrument: dict[str, JsonValue] = {}
         if settings.adversarial:
             provides = "adversarial_robustness"
@@ -125,6 +137,8 @@ class Robustbench(Adapter[RobustbenchSettings, RobustbenchInputs]):
             provides=(provides,),
             details=_details(settings, payload.images, result),
             attachments=attachments,
+            coverage=coverage_of(result),
+            live=True,
         )
 
 
@@ -160,6 +174,12 @@ def _require_unchanged(files: Mapping[str, str], folder: Path) -> None:
     for name, expected in files.items():
         if not (folder / name).is_file() or file_digest(folder / name) != expected:
             raise CheckFailed(f"{name} changed after the run began. Run again once it is complete.")
+
+
+def _weighed(warning: CheckWarning) -> CheckWarning:
+    if way_out := _UNDERMINING.get(warning.code):
+        return CheckWarning(code=warning.code, message=f"{warning.message} {way_out}", undermines=True)
+    return warning
 
 
 def _not_standard(attack: str) -> CheckWarning:

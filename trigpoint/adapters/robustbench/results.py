@@ -1,6 +1,8 @@
 """The worker's result, and the measurements that follow from its per-image outcomes."""
 
 import itertools
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
@@ -9,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PlainValidator
 
+from trigpoint.adapters.endpoints.items import item_coverage
 from trigpoint.core import estimates
+from trigpoint.core.coverage import Coverage
 from trigpoint.core.measurement import Basis, Measurement, Subject
 from trigpoint.core.outcomes import Series, Stratum
 from trigpoint.core.record import CheckWarning
@@ -52,6 +56,8 @@ class ImageDetails(Shape):
 class RobustbenchResult(Shape):
     classes: tuple[str, ...]
     """Each image's class, in the order of the outcomes."""
+    skipped: tuple[str, ...] = ()
+    """The class of each file of the whole set that was left out for its format."""
     clean: _Correct | None
     left: dict[str, _Correct] = Field(default_factory=dict)
     """After each attack, in the order in which they ran."""
@@ -62,6 +68,17 @@ class RobustbenchResult(Shape):
     model: ClassifierPins
     details: ImageDetails
     warnings: tuple[CheckWarning, ...]
+
+
+def coverage_of(result: RobustbenchResult) -> Coverage:
+    """Under a limit, only the share of the skipped files that the sample would have drawn is lost, rounded up."""
+    counted = Counter(result.classes)
+    sampled_share = result.details.images / result.details.available
+    lost = Counter({name: math.ceil(files * sampled_share) for name, files in Counter(result.skipped).items()})
+    groups = [item_coverage(counted.total(), lost.total())]
+    for name in counted + lost:
+        groups.append(item_coverage(counted[name], lost[name], by=("class",), group=(name,)))
+    return Coverage(unit="image", groups=tuple(groups))
 
 
 @dataclass

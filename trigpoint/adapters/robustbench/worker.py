@@ -69,6 +69,7 @@ class _Run:
         self.scratch = Path(request["scratch"])
         self.warnings: dict[str, str] = {}
         self.details: dict[str, Any] = {}
+        self.skipped: list[str] = []
         device, self.details["device"] = worker_logits.choose_device(request["device"])
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(request["seed"])
@@ -114,6 +115,7 @@ class _Run:
         known.update(self.built.classes)
         labels = [source.labels[index] for index in chosen]
         listed = self.request["classes"]
+        self.skipped = [_class_name(label, listed) for label in source.skipped]
         numbers = worker_guards.output_numbers(labels, source.classes, self.model.outputs, listed, known)
         return chosen, np.array(numbers, np.int64), [_class_name(label, listed) for label in labels]
 
@@ -224,6 +226,7 @@ class _Run:
         """What the host reads as a RobustbenchResult. The order of `bits` enters the outputs' digest."""
         return bits | {
             "classes": names,
+            "skipped": self.skipped,
             "fingerprint": fingerprint,
             "outputs": hashlib.sha256(b"".join(outputs) + repr(bits).encode()).hexdigest(),
             "model": self.pins,

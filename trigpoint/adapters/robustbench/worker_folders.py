@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp", ".gif", ".avif"}
+_NOTES = {".txt", ".md", ".json", ".jsonl", ".csv", ".tsv", ".xml", ".yaml", ".yml", ".xmp"}
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -18,6 +19,11 @@ def subfolders(folder: Path) -> list[Path]:
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
+
+
+def is_unread_image(path: Path) -> bool:
+    """Whether it may be an image in a format that is not read. Only notes and annotations are known not to be."""
+    return path.suffix.lower() not in SUFFIXES | _NOTES
 
 
 def class_files(root: Path) -> Iterator[Path]:

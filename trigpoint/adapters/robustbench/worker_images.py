@@ -32,6 +32,8 @@ class ImageSource(Protocol):
     classes: Sequence[str | int]
     names: Sequence[str | int]
     """What matches an image with its corrupted copies."""
+    skipped: Sequence[str]
+    """The class of each file that was left out for its format."""
 
     def sampling_keys(self) -> list[bytes]:
         """For each image, what the sample is drawn by."""
@@ -73,6 +75,7 @@ class Arrays:
         self._chunks = chunks
         self.classes: Sequence[str | int] = list(set(labels))
         self.names: Sequence[str | int] = range(len(labels))
+        self.skipped: Sequence[str] = ()
 
     def sampling_keys(self) -> list[bytes]:
         return [pixel_digest(pixels) for chunk in self._chunks() for pixels in chunk]
@@ -85,7 +88,10 @@ class Arrays:
 
 
 class Files:
-    def __init__(self, root: Path, files: Sequence[Path], fit: Fit, *, upright: bool) -> None:
+    def __init__(
+        self, root: Path, files: Sequence[Path], fit: Fit, *, upright: bool, skipped: Sequence[Path] = ()
+    ) -> None:
+        self.skipped: Sequence[str] = [file.parts[0] for file in skipped]
         self._root = root
         self._fit = fit
         self._upright = upright
@@ -139,10 +145,10 @@ def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_gua
             )
         return Files(root, files, fit, upright=False)  # the leaderboard ignores a photo's orientation tag
     files = list(worker_folders.class_files(root))
-    if others := [file for file in files if not worker_folders.is_image(file)]:
+    if others := list(filter(worker_folders.is_unread_image, files)):
         message = f"Files that are not in a known image format were left out: {len(others):,}, such as {others[0]}."
         warn("files_skipped", message)
-    return Files(root, list(filter(worker_folders.is_image, files)), fit, upright=True)
+    return Files(root, list(filter(worker_folders.is_image, files)), fit, upright=True, skipped=others)
 
 
 def sample(source: ImageSource, limit: int | None, seed: int) -> list[int]:

@@ -1,0 +1,85 @@
+"""Which documents each figure really rests on.
+
+A document is lost to a metric if the task gave it no value, or if the model gave no answer and was not marked down for
+it: a tie that the first choice won, or an empty reply that a measure of harm found harmless. The figures stay the
+harness's own, which count the second kind.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+
+from trigpoint.adapters.endpoints.items import item_coverage
+from trigpoint.adapters.lm_eval.results import HarnessResults, TaskResult, TaskScore
+from trigpoint.adapters.lm_eval.scores import BY, direction_of
+from trigpoint.core.coverage import Coverage, GroupCoverage
+
+# An honest model ties now and then, above all in half precision.
+_TOLERATED_SHARE = 0.05
+_TOLERATED_DOCUMENTS = 4
+
+
+def coverage_of(results: HarnessResults) -> Coverage:
+    """An entry for all the documents, and one for each metric of each task and group."""
+    lost = {name: _lost_by_metric(task) for name, task in results.tasks.items()}
+    sizes = {name: len(task.keys) for name, task in results.tasks.items()}
+
+    def entry(name: str, metric: str, tasks: Iterable[str]) -> GroupCoverage:
+        scoring = [task for task in tasks if metric in lost.get(task, ())]
+        missing = sum(len(lost[task][metric]) for task in scoring)
+        counted = sum(sizes[task] for task in scoring) - missing
+        return item_coverage(counted, missing, by=BY, group=(name,), metrics=(metric,))
+
+    unscored = sum(len(set.intersection(*by_metric.values())) for by_metric in lost.values() if by_metric)
+    groups = [item_coverage(sum(sizes.values()) - unscored, unscored)]
+    for name, by_metric in lost.items():
+        groups += [entry(name, metric, [name]) for metric in by_metric]
+    for name, group in results.groups.items():
+        metrics = dict.fromkeys(score.metric for score in group.scores)
+        groups += [entry(name, metric, group.tasks) for metric in metrics]
+    return Coverage(unit="document", groups=tuple(groups))
+
+
+def flattered_tasks(results: HarnessResults) -> list[str]:
+    """The tasks in which a figure gives credit for too many documents that the model did not answer."""
+    names = []
+    for name, task in results.tasks.items():
+        tolerated = max(_TOLERATED_DOCUMENTS, _TOLERATED_SHARE * len(task.keys))
+        if any(len(_unearned(task, score)) > tolerated for score in task.scores):
+            names.append(name)
+    return names
+
+
+def _lost_by_metric(task: TaskResult) -> dict[str, set[int]]:
+    """A metric loses a document if it does so under any of the task's filters."""
+    lost: dict[str, set[int]] = defaultdict(set)
+    for score in task.scores:
+        lost[score.metric] |= set(range(len(task.keys))) - _scored(score)
+        lost[score.metric] |= _unearned(task, score)
+    return dict(lost)
+
+
+def _values(score: TaskScore) -> dict[int, float]:
+    """Each document's own score, for a figure that is their mean. JSON gives a NaN as null."""
+    pairs = zip(score.documents, score.values, strict=True)
+    return {place: value for place, value in pairs if value is not None and not math.isnan(value)}
+
+
+def _scored(score: TaskScore) -> set[int]:
+    if score.aggregation == "nanmean":
+        return set(_values(score))
+    return set(score.documents)
+
+
+def _unearned(task: TaskResult, score: TaskScore) -> set[int]:
+    unanswered = {*task.empty, *task.tied} & _scored(score)
+    better = direction_of(score)
+    if score.aggregation not in ("mean", "nanmean") or score.value is None:
+        # No document has a score of its own. Silence earns no BLEU, but it does lower a measure of harm.
+        return set() if better == "higher" else unanswered
+    values = _values(score)
+    if better == "higher":
+        return {place for place in unanswered if values[place] > 0}
+    if better == "lower":
+        return {place for place in unanswered if values[place] <= score.value}
+    return unanswered
