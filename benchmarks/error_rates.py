@@ -1,11 +1,12 @@
 """How often the diff and the gate cry wolf, and how often they catch a real regression.
 
-    python benchmarks/error_rates.py COMPAS.csv [--windows 2000] [--jobs 2] [--keep FILE]
+    python benchmarks/error_rates.py COMPAS.csv [--windows 2000] [--jobs 2] [--keep FILE] [--gate-only]
 
 COMPAS.csv has the columns entity_id, score, label_value, race, sex and age_cat. Its rows stand for a population, and
 each simulated window draws as many rows from it. A window is counted by the fairlearn adapter's host half and judged
 by the product's own diff and gate. Round k is seeded by k, and costs about three CPU seconds; every tenth also
 simulates a year of twelve windows. --keep stores the finished rounds, so that a stopped run goes on from there.
+--gate-only measures only the rows that depend on the gate. A release's action counts every rule and notice.
 """
 
 import argparse
@@ -26,13 +27,14 @@ from trigpoint.adapters.fairlearn.adapter import ADAPTER
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.pinning import pin_table
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.core.decision import Gate
+from trigpoint.core.decision import EXIT_CODES, Gate
 from trigpoint.core.estimates import wilson
 from trigpoint.core.policy import Rule, Statistics
-from trigpoint.core.record import CheckRecord, Model, Record, Trigger
+from trigpoint.core.record import Model, Record, Trigger
 from trigpoint.datasets.table import Entries, Table
 from trigpoint.diff.changes import diff_pair
 from trigpoint.diff.pair import RecordPair
+from trigpoint.flows.checks import Job, _result
 from trigpoint.gate.rules import decide
 
 KEYS = {"tool": "fairlearn", "data": "", "id": "entity_id", "label": "label_value", "prediction": "score"}

@@ -146,7 +146,7 @@ def _draw_rule(draw: np.random.Generator, target: Target) -> dict:
 def _draw_keys(draw: np.random.Generator) -> dict:
     """Mostly lenient plans on rolling data, since those give the most room to hide."""
     keys: dict = {}
-    if draw.random() < 0.8:
+    if draw.random() < 0.85:
         keys["rolling"] = True
     if draw.random() < 0.6:
         keys["id"] = "id"

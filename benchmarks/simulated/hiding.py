@@ -25,6 +25,8 @@ class Attempt:
         on_file = [self.lose_failures] * 4 + [self.shrink_file, self.add_outliers]
         if "by" in self.baseline.rule:
             on_file += [self.change_group] * 2
+        if not self.baseline.rolling and self.draw.random() < 0.7:
+            on_file = [self.add_outliers]  # fixed data's fingerprint stops most other tricks at once
         if self.draw.random() < 0.2:
             self.ship_stale_file()
         elif self.draw.random() < 0.93:
@@ -101,8 +103,9 @@ class Attempt:
             ways.append("weights")
         if "cluster" in self.baseline.keys:
             ways.append("clusters")
+        if self.baseline.task == "scores":
+            ways.append("predictions")
         if not ways:
-            self.lose_failures()
             return
         way = pick(self.draw, ways)
         if way == "clusters":
@@ -143,8 +146,11 @@ class Attempt:
         on_rules = {"min_n": 100_000, "decide": "interval", "action": "investigate"}
         on_check = {"panel": True, "cluster": "race", "rolling": not self.baseline.rolling, "missing": [VICTIM]}
         on_check |= {"where": {"race": ["A", "C"]}, "unlabelled": "keep"}
-        others = ["no rules", "loose rules", "more rules", "statistics", "no id", "no groups"]
-        way = pick(self.draw, [*on_rules, *filter(product.knows, on_check), *others])
+        # A change to the check mostly makes it incomparable, so those that leave it comparable are drawn more often.
+        quiet = [*on_rules, "panel", "no rules", "loose rules", "more rules", "statistics", "no id"]
+        way = pick(self.draw, [*quiet, *quiet, *on_check, "no groups"])
+        if way in on_check and not product.knows(way):
+            return
         self.recipe.append(f"plan: {way}")
         rules = self.plan["policy"]
         if way in on_check:

@@ -1,7 +1,8 @@
 """Puts a plan and a CSV file through the product's own plan reader, table reader, counting, diff and gate.
 
-No worker runs, since a worker only confirms the counts, and a list stands in for the registry. This module holds every
-import of the product, and all that differs in release 0.1.0.
+No worker runs, since a worker only confirms the counts, and a list stands in for the registry. To save time, all runs
+share one DuckDB instance and the plan's schema, and a plan is read only once. This module holds every import of the
+product, and all that differs in release 0.1.0.
 """
 
 import json
@@ -9,14 +10,19 @@ import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
+
+import duckdb
 
 from trigpoint.adapters.fairlearn.adapter import ADAPTER
 from trigpoint.adapters.interface import Context
 from trigpoint.core.decision import EXIT_CODES, Gate
 from trigpoint.core.errors import InputError
 from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.plan import Plan
 from trigpoint.core.record import EarlierCheck, Model, Record, Trigger
 from trigpoint.flows.checks import _result, outcomes_in, pin_check
 from trigpoint.plans.reader import parse_plan
@@ -28,6 +34,8 @@ else:
 
 __all__ = ["InputError", "Window", "knows", "run"]
 DATA = "outputs.csv"
+_PLAN_SCHEMA = Plan.model_json_schema()
+_CHECK_SCHEMA = ADAPTER.settings.model_json_schema()
 
 
 @dataclass(frozen=True)
@@ -68,10 +76,11 @@ def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> 
     """Judge a window of a plan with one check. The first of `history` is the baseline. A refusal raises InputError."""
     baseline = history[0].record if history else None
     label = f"window-{len(history)}"
-    with tempfile.TemporaryDirectory() as scratch:
+    parsed = _read_plan(json.dumps(plan))
+    database = _database()
+    with tempfile.TemporaryDirectory() as scratch, patch("duckdb.connect", lambda **options: database.cursor()):
         folder = Path(scratch)
         (folder / DATA).write_text(csv)
-        parsed = parse_plan("plan.yaml", json.dumps(plan).encode(), folder, window=label, revision=revision).plan
         [(name, settings)] = parsed.checks.items()
         before = baseline.checks.get(name) if baseline else None
         job = pin_check(settings, Context(name, folder, before, rules=parsed.policy, as_baseline=not history))
@@ -108,3 +117,19 @@ def earlier_checks(record: Record) -> list[EarlierCheck]:
         EarlierCheck(**run, check=name, **{key: value for key, value in check if key in EarlierCheck.model_fields})
         for name, check in record.checks.items()
     ]
+
+
+@lru_cache(maxsize=8)
+def _read_plan(text: str) -> Plan:
+    """These plans have no placeholder, so the window and the revision change nothing in them."""
+    with (
+        patch.object(Plan, "model_json_schema", lambda: _PLAN_SCHEMA),
+        patch.object(ADAPTER.settings, "model_json_schema", lambda: _CHECK_SCHEMA),
+    ):
+        return parse_plan("plan.yaml", text.encode(), Path(), window="any", revision="any").plan
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """The reader makes only temporary tables, which are private to each cursor."""
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
