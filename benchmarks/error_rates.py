@@ -12,7 +12,9 @@ simulates a year of twelve windows. --keep stores the finished rounds, so that a
 import argparse
 import gc
 import json
-from collections.abc import Callable, Iterator
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -23,11 +25,14 @@ from unittest.mock import patch
 
 import numpy as np
 
+sys.path.append(str(Path(__file__).parents[1]))
+
+from benchmarks.simulated.product import earlier_checks
 from trigpoint.adapters.fairlearn.adapter import ADAPTER
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.pinning import pin_table
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.core.decision import EXIT_CODES, Gate
+from trigpoint.core.decision import Gate
 from trigpoint.core.estimates import wilson
 from trigpoint.core.policy import Rule, Statistics
 from trigpoint.core.record import Model, Record, Trigger
@@ -44,6 +49,7 @@ BY_RACE = FairnessSettings.model_validate(KEYS | {"sensitive": ["race"], "inters
 REDRAWN = 0.05
 """The share of decisions that an equally good model makes anew, which flips about 2% of them."""
 RULE = Rule(check="c", metric="tpr", by=("race",), max_regression=0.03, action="block-release")
+LOCK = ADAPTER.lock_for(EVERY_GROUP)
 LARGEST = "African-American"
 Found = Iterator[tuple[str, bool]]
 
@@ -91,22 +97,24 @@ class Simulation:
         return np.where(exposed[rows] & (self.draw.random(len(rows)) < chance), 1 - label, self.equally_good(rows))
 
     def window(self, rows, decisions, baseline=None, *, settings=EVERY_GROUP, adapter=ADAPTER, windows=1) -> tuple:
+        """A record as a run would make it, with its outcomes. Each draw of rows has ids of its own."""
         present, stratum = np.unique(self.population.entries.stratum[rows], return_inverse=True)
-        ids = np.arange(len(rows), dtype=np.uint64) + (rows.astype(np.uint64) << np.uint64(32))
+        ids = np.arange(len(rows), dtype=np.uint64) + np.uint64(zlib.crc32(rows) << 32)
         entries = Entries(stratum.astype(np.int32), id=ids, decision=decisions.astype(np.int16))
         table = replace(self.population, strata=tuple(self.population.strata[at] for at in present), entries=entries)
-        context = Context("c", Path(), baseline and baseline[0].checks["c"])
+        context = Context("c", Path(), baseline and baseline[0].checks["c"], rules=(RULE,), as_baseline=not baseline)
         prepared = pin_table(table, settings, context.baseline, {})
         counted = adapter.preview(settings, prepared.payload, context)
-        pinned = {"pins": prepared.pins, "fingerprint": prepared.fingerprint, "outputs": prepared.outputs}
-        check = CheckRecord(tool="", version="", lock="", status="ok", rolling=True, frozen=counted.frozen, **pinned)
+        job = Job(settings, context, prepared, LOCK)
+        name = self.draw.bytes(16).hex()
         record = Record(
-            id=self.draw.bytes(16).hex(),
+            id=name,
             model=Model(id="m", revision="new" if baseline else "old"),
-            **dict.fromkeys(["window", "started_at", "created_at", "trigpoint"], ""),
+            window=name,
+            **dict.fromkeys(["started_at", "created_at", "trigpoint"], ""),
             trigger=Trigger(actor=""),
             tools={},
-            checks={"c": check},
+            checks={"c": _result(job, counted, status="ok").check},
             measurements=counted.measurements,
             policy=(RULE,),
             statistics=Statistics(windows=windows),
@@ -116,13 +124,20 @@ class Simulation:
 
     def baseline(self, first: np.ndarray, **options) -> Callable[[np.ndarray, np.ndarray], RecordPair]:
         """What sets a release's rows and decisions against a baseline of these rows."""
-        old = self.window(first, self.decision[first], **options)
+        old, old_outcomes = self.window(first, self.decision[first], **options)
 
         def release(rows: np.ndarray, decisions: np.ndarray) -> RecordPair:
-            new = self.window(rows, decisions, old, **options)
-            return RecordPair(old[0], new[0], old[1], new[1])
+            new, outcomes = self.window(rows, decisions, (old, old_outcomes), **options)
+            if rows is first:
+                return RecordPair(as_fixed(old), as_fixed(new), old_outcomes, outcomes)
+            return RecordPair(old, new, old_outcomes, outcomes)
 
         return release
+
+
+def as_fixed(record: Record) -> Record:
+    """The record of a check that expects the same rows each time."""
+    return record.model_copy(update={"checks": {"c": record.checks["c"].model_copy(update={"rolling": False})}})
 
 
 def any_move(pair: RecordPair) -> bool:
@@ -139,8 +154,11 @@ def fpr_called_worse(simulation: Simulation, first: np.ndarray, rows: np.ndarray
     return fpr.change == "worse"
 
 
-def acts(pair: RecordPair) -> bool:
-    return decide(pair.new, pair, ()).decision != "pass"
+def acts(pair: RecordPair, between: Sequence[RecordPair] = ()) -> bool:
+    """Whether any rule or notice raises an action. `between` has the windows since the baseline."""
+    history = [pair.old, *(each.new for each in between)]
+    earlier = [check for record in history for check in earlier_checks(record)]
+    return decide(pair.new, pair, earlier).decision != "pass"
 
 
 def for_the_diff() -> AbstractContextManager:
@@ -171,12 +189,25 @@ def gates(simulation: Simulation) -> Found:
         yield f"TPR down 3.1 points, {words} rows: the group passes", verdicts[LARGEST,] == "pass"
 
 
-def year(simulation: Simulation) -> Found:
+def twelve_windows(simulation: Simulation, **options) -> list[RecordPair]:
     with for_the_diff():
-        release = simulation.baseline(simulation.rows(), windows=12)
-        windows = [release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12))]
+        release = simulation.baseline(simulation.rows(), windows=12, **options)
+        return [release(rows, simulation.decision[rows]) for rows in (simulation.rows() for _ in range(12))]
+
+
+def any_action(windows: Sequence[RecordPair]) -> Found:
+    acted = any(acts(pair, windows[:month]) for month, pair in enumerate(windows))
+    yield "nothing changed, twelve windows: an action", acted
+
+
+def year(simulation: Simulation) -> Found:
+    windows = twelve_windows(simulation)
     yield "nothing changed, twelve windows: any figure moved", any(map(any_move, windows))
-    yield "nothing changed, twelve windows: an action", any(map(acts, windows))
+    yield from any_action(windows)
+
+
+def year_at_the_gate(simulation: Simulation) -> Found:
+    return any_action(twelve_windows(simulation, adapter=RatesAlone()))
 
 
 def fair_model(simulation: Simulation) -> Found:
@@ -193,16 +224,22 @@ def one_round(path: Path, seed: int, cases=()) -> dict[str, bool]:
     return {words: bool(found) for case in cases for words, found in case(simulation)}
 
 
+def one_gate_round(path: Path, seed: int) -> dict[str, bool]:
+    return one_round(path, seed, (gates, year_at_the_gate) if seed % 10 == 0 else (gates,))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--windows", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--keep", type=Path, default=Path("/dev/null"))
+    parser.add_argument("--gate-only", action="store_true")
     given = parser.parse_args()
+    measure = partial(one_gate_round if given.gate_only else one_round, given.data)
     with given.keep.open("a+") as kept, ProcessPoolExecutor(given.jobs, None, gc.set_threshold, (100_000,)) as pool:
         rounds = [json.loads(line) for line in given.keep.read_text().splitlines()][: given.windows]
-        for found in pool.map(partial(one_round, given.data), range(len(rounds), given.windows)):
+        for found in pool.map(measure, range(len(rounds), given.windows)):
             rounds.append(found)
             print(json.dumps(found), file=kept, flush=True)
     for words in rounds[0]:

@@ -1,6 +1,6 @@
-"""Short seeded runs of benchmarks/unearned_passes.py."""
+"""Short seeded runs of benchmarks/unearned_passes.py and benchmarks/false_alarms.py."""
 
-from benchmarks import unearned_passes
+from benchmarks import false_alarms, unearned_passes
 
 
 def test_a_worse_model_never_gets_exit_0_however_it_is_hidden():
@@ -8,3 +8,10 @@ def test_a_worse_model_never_gets_exit_0_however_it_is_hidden():
     assert [str(result) for result in results if result.exit_code == 0] == []
     # A search that the readers refuse would not reach the gate.
     assert sum(result.exit_code == unearned_passes.REFUSED for result in results) < 15
+
+
+def test_harmless_windows_are_seldom_held():
+    """The target is 5%. Windows that share a baseline are often held together, so this short run allows twice that."""
+    results = [result for seed in range(12) for result in false_alarms.one_series(seed)]
+    held = [str(result) for result in results if result.causes]
+    assert len(held) <= 0.1 * len(results), held
