@@ -25,6 +25,7 @@ from trigpoint.evidence.exports.formats import FORMATS, export
 from trigpoint.evidence.packs import bundled_ids
 from trigpoint.registry.log.keys import signing_key
 from trigpoint.registry.opening import open_reader
+from trigpoint.views.heading import heading_of
 
 TRESTLE = """
 import pathlib, sys
@@ -51,7 +52,7 @@ def validate_exports(registry_folder, record_id, shared, scratch, *, trestle=Tru
     check_junit(exported["junit"], schemas, record)
     check_csv(exported["csv"], record)
     check_summary(exported["summary"], record)
-    assert record.gate.decision in rendered(exported["markdown"].decode()).findtext("h2")
+    assert heading_of(record.gate) in rendered(exported["markdown"].decode()).findtext("h2")
     if trestle:
         load_in_trestle([exported["oscal"], *others], Path(scratch))
     return exported

@@ -1,5 +1,6 @@
 """The words for metrics, groups and numbers that every message and page shares."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
@@ -62,21 +63,24 @@ def number(value: float | None, *, signed: bool = False) -> str:
     return f"{value:{sign}.{decimals}f}"
 
 
-def number_against(value: float | None, *bounds: float | None) -> str:
+def number_against(value: float | None, *bounds: float | None, signed: bool = False) -> str:
     """As `number`, with as many digits as keep the value on its own side of every bound: 0.7996 beside 0.8."""
     if value is None:
         return number(value)
     set_bounds = [bound for bound in bounds if bound is not None]
     sides = _sides(value, set_bounds)
-    longer = (f"{value:,.{digits}f}" for digits in range(1 if abs(value) >= 1000 else 4, 18))
-    for shown in chain([number(value)], longer):
+    sign = "+" if signed else ""
+    longer = (f"{value:{sign},.{digits}f}" for digits in range(1 if abs(value) >= 1000 else 4, 18))
+    for shown in chain([number(value, signed=signed)], longer):
         if _sides(float(shown.replace(",", "")), set_bounds) == sides:
             return shown
-    return repr(value)
+    return f"{value:{sign}}"
 
 
 def _sides(value: float, bounds: Sequence[float]) -> list[tuple[bool, bool]]:
-    return [(value < bound, value > bound) for bound in bounds]
+    """0.6 / 0.75 is a hair under 0.8 in floating point, and is on that bound, as it is for the gate."""
+    on_bound = (math.isclose(value, bound, rel_tol=1e-12) for bound in bounds)
+    return [(on, not on and value > bound) for on, bound in zip(on_bound, bounds, strict=True)]
 
 
 def interval_words(ci: Interval | None, *, signed: bool = False) -> str:

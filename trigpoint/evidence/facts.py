@@ -15,6 +15,8 @@ from trigpoint.evidence.wording import requirement_words
 
 LATER_WINDOW = Step(kind="window", words="Accept a baseline, then run a later window against it.")
 NEW_REVISION = Step(kind="window", words="Run a window on a new revision of the model.")
+_PLACEHOLDER = "not written yet"
+"""How the rationale that `init` writes begins. Stored records hold it, so it must be known whatever `init` says."""
 _RULES: dict[Fact, tuple[str, Callable[[RuleResult], bool]]] = {
     "rule": ("a rule", lambda rule: True),
     "floor": ("a floor", lambda rule: rule.floor is not None),
@@ -70,7 +72,8 @@ class CheckFacts:
         return self._change(f'Pin the tool and the data of "{self.name}" to a version and a digest.')
 
     def _rationale(self) -> str | Step:
-        if (self.check.rationale or "").strip():
+        rationale = (self.check.rationale or "").strip()
+        if rationale and not rationale.casefold().startswith(_PLACEHOLDER):
             return f'The record keeps why the metrics of "{self.name}" were chosen.'
         return self._change(f'Give "{self.name}" a rationale.')
 

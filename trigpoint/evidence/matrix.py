@@ -3,7 +3,8 @@
 1. A control starts at its support: evidenced for full, partial for partial.
 2. With no check of the kind that it needs, or without a declaration that it requires, it is not covered.
 3. With the check but not all that it must show, it goes one step down.
-4. A doubt (an undecided rule, a notice, an undeclared assumption) holds it at partial.
+4. A doubt holds it at partial: an undecided rule, a notice, a warning that undermines a figure, an undeclared
+   assumption, or a run whose rules are all undecided.
 5. If it is still covered, a failed check or a breached or waived rule that bears on it makes it failing.
 
 The gate is taken as it was decided then, and only the history before the record counts.
@@ -20,6 +21,7 @@ from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import STATUSES, ControlRow, ControlStatus, Matrix, Step
 from trigpoint.registry.interface import Reader
+from trigpoint.views.heading import all_undecided, caveat_of
 
 __all__ = ["Matrix", "matrices"]
 
@@ -87,6 +89,8 @@ def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHist
 def _notes(found: FoundPack, named: list[EvidenceRef], record: Record) -> tuple[str, ...]:
     failed = sorted(name for name, check in record.checks.items() if check.status == "failed")
     notes = [f'The check "{name}" failed, and is evidence of nothing.' for name in failed]
+    if caveat := caveat_of(record.gate):
+        notes.insert(0, caveat)
     if record.candidate:
         notes.append("This record is a candidate run, not a released window.")
     if named and named[0].digest != found.digest:
@@ -113,6 +117,8 @@ def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> Co
         assessments.append(_log(past))
     failures = [failure for assessment in assessments for failure in assessment.failures]
     doubts = [doubt for assessment in assessments for doubt in assessment.doubts]
+    if all_undecided(record.gate):
+        doubts.append("Every rule of this run is undecided.")
     if status != "not-covered" and failures:
         status = "failing"
     elif status == "evidenced" and (doubts or undeclared):

@@ -3,8 +3,9 @@
 All that a need asks must hold for one and the same check: a floor on a fairness check says nothing of an attack.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from math import inf
 
@@ -19,10 +20,11 @@ from trigpoint.evidence.facts import CheckFacts, bears_on, options_met, steps_fo
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
 from trigpoint.evidence.wording import VERDICTS, requirement_words
+from trigpoint.views.judged import as_judged, bounds_beside, left_unjudged, past_bound, retaken
 
 FIGURES = 8
 _ROUNDING = 1e-12
-_BREACHED, _UNDECIDED, _PASSED, _UNRULED, _TRIVIAL = range(5)
+_BREACHED, _UNDECIDED, _PASSED, _UNRULED, _TRIVIAL, _NOT_JUDGED = range(6)
 """How telling a figure is, the most first."""
 
 
@@ -70,12 +72,18 @@ def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> 
     assessment = NeedAssessment()
     for rule in rules:
         _weigh(rule, assessment, decisive=rule in bearing and not need.about_process)
-    assessment.doubts += [notice.message for notice in record.gate.notices if notice.check == name]
-    figures = [each for each in measured if each.value is not None and each.kind != "count"]
+    assessment.doubts += _undermining(name, record)
+    figures = [each for each in as_judged(measured, bearing) if each.value is not None and each.kind != "count"]
     if not figures:
         assessment.doubts.append(f'"{name}" has no defined measurement for this.')
         return assessment
-    assessment.doubts += _out_of_bounds(need, figures)
+    cite = partial(_cited, need, bearing, retaken(measured, bearing))
+    unjudged = left_unjudged(bearing)
+    if outside := _out_of_bounds(need, [each for each in figures if each.key not in unjudged]):
+        count = plural(len(outside), "figure")
+        assessment.doubts.append(
+            f"The control's bound is missed by {count}, most of all by the {cite(outside[0]).words}."
+        )
     answers = CheckFacts(name, need, record, past, measured, bearing).answers()
     assessment.shown = [answer for answer in answers if isinstance(answer, str)]
     assessment.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
@@ -85,13 +93,21 @@ def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> 
         tool=check.tool,
         version=check.version,
         conditions=details.conditions,
-        measurements=_most_telling(figures, bearing, details.headline),
+        measurements=tuple(map(cite, _most_telling(figures, bearing, details.headline))),
         measured=len(figures),
         rules={rule.id: rule.verdict for rule in bearing},
         cases=_cases(options, details.topics or {}),
     )
     assessment.sources.append(source)
     return assessment
+
+
+def _undermining(name: str, record: Record) -> list[str]:
+    """The notices on the check or on the whole run, and the warnings that undermine the check's figures."""
+    notices = [notice for notice in record.gate.notices if notice.check in (name, None)]
+    noticed = {notice.code for notice in notices}
+    warnings = [each for each in record.checks[name].warnings if each.undermines and each.code not in noticed]
+    return [notice.message for notice in notices] + [warning.message for warning in warnings]
 
 
 def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
@@ -118,30 +134,32 @@ def _weigh(rule: RuleResult, assessment: NeedAssessment, *, decisive: bool) -> N
         assessment.doubts.append(f"{subject} is {VERDICTS[rule.verdict]}.")
 
 
-def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[str]:
+def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[Measurement]:
     """A rule that holds one attribute within the control's bound says nothing of another that was measured too."""
     low, high = as_bounds((need.floor, need.ceiling))
     beyond = [(max(low - each.value, each.value - high), each) for each in figures if each.value is not None]
-    outside = [each for excess, each in sorted(beyond, key=lambda pair: -pair[0]) if excess > _ROUNDING]
-    if not outside:
-        return []
-    count = plural(len(outside), "figure")
-    return [f"The control's bound is missed by {count}, most of all by the {_figure(outside[0]).words}."]
+    return [each for excess, each in sorted(beyond, key=lambda pair: -pair[0]) if excess > _ROUNDING]
 
 
-def _figure(measurement: Measurement) -> CitedMeasurement:
-    return CitedMeasurement(**measurement.model_dump(include=set(CitedMeasurement.model_fields)))
+def _cited(need: Need, rules: Sequence[RuleResult], reduced: Collection[Key], figure: Measurement) -> CitedMeasurement:
+    bounds = [*bounds_beside(figure, rules), need.floor, need.ceiling]
+    return CitedMeasurement(
+        **figure.model_dump(include=set(CitedMeasurement.model_fields)),
+        bounds=tuple(dict.fromkeys(bound for bound in bounds if bound is not None)),
+        without_small_groups=figure.key in reduced,
+    )
 
 
 def _most_telling(
     measurements: Sequence[Measurement], rules: Sequence[RuleResult], headline: str | None
-) -> tuple[CitedMeasurement, ...]:
+) -> list[Measurement]:
     """What a rule did not pass, the check's headline, what a rule judged (nearest its bound first), overall ones."""
+    figures = {each.key: each for each in measurements}
     ranks: dict[Key, tuple[int, float]] = {}
     for rule in rules:
         for finding in rule.findings:
             key = rule.key_of(finding)
-            rank = _rank(finding)
+            rank = _rank(rule, finding, figures.get(key))
             ranks[key] = min(rank, ranks.get(key, rank))
 
     def sort_key(figure: Measurement) -> tuple[tuple[int, float], bool]:
@@ -151,18 +169,16 @@ def _most_telling(
         # A reference group against itself passes by definition, and tells nothing.
         is_reference = bool(figure.group) and figure.ci is not None and figure.ci[0] == figure.ci[1] == figure.better
         if is_reference and rank[0] >= _PASSED:
-            rank = (_TRIVIAL, 0.0)
+            rank = max(rank, (_TRIVIAL, 0.0))
         return rank, bool(figure.group)
 
-    ranked = sorted(measurements, key=sort_key)
-    return tuple(map(_figure, ranked[:FIGURES]))
+    return sorted(measurements, key=sort_key)[:FIGURES]
 
 
-def _rank(finding: Finding) -> tuple[int, float]:
-    """By verdict, then the lowest value first under a floor, and the highest first under a ceiling."""
-    by_verdict = {"breach": _BREACHED, "pass": _PASSED}.get(finding.verdict, _UNDECIDED)
-    value = finding.value or 0.0
-    return by_verdict, {"floor": value, "ceiling": -value, "max_regression": 0.0}[finding.bound]
+def _rank(rule: RuleResult, finding: Finding, figure: Measurement | None) -> tuple[int, float]:
+    """By verdict, then the worst first."""
+    by_verdict = {"breach": _BREACHED, "pass": _PASSED, "not-judged": _NOT_JUDGED}.get(finding.verdict, _UNDECIDED)
+    return by_verdict, -past_bound(rule, finding, figure)
 
 
 def _cases(options: Sequence[tuple[str, ...]], counts: Mapping[str, int]) -> dict[str, int]:

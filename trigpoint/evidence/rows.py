@@ -8,7 +8,7 @@ from trigpoint.core.decision import Verdict
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.record import Model
 from trigpoint.core.shape import Shape
-from trigpoint.core.wording import interval_words, number, subject_words
+from trigpoint.core.wording import interval_words, number_against, subject_words
 from trigpoint.evidence.controls import Support
 
 ControlStatus = Literal["evidenced", "partial", "failing", "not-covered"]
@@ -21,16 +21,23 @@ class CitedMeasurement(Subject):
     value: float | None
     n: int | None = None
     ci: Interval | None = None
+    bounds: tuple[float, ...] = ()
+    """What it is held against: the bounds of its rules and of the control and, for a ratio, four fifths."""
+    without_small_groups: bool = False
+    """Whether it is the figure that a rule judged without the groups that are too small, and not the measured one."""
 
     @property
     def words(self) -> str:
         """Such as "accuracy: 0.850 (0.794 to 0.893, n = 200)"."""
-        words = f"{subject_words(self.metric, self.by, self.group, self.of)}: {number(self.value)}"
+        value = number_against(self.value, *self.bounds)
+        words = f"{subject_words(self.metric, self.by, self.group, self.of)}: {value}"
         aside = []
         if self.ci:
             aside.append(interval_words(self.ci))
         if self.n is not None:
             aside.append(f"n = {self.n:,}")
+        if self.without_small_groups:
+            aside.append("without small groups")
         return f"{words} ({', '.join(aside)})" if aside else words
 
 

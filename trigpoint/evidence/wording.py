@@ -1,9 +1,13 @@
 """How the matrix, the exports and the pages name and order a rule's results."""
 
+from collections.abc import Iterable
+
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.policy import Rule
+from trigpoint.core.record import CheckWarning
 from trigpoint.core.wording import subject_words
 
+HOLDS = "holds a release until reviewed"
 FINDINGS_WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
 VERDICTS = {
     "pass": "passed",
@@ -22,6 +26,12 @@ def _bound_words(rule: Rule | RuleResult) -> str:
 def requirement_words(rule: Rule | RuleResult) -> str:
     """Such as "true positive rate by race worse by at most 0.03"."""
     return f"{subject_words(rule.metric, rule.by, rule.group, rule.of)} {_bound_words(rule)}"
+
+
+def warning_codes(warnings: Iterable[CheckWarning]) -> list[str]:
+    """Each code once. Those that undermine a figure come first, and are marked."""
+    ordered = sorted(warnings, key=lambda warning: not warning.undermines)
+    return list(dict.fromkeys(f"{each.code} ({HOLDS})" if each.undermines else each.code for each in ordered))
 
 
 def worst_first(rule: RuleResult) -> list[Finding]:

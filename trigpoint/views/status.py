@@ -10,6 +10,7 @@ from trigpoint.core.shape import Shape
 from trigpoint.plans.reader import read_plan
 from trigpoint.registry.interface import Entry, Reader
 from trigpoint.views.decision import decision_today
+from trigpoint.views.heading import Heading, heading_of
 
 
 class Status(Shape):
@@ -23,6 +24,8 @@ class Status(Shape):
     created_at: str | None = None
     decision: Decision | None = None
     """That record's decision, with today's waivers and reviews."""
+    heading: Heading | None = None
+    """The decision, or `undecided` or `not judged` where it lets the release go with no rule decided."""
     next_due: str | None = None
     """When its schedule fires next; null without a schedule."""
     overdue: str | None = None
@@ -70,14 +73,15 @@ def status_of(reader: Reader, model: str, schedules: dict[str, Schedule | None],
     if history:
         record = reader.find(history[-1].id)
         schedule = schedules.get(model, record.schedule)
-        decision = decision_today(reader, record).decision
+        gate = decision_today(reader, record)
         status = Status(
             model=model,
             record=record.id,
             revision=record.model.revision,
             window=record.window,
             created_at=record.created_at,
-            decision=decision,
+            decision=gate.decision,
+            heading=heading_of(gate),
         )
     if schedule is None:
         return status

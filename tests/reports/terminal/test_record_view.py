@@ -27,7 +27,8 @@ def test_a_thousand_findings_fit_one_screen_worst_first(capsys):
 
 def test_the_headline_counts_what_is_undecided(capsys):
     findings = [Finding(bound="floor", verdict="inconclusive", message="too few.")] * 2
-    assert printed(capsys, rule(findings, "inconclusive", None))[0] == "pass, 2 groups undecided"
+    rules = rule(findings, "inconclusive", None), rule([], "pass", None)
+    assert printed(capsys, *rules)[0] == "pass, 2 groups undecided"
 
 
 def test_a_groups_name_is_neither_markup_nor_a_terminal_command(capsys):

@@ -12,6 +12,8 @@ from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import json_bytes, slice_label
 from trigpoint.evidence.wording import VERDICTS, requirement_words
 from trigpoint.registry.interface import Reader
+from trigpoint.views.heading import caveat_of, headline
+from trigpoint.views.judged import AS_JUDGED, as_judged, retaken
 
 _SCOPE = "This lists how the model was evaluated. It says nothing of its training data, weights or licences."
 
@@ -24,11 +26,13 @@ def cyclonedx(reader: Reader, record: Record) -> bytes:
         "bom-ref": "model",
         "name": record.model.id,
         "version": record.model.revision,
+        "description": caveat_of(record.gate) or f"Gate: {headline(record.gate)}.",
         "modelCard": _card(record, [dataset["bom-ref"] for dataset in datasets]),
         "properties": [each for name, check in checks.items() for each in _properties(check.pins.model, f"{name}:")],
     }
     trigpoint = {"type": "application", "bom-ref": "trigpoint", "name": "trigpoint", "version": record.trigpoint}
     about: dict[str, Any] = {"record": record.id, "window": record.window, "decision": record.gate.decision}
+    about["headline"] = headline(record.gate)
     if record.diff:
         about["baseline"] = record.diff.baseline
     about |= {f"standard:{each.standard}": each.to_json() for each in record.evidence_ref}
@@ -97,16 +101,23 @@ def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
     owners: dict[str, set[str]] = {}
     for each in record.measurements:
         owners.setdefault(each.metric, set()).add(each.check)
-    metrics = [_metric(each, shared=len(owners[each.metric]) > 1) for each in record.measurements]
+    figures = as_judged(record.measurements, record.gate.rules)
+    metrics = [_metric(each, shared=len(owners[each.metric]) > 1) for each in figures]
     limits = [_SCOPE]
+    if caveat := caveat_of(record.gate):
+        limits.insert(0, caveat)
     for name, check in sorted(record.checks.items()):
         if check.status == "failed":
             limits.append(f'The check "{name}" failed: {check.error}')
         limits += [f"{name}: {warning.message}" for warning in check.warnings]
     limits += [
         f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)} is undefined: {each.reason}"
-        for each in record.measurements
+        for each in figures
         if each.value is None
+    ]
+    limits += [
+        f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)} is given {AS_JUDGED}."
+        for each in retaken(record.measurements, record.gate.rules).values()
     ]
     reasons = {f"{name}:rationale": check.rationale for name, check in record.checks.items() if check.rationale}
     rules = {

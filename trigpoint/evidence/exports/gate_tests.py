@@ -7,6 +7,8 @@ from trigpoint.core.decision import RuleResult
 from trigpoint.core.policy import Action
 from trigpoint.core.record import Record
 from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
+from trigpoint.views.heading import caveat_of, headline
+from trigpoint.views.judged import judged_worst_first
 
 Result = Literal["passed", "failed", "error", "unsettled"]
 
@@ -44,6 +46,12 @@ def gate_tests_of(record: Record) -> list[GateTest]:
     return gate_tests
 
 
+def caveat_tests(record: Record) -> list[GateTest]:
+    """The test that leads all others where no rule was decided, so that the run is not all green; otherwise none."""
+    caveat = caveat_of(record.gate)
+    return [GateTest(None, headline(record.gate), "unsettled", caveat)] if caveat else []
+
+
 def _rule(rule: RuleResult, record: Record) -> GateTest:
     findings = worst_first(rule)
     result: Result = "unsettled"
@@ -56,8 +64,8 @@ def _rule(rule: RuleResult, record: Record) -> GateTest:
     sentences = [f"{VERDICTS[rule.verdict].capitalize()}."]
     if rule.approval:
         sentences.append(rule.approval)
-    if findings:
-        sentences.append(findings[0].message)
+    if judged := judged_worst_first(rule, record.measurements):
+        sentences.append(judged[0].message)
     details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
     return GateTest(
         rule.check, f"{requirement_words(rule)} [{rule.id}]", result, " ".join(sentences), details, rule.raised

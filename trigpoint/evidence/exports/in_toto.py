@@ -5,7 +5,7 @@ from typing import Any
 
 from trigpoint.core.record import Record
 from trigpoint.core.shape import canonical, digest, digest_of
-from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
+from trigpoint.evidence.exports.gate_tests import GateTest, caveat_tests, gate_tests_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.registry.log.keys import SigningKey
@@ -30,7 +30,7 @@ def record_digest(record: Record) -> str:
 
 def _statement(record: Record) -> dict[str, Any]:
     tests: dict[str, list[str]] = {"passedTests": [], "warnedTests": [], "failedTests": []}
-    for gate_test in gate_tests_of(record):
+    for gate_test in [*caveat_tests(record), *gate_tests_of(record)]:
         tests[_list_for(gate_test)].append(f"{gate_test.check or 'gate'}: {gate_test.name}")
     if record.gate.exit_code or tests["failedTests"]:
         result = "FAILED"

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trigpoint.core.record import Record
-from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
+from trigpoint.evidence.exports.gate_tests import GateTest, caveat_tests, gate_tests_of
 from trigpoint.evidence.exports.text import one_line
+from trigpoint.views.heading import headline
 
 _TAGS = {"failed": "failure", "error": "error", "unsettled": "skipped"}
 
 
 def junit(record: Record) -> bytes:
-    gate_tests = gate_tests_of(record)
+    gate_tests = [*caveat_tests(record), *gate_tests_of(record)]
     root = Element("testsuites", {"name": one_line(f"{record.model.id}@{record.model.revision}")} | _counts(gate_tests))
     for check in dict.fromkeys(gate_test.check for gate_test in gate_tests):
         _suite(root, record, check, [gate_test for gate_test in gate_tests if gate_test.check == check])
@@ -36,6 +37,7 @@ def _suite(root: Element, record: Record, name: str | None, gate_tests: Sequence
     suite = SubElement(root, "testsuite", attributes)
     properties = SubElement(suite, "properties")
     about = {"record": record.id, "window": record.window, "decision": record.gate.decision}
+    about["headline"] = headline(record.gate)
     if check:
         about |= {"tool": check.tool, "version": check.version}
     for key, value in about.items():

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 
+from trigpoint.core.comparison import MetricChange
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
 from trigpoint.core.details import Details
 from trigpoint.core.record import Record
-from trigpoint.core.wording import number, plural, subject_words
+from trigpoint.core.wording import number_against, subject_words
 from trigpoint.evidence.exports.text import markdown
 from trigpoint.evidence.rows import Matrix
-from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
+from trigpoint.evidence.wording import VERDICTS, requirement_words, warning_codes, worst_first
+from trigpoint.views.heading import caveat_of, headline
+from trigpoint.views.judged import (
+    as_judged,
+    bounds_beside,
+    change_words,
+    figure_words,
+    judged_worst_first,
+    left_unjudged,
+)
 
 ROWS = 20
 SENTENCE, CELL = 600, 200
@@ -26,22 +36,16 @@ def markdown_report(record: Record, matrices: Sequence[Matrix]) -> bytes:
 
 
 def _sections(record: Record) -> list[str]:
-    parts = [_headline(record), _about(record), *_findings(record)]
+    parts = [f"## Trigpoint: {headline(record.gate)}"]
+    if caveat := caveat_of(record.gate):
+        parts.append(caveat)
+    parts += [_about(record), *_findings(record)]
     rules = sorted(record.gate.rules, key=lambda rule: _VERDICT_ORDER.index(rule.verdict))
-    parts += _table("Rules", ["verdict", "check", "rule", "measured", "action"], map(_rule_cells, rules))
+    cells = [_rule_cells(rule, record) for rule in rules]
+    parts += _table("Rules", ["verdict", "check", "rule", "measured", "action"], cells)
     if not rules:
         parts.append("No rule was judged.")
     return [*parts, *_worse(record), *_checks(record)]
-
-
-def _headline(record: Record) -> str:
-    gate = record.gate
-    headline = f"## Trigpoint: {gate.decision}"
-    if gate.undecided:
-        headline += f", {plural(gate.undecided, 'group')} undecided"
-    if waived := [rule.verdict for rule in gate.rules].count("waived"):
-        headline += f", {plural(waived, 'rule')} waived"
-    return headline
 
 
 def _about(record: Record) -> str:
@@ -105,15 +109,17 @@ def _label(rule: RuleResult, finding: Finding) -> str:
     return VERDICTS.get(finding.verdict, "not judged")
 
 
-def _rule_cells(rule: RuleResult) -> list[str]:
-    findings = worst_first(rule)
+def _rule_cells(rule: RuleResult, record: Record) -> list[str]:
+    findings = judged_worst_first(rule, record.measurements)
     worst = [each for each in findings if each.verdict == findings[0].verdict]
     moves = [each.delta for each in worst if each.bound == "max_regression" and each.delta is not None]
     values = [each.value for each in worst if each.value is not None]
-    measured = "nothing"
-    if figures := moves or values:
-        ends = [number(end, signed=bool(moves)) for end in (min(figures), max(figures))]
-        measured = " to ".join(dict.fromkeys(ends))
+    ends = ["nothing"]
+    if moves:
+        ends = [change_words(rule, end) for end in (min(moves), max(moves))]
+    elif values:
+        ends = [number_against(end, rule.floor, rule.ceiling) for end in (min(values), max(values))]
+    measured = " to ".join(dict.fromkeys(ends))
     return [VERDICTS[rule.verdict], rule.check, requirement_words(rule), measured, rule.action]
 
 
@@ -122,22 +128,31 @@ def _worse(record: Record) -> list[str]:
         return []
     worse = [change for change in record.diff.metrics if change.change == "worse"]
     rows = [
-        [each.check, subject_words(each.metric, each.by, each.group, each.of), number(each.old), number(each.new)]
+        [each.check, subject_words(each.metric, each.by, each.group, each.of), *_old_and_new(each, record)]
         for each in sorted(worse, key=lambda change: 1.0 if change.p is None else change.p)
     ]
     return _table("Worse than the baseline, beyond noise", ["check", "metric", "baseline", "now"], rows)
 
 
+def _old_and_new(change: MetricChange, record: Record) -> list[str]:
+    bounds = bounds_beside(change, record.gate.rules)
+    return [number_against(value, *bounds) for value in (change.old, change.new)]
+
+
 def _checks(record: Record) -> list[str]:
+    rules = record.gate.rules
+    unjudged = left_unjudged(rules)
+    judged = [each for each in as_judged(record.measurements, rules) if each.key not in unjudged]
     rows = []
     for name, check in sorted(record.checks.items()):
-        own = [each for each in record.measurements if each.check == name and each.kind != "count"]
+        own = [each for each in judged if each.check == name and each.kind != "count"]
         leading = sorted(own, key=lambda each: (bool(each.by), each.better is None))[:3]
         figures = [
-            f"{subject_words(each.metric, each.by, each.group, each.of)} {number(each.value)}" for each in leading
+            f"{subject_words(each.metric, each.by, each.group, each.of)} {figure_words(each, rules)}"
+            for each in leading
         ]
         status: str = check.status
-        if warnings := dict.fromkeys(warning.code for warning in check.warnings):
+        if warnings := warning_codes(check.warnings):
             status += f"; warns of {', '.join(warnings)}"
         tool = f"{check.tool} {check.version}"
         if conditions := Details.of(check).conditions:

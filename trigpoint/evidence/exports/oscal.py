@@ -9,13 +9,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.wording import interval_words, number, subject_words
+from trigpoint.core.wording import interval_words, subject_words
 from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
 from trigpoint.evidence.exports.in_toto import record_digest
 from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
 from trigpoint.evidence.rows import ControlRow, Matrix
+from trigpoint.views.heading import caveat_of, headline
+from trigpoint.views.judged import AS_JUDGED, as_judged, figure_words, retaken
 
 NAMESPACE = "urn:trigpoint:oscal"
 _STATES = {
@@ -42,7 +45,7 @@ def _props(pairs: Mapping[str, object]) -> list[_Json]:
     return [{"name": name, "ns": NAMESPACE, "value": text} for name, text in texts.items() if text]
 
 
-def _measurement_prop(figure: Measurement) -> _Json:
+def _measurement_prop(figure: Measurement, rules: Sequence[RuleResult], *, reduced: bool) -> _Json:
     label = figure.metric
     if where := slice_label(figure):
         label += f" [{where}]"
@@ -51,7 +54,9 @@ def _measurement_prop(figure: Measurement) -> _Json:
     else:
         size = "" if figure.n is None else f", n = {figure.n:,}"
         value = str(figure.value)
-        remark = f"{number(figure.value)} ({interval_words(figure.ci)}{size})"
+        remark = f"{figure_words(figure, rules)} ({interval_words(figure.ci)}{size})"
+        if reduced:
+            remark += f", {AS_JUDGED}"
     (prop,) = _props({"measurement": f"{label} = {value}"})
     subject = subject_words(figure.metric, figure.by, figure.group, figure.of)
     return prop | {"remarks": markdown(f"The {subject}: {remark}")}
@@ -81,10 +86,13 @@ class _Assessment:
                 "props": _props({"record": record.id, "sha256": record_digest(record)}),
             },
         ]
+        title = f"Evaluation of {record.model.id} {record.model.revision}, window {record.window}"
+        if caveat_of(record.gate):
+            title = f"{headline(record.gate).capitalize()}. {title}"
         return {
             "uuid": self._id("document", scope),
             "metadata": {
-                "title": markdown(f"Evaluation of {record.model.id} {record.model.revision}, window {record.window}"),
+                "title": markdown(title),
                 "last-modified": record.created_at,
                 "version": record.id,
                 "oscal-version": "1.2.3",
@@ -99,10 +107,13 @@ class _Assessment:
         record = self.record
         covered = [(matrix, row) for matrix in self.matrices for row in matrix.controls if row.status != "not-covered"]
         paragraphs = [f"The gate's decision is {record.gate.decision}."]
+        if caveat := caveat_of(record.gate):
+            paragraphs = [caveat, f"The decision on record is {record.gate.decision}."]
         paragraphs += [
             f"For {matrix.title}: {matrix.summary} {' '.join(matrix.notes)}".strip() for matrix in self.matrices
         ]
         paragraphs += dict.fromkeys(matrix.disclaimer for matrix in self.matrices)
+        about = {"headline": headline(record.gate), "decision": record.gate.decision}
         tools = sorted({(check.tool, check.version) for check in record.checks.values()})
         components = [
             self._component(
@@ -118,7 +129,7 @@ class _Assessment:
             "description": "\n\n".join(map(markdown, paragraphs)),
             "start": record.started_at,
             "end": record.created_at,
-            "props": _props({"decision": record.gate.decision, "baseline": record.diff and record.diff.baseline}),
+            "props": _props(about | {"baseline": record.diff and record.diff.baseline}),
             "local-definitions": {"components": components},
             "reviewed-controls": {"control-selections": self._selections()},
             "observations": observations + [self._control(matrix, row) for matrix, row in covered],
@@ -178,7 +189,10 @@ class _Assessment:
             lines.append(("Rationale", check.rationale))
         lines += [("Warning", warning.message) for warning in check.warnings]
         props = _props({"check": name, "status": check.status, "lock-sha256": check.lock_digest})
-        props += [_measurement_prop(figure) for figure in self.record.measurements if figure.check == name]
+        rules = self.record.gate.rules
+        measured = [figure for figure in self.record.measurements if figure.check == name]
+        reduced = retaken(measured, rules)
+        props += [_measurement_prop(each, rules, reduced=each.key in reduced) for each in as_judged(measured, rules)]
         description = _listing(lines)
         return self._observation(self._id("check", name), f"Check {name}", description, [name], props)
 

@@ -10,6 +10,8 @@ from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, EvidenceRef, Record
 from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import distinct, group_label, json_bytes, of_label, slice_label
+from trigpoint.views.heading import headline
+from trigpoint.views.judged import as_judged
 
 K = TypeVar("K")
 
@@ -38,6 +40,7 @@ def summary_document(record: Record) -> dict[str, Any]:
     undefined = [each for each in figures if each.value is None]
     places = [f"{each.check}: {subject_words(each.metric, each.by, each.group, each.of)}" for each in undefined]
     return {
+        "headline": headline(record.gate),
         "model": f"{record.model.id}@{record.model.revision}",
         "date": record.window,
         "tools": dict(sorted(record.tools.items())),
@@ -80,7 +83,8 @@ def _main_figures(record: Record) -> list[Measurement]:
         stems = (each.metric.removesuffix(suffix) for suffix in _DERIVED if each.metric.endswith(suffix))
         return any((each.check, stem) in present for stem in stems)
 
-    return [each for each in record.measurements if (each.check, each.metric) in ruled or not derived(each)]
+    figures = as_judged(record.measurements, record.gate.rules)
+    return [each for each in figures if (each.check, each.metric) in ruled or not derived(each)]
 
 
 def _grouped(measurements: Iterable[Measurement], key: Callable[[Measurement], K]) -> dict[K, list[Measurement]]:

@@ -4,10 +4,11 @@ import csv
 import io
 from collections.abc import Iterator
 
-from trigpoint.core.measurement import Key
+from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
 from trigpoint.evidence.exports.text import group_label, of_label, one_line
 from trigpoint.evidence.wording import FINDINGS_WORST_FIRST
+from trigpoint.views.judged import AS_JUDGED, as_judged, retaken
 
 COLUMNS = (
     *("record", "model", "revision", "window", "check", "tool", "tool_version", "status"),
@@ -39,20 +40,33 @@ def _as_text(cell: str | float | None) -> str | float | None:
 def _rows(record: Record) -> Iterator[_Cells]:
     changes = {change.key: change for change in record.diff.metrics} if record.diff else {}
     verdicts = _verdicts(record)
+    figures = as_judged(record.measurements, record.gate.rules)
+    reduced = retaken(record.measurements, record.gate.rules)
     for name, check in sorted(record.checks.items()):
         about: _Cells = {"record": record.id, "model": record.model.id, "revision": record.model.revision}
         about |= {"window": record.window, "check": name, "tool": check.tool, "tool_version": check.version}
         about["status"] = check.status
         if check.status == "failed":
             yield about | {"reason": check.error}
-        for each in (each for each in record.measurements if each.check == name):
+        for each in (each for each in figures if each.check == name):
             low, high = each.ci or (None, None)
             row = about | {"metric": each.metric, "by": group_label(each.by), "group": group_label(each.group)}
             row |= {"of": of_label(each.of), "value": each.value, "n": each.n, "ci_low": low, "ci_high": high}
             row |= {"reason": each.reason, "verdict": verdicts.get(each.key)}
-            if change := changes.get(each.key):
+            if each.key in reduced:
+                row |= {"reason": AS_JUDGED} | _judged_change(record, each)
+            elif change := changes.get(each.key):
                 row |= {"baseline_value": change.old, "delta": change.delta, "change": change.change}
             yield row
+
+
+def _judged_change(record: Record, figure: Measurement) -> _Cells:
+    """The diff compares the figure over all groups, so only a regression rule has the change of this one."""
+    for rule in record.gate.rules:
+        for finding in rule.findings:
+            if finding.delta is not None and (rule.key_of(finding), finding.value) == (figure.key, figure.value):
+                return {"baseline_value": finding.old, "delta": finding.delta}
+    return {}
 
 
 def _verdicts(record: Record) -> dict[Key, str]:

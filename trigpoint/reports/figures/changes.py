@@ -20,8 +20,9 @@ from trigpoint.reports.figures.charts import (
     extent,
     span_of,
 )
-from trigpoint.reports.figures.results import qualifiers, rule_covers
+from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import check_prefix
+from trigpoint.views.judged import change_words, rule_covers
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
 _JUDGED: dict[Style, str] = {"plain": "passed", "alarm": "breached", "doubt": "undecided", "other": "not judged"}
@@ -38,12 +39,12 @@ def _span(rows: Sequence[ChartRow], *also: float) -> tuple[float, float]:
     return span_of([*values, *(max(-reach, min(reach, end)) for end in extent(rows) if end is not None)])
 
 
-def _finding_row(finding: Finding) -> ChartRow:
+def _finding_row(rule: RuleResult, finding: Finding) -> ChartRow:
     label = (group_words(finding.group) or "overall") + qualifiers(finding.of)
     if finding.delta is None:
         return ChartRow(label, (), "no evidence" if finding.verdict == "no-evidence" else "undefined")
     mark = Mark(finding.delta, finding.ci, _VERDICTS.get(finding.verdict, "other"))
-    return ChartRow(label, (mark,), number(finding.delta, signed=True))
+    return ChartRow(label, (mark,), change_words(rule, finding.delta))
 
 
 def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
@@ -58,7 +59,7 @@ def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
     high = None if better == "higher" else tolerance
     way = {"higher": "a fall", "lower": "a rise"}.get(str(better), "a move")
     ends = [end for end in (low, high) if end is not None]
-    rows = tuple(map(_finding_row, findings[:MOST_ROWS]))
+    rows = tuple(_finding_row(rule, finding) for finding in findings[:MOST_ROWS])
     left_out = f" The worst {len(rows)} of {len(findings):,}." if len(rows) < len(findings) else ""
     place = check_prefix(rule.check, several=len(record.checks) > 1)
     return Dots(

@@ -7,7 +7,7 @@ from trigpoint.core.details import Details
 from trigpoint.core.estimates import wilson
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.core.wording import group_words, metric_words, number
+from trigpoint.core.wording import group_words, metric_words
 from trigpoint.reports.figures.charts import (
     MOST_ROWS,
     MOST_SERIES,
@@ -32,8 +32,8 @@ from trigpoint.reports.figures.results import (
     is_reference,
     is_thin,
     qualifiers,
-    rule_covers,
 )
+from trigpoint.views.judged import figure_words, rule_covers
 
 PARITY = Band(0.8, 1.25, "parity band, 0.8 to 1.25")
 INTERVALS = "Lines are 95% intervals."
@@ -53,17 +53,17 @@ def _most_telling(
     return [each for each in figures if each.key in shown], note
 
 
-def _row(label: str, figure: Measurement, style: Style) -> ChartRow:
+def _row(results: CheckMeasurements, label: str, figure: Measurement, style: Style) -> ChartRow:
     marks = () if figure.value is None else (Mark(figure.value, figure.ci, style),)
-    return ChartRow(label, marks, number(figure.value))
+    return ChartRow(label, marks, figure_words(figure, results.rules))
 
 
 def _rate_row(results: CheckMeasurements, label: str, figure: Measurement) -> ChartRow:
     if results.breaches(figure):
-        return _row(label, figure, "alarm")
+        return _row(results, label, figure, "alarm")
     if is_thin(figure):
-        return _row(label, figure, "doubt")
-    return _row(label, figure, "plain")
+        return _row(results, label, figure, "doubt")
+    return _row(results, label, figure, "plain")
 
 
 def bounds_on(results: CheckMeasurements, figure: Measurement) -> tuple[Guide, ...]:
@@ -92,7 +92,7 @@ def group_rates(results: CheckMeasurements, split: Breakdown, metric: str) -> Do
     rows = tuple(_rate_row(results, group_words(each.group), each) for each in figures)
     guides = tuple(dict.fromkeys(guide for each in figures for guide in bounds_on(results, each)))
     if (overall := results.overall(metric, split)) and overall.value is not None:
-        guides = (Guide(overall.value, f"overall {number(overall.value)}"), *guides)
+        guides = (Guide(overall.value, f"overall {figure_words(overall, results.rules)}"), *guides)
     intervals = INTERVALS if any(figure.ci for figure in figures) else ""
     return Dots(
         name=("rates", *split.name, metric),
@@ -138,10 +138,10 @@ def ratios_of(results: CheckMeasurements, split: Breakdown) -> list[str]:
     return [name for name in wanted if name in results.grouped[split]]
 
 
-def _ratio_row(figure: Measurement, band: Band) -> ChartRow:
+def _ratio_row(results: CheckMeasurements, figure: Measurement, band: Band) -> ChartRow:
     if is_reference(figure) and figure.value is not None:
         return ChartRow(group_words(figure.group), (Mark(1.0, None, "other"),), "reference")
-    return _row(group_words(figure.group), figure, _ratio_style(figure, band))
+    return _row(results, group_words(figure.group), figure, _ratio_style(figure, band))
 
 
 def disparity_detail(results: CheckMeasurements, split: Breakdown, ratio: str) -> Dots:
@@ -149,7 +149,7 @@ def disparity_detail(results: CheckMeasurements, split: Breakdown, ratio: str) -
     everyone = list(results.grouped[split][ratio].values())
     band = _band(results, everyone[0])
     figures, left_out = _most_telling(everyone, lambda each: _ratio_style(each, band) == "alarm")
-    rows = tuple(_ratio_row(figure, band) for figure in figures)
+    rows = tuple(_ratio_row(results, figure, band) for figure in figures)
     reference = next((each.formula.reference for each in everyone if each.formula), ())
     against = group_words(reference) if reference else "the most favoured group"
     return Dots(
@@ -252,8 +252,8 @@ def robustness(results: CheckMeasurements) -> Iterator[Dots]:
     rows = []
     for label, (clean, robust) in list(pairs.items())[:MOST_ROWS]:
         style: Style = "alarm" if results.breaches(robust) else "plain"
-        row = _row(label, robust, style)
-        before = _row(label, clean, "other") if clean else ChartRow(label, (), "undefined")
+        row = _row(results, label, robust, style)
+        before = _row(results, label, clean, "other") if clean else ChartRow(label, (), "undefined")
         rows.append(ChartRow(label, (*before.marks, *row.marks), f"{before.note} → {row.note}"))
     harm = "under attack" if "adversarial_robustness" in results.check.provides else "corrupted"
     meanings: Mapping[Style, str] = {"other": "clean", "plain": harm, "alarm": f"{harm}, breaches a rule"}
@@ -263,7 +263,7 @@ def robustness(results: CheckMeasurements) -> Iterator[Dots]:
         guides = bounds_on(results, next(iter(pairs.values()))[1])
         yield replace(chart, subtitle=INTERVALS + left_out, meanings=meanings, guides=guides, apart=True)
     if attacks := [each for each in results.measurements if each.metric == _AFTER and not each.by]:
-        left = tuple(_row(", ".join(each.of.values()), each, "plain") for each in attacks)
+        left = tuple(_row(results, ", ".join(each.of.values()), each, "plain") for each in attacks)
         yield replace(chart, name=("attacks",), title="Accuracy left after each attack", subtitle=INTERVALS, rows=left)
 
 

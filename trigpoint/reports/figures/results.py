@@ -1,15 +1,16 @@
 """One check's measurements, arranged for the figures and tables that show them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.errors import InputError, suggest
-from trigpoint.core.measurement import Group, Key, Measurement, Subject
+from trigpoint.core.measurement import Group, Key, Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.scores import ScoreHistogram
+from trigpoint.views.judged import as_judged, left_unjudged, retaken, rule_covers
 
 THIN = 20
 _USUAL = ("selection_rate", "tpr", "fpr", "mae", "mean_error", "mean_prediction", "accuracy", "base_rate")
@@ -45,12 +46,6 @@ def is_reference(figure: Measurement) -> bool:
     return figure.formula is not None and bool(figure.group) and figure.formula.reference == figure.group
 
 
-def rule_covers(rule: RuleResult, subject: Subject) -> bool:
-    """Whether the rule judges this figure."""
-    same = (rule.check, rule.metric, set(rule.by)) == (subject.check, subject.metric, set(subject.by))
-    return same and rule.group in ((), subject.group) and rule.of.items() <= subject.of.items()
-
-
 @dataclass(frozen=True)
 class CheckMeasurements:
     name: str
@@ -59,17 +54,22 @@ class CheckMeasurements:
     rules: Sequence[RuleResult] = ()
     asked: Sequence[str] = ()
     """The metrics that the reader chose."""
+    reduced: Collection[Key] = ()
+    """The figures that are given as the gate judged them, without the groups that are too small."""
 
     @classmethod
     def in_record(cls, record: Record, asked: Sequence[str] = ()) -> list["CheckMeasurements"]:
         check_metrics(asked, record.measurements)
+        figures = as_judged(record.measurements, record.gate.rules)
+        reduced = retaken(record.measurements, record.gate.rules)
         return [
             cls(
                 name,
                 check,
-                [each for each in record.measurements if each.check == name],
+                [each for each in figures if each.check == name],
                 [rule for rule in record.gate.rules if rule.check == name],
                 asked,
+                reduced.keys(),
             )
             for name, check in record.checks.items()
         ]
@@ -86,6 +86,10 @@ class CheckMeasurements:
             if each.group:
                 found.setdefault(Breakdown(key.by, key.of), {}).setdefault(each.metric, {})[each.group] = each
         return dict(sorted(found.items(), key=lambda item: (bool(item[0].of), len(item[0].by))))
+
+    @cached_property
+    def unjudged(self) -> set[Key]:
+        return left_unjudged(self.rules)
 
     @cached_property
     def scores(self) -> ScoreHistogram | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
-from trigpoint.core.wording import group_words, number, subject_words
+from trigpoint.core.wording import group_words, number_against, subject_words
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import (
     MOST_SERIES,
@@ -19,8 +19,9 @@ from trigpoint.reports.figures.charts import (
     y_extent,
 )
 from trigpoint.reports.figures.groups import bounds_on
-from trigpoint.reports.figures.results import CheckMeasurements, qualifiers, rule_covers
+from trigpoint.reports.figures.results import CheckMeasurements, qualifiers
 from trigpoint.reports.wording import check_prefix
+from trigpoint.views.judged import as_judged, rule_covers
 
 MOST_WINDOWS = 24
 _HEADLINES = ("accuracy", "robust_accuracy", "pass_rate", "acc", "exact_match", "mae", "auc", "selection_rate")
@@ -67,7 +68,8 @@ def trend_charts(windows: Sequence[TrendWindow], checks: Sequence[CheckMeasureme
     """A chart for each rule's figures, once there are two windows."""
     if len(windows) < 2:
         return []
-    keyed = [{each.key: each for each in window.record.measurements} for window in windows]
+    judged = (as_judged(window.record.measurements, window.record.gate.rules) for window in windows)
+    keyed = [{each.key: each for each in figures} for figures in judged]
     return [
         _trend(windows, keyed, results, figures, len(checks) > 1)
         for results in checks
@@ -121,6 +123,10 @@ def _trend(
     segments = [point for line in series for point in line.points if point.joined]
     if len(segments) < len(series) * (len(windows) - 1):
         notes.append("A line breaks where a value is missing, or the data or instrument changed.")
+    bounds = [guide.value for guide in guides]
+    facts = [
+        f"{line.label or 'overall'}: {', '.join(number_against(p.y, *bounds) for p in line.points)}" for line in series
+    ]
     tick_step = math.ceil(len(windows) / 4)
     return Lines(
         name=("trend", results.name, *first.by, first.metric),
@@ -133,5 +139,5 @@ def _trend(
         ticks={x: windows[x].record.window for x in range(len(windows) - 1, -1, -tick_step)},
         guides=guides,
         milestones=tuple(Guide(x, "baseline") for x, window in enumerate(windows) if window.baseline),
-        facts="; ".join(f"{each.label or 'overall'}: {', '.join(number(p.y) for p in each.points)}" for each in series),
+        facts="; ".join(facts),
     )

@@ -1,18 +1,22 @@
 """What a diff says, arranged for a page."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from trigpoint.core.comparison import Diff, MetricChange
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.measurement import Key
 from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
+from trigpoint.views.judged import count_raised, flagged_moves, judged_by
 
 _FIRST = 5
 _MOST = 200
 _WORDS = {
     "worse": "worse",
+    "flagged": "flagged by a rule",
     "better": "better",
     "shifted": "shifted",
     "gone": "gone",
@@ -22,7 +26,7 @@ _WORDS = {
     "noise": "within noise",
     "unchanged": "unchanged",
 }
-_NOTABLE = ("worse", "better", "shifted", "gone", "new")
+_NOTABLE = ("worse", "flagged", "better", "shifted", "gone", "new")
 
 
 @dataclass(frozen=True)
@@ -35,22 +39,41 @@ class Changes:
     left_out: int
     several: bool
     """Whether a figure needs its check's name to be told from others."""
+    labels: Mapping[Key, str]
+    """What each move amounts to: its `change`, or `flagged` where a rule saw more than noise."""
+    rules: Sequence[RuleResult]
 
 
 def changes_of(new: Record, diff: Diff, charts: Sequence[Chart]) -> Changes:
     """The diff's tally and its notable changes: the worse first, and of those the ones with a rule."""
-    counts = Counter[str](each.change for each in diff.metrics)
+    flagged = flagged_moves(new, diff)
+    labels = {each.key: "flagged" if each.key in flagged else each.change for each in diff.metrics}
+    counts = Counter(labels.values())
     parts = [f"{counts[change]:,} {words}" for change, words in _WORDS.items() if counts[change]]
     tally = "There is no figure to compare."
     if parts:
-        tally = f"Of {plural(len(diff.metrics), 'figure')}: {listed(parts, 9)}."
+        tally = f"Of {plural(len(diff.metrics), 'figure')}: {listed(parts, len(_WORDS))}."
+    raised = count_raised(new.gate) if judged_by(new, diff) else 0
+    if raised and not counts["worse"] and not flagged:
+        tally = f"The gate raised {plural(raised, 'finding')}, which these comparisons do not clear. {tally}"
     ruled = {(rule.check, rule.metric) for rule in new.gate.rules}
     derived = {(each.check, each.metric) for each in new.measurements if each.formula}
 
     def order(each: MetricChange) -> tuple[object, ...]:
         name = each.check, each.metric
-        return each.change != "worse", name not in ruled, name in derived, _NOTABLE.index(each.change), each.p or 0
+        label = labels[each.key]
+        return label not in ("worse", "flagged"), name not in ruled, name in derived, _NOTABLE.index(label), each.p or 0
 
-    notable = sorted((each for each in diff.metrics if each.change in _NOTABLE), key=order)
+    notable = sorted((each for each in diff.metrics if labels[each.key] in _NOTABLE), key=order)
     several = len({each.check for each in diff.metrics}) > 1
-    return Changes(diff, tally, charts, notable[:_FIRST], notable[_FIRST:_MOST], len(notable[_MOST:]), several)
+    return Changes(
+        diff,
+        tally,
+        charts,
+        notable[:_FIRST],
+        notable[_FIRST:_MOST],
+        len(notable[_MOST:]),
+        several,
+        labels,
+        new.gate.rules,
+    )

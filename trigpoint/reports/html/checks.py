@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from trigpoint.core.details import Details
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement
-from trigpoint.core.wording import group_words, interval_words, metric_words, number
+from trigpoint.core.wording import group_words, interval_words, metric_words
+from trigpoint.reports.coverage import loss_lines
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import detail_charts, leading_charts, split_charts
 from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_reference, is_thin, qualifiers
 from trigpoint.reports.html.explorer import explorer_data
 from trigpoint.reports.html.transcripts import Exhibit
 from trigpoint.reports.wording import rows_words
+from trigpoint.views.judged import AS_JUDGED, figure_words
 
 _COLUMNS = 6
 _GROUPS = 100
@@ -59,6 +61,7 @@ class SplitView:
 class CheckView:
     results: CheckMeasurements
     rows: str
+    losses: list[str]
     tiles: list[tuple[str, GridCell]]
     rest: list[tuple[str, GridCell]]
     charts: list[Chart]
@@ -79,11 +82,14 @@ def cell(results: CheckMeasurements, figure: Measurement | None) -> GridCell:
     if figure.kind == "count":
         flag = "thin" if figure.group and figure.value < THIN else ""
         return GridCell(f"{figure.value:,.0f}", flag=flag)
+    value = figure_words(figure, results.rules)
+    if figure.key in results.unjudged:
+        return GridCell(value, interval_words(figure.ci), "not judged")
     if is_reference(figure):
-        return GridCell(number(figure.value), "the reference")
+        return GridCell(value, "the reference")
     if figure.formula and figure.formula.op == "ratio_to_highest" and figure.value == 1:
-        return GridCell(number(figure.value), "the most favoured")
-    return GridCell(number(figure.value), interval_words(figure.ci), _flag(results, figure))
+        return GridCell(value, "the most favoured")
+    return GridCell(value, interval_words(figure.ci), _flag(results, figure))
 
 
 def _flag(results: CheckMeasurements, figure: Measurement) -> str:
@@ -129,6 +135,8 @@ def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, co
     notes = []
     if total > len(groups):
         notes.append(f"{len(groups)} of {total:,} groups are listed: those flagged, then the largest.")
+    reduced = [key.metric for key in results.reduced if (key.check, key.by, key.of) == (results.name, *split)]
+    notes += [f"The {metric_words(metric)} is shown {AS_JUDGED}." for metric in dict.fromkeys(reduced)]
     if not drawn:
         notes.append("This report is too long to draw these groups too.")
     if not complete:
@@ -160,6 +168,7 @@ def check_view(results: CheckMeasurements, exhibits: Sequence[Exhibit] = ()) -> 
     return CheckView(
         results=results,
         rows=rows_words(rows) if rows else "",
+        losses=loss_lines(results.check.coverage),
         tiles=tiles[:_TILES],
         rest=tiles[_TILES:],
         charts=leading_charts(results),

@@ -4,19 +4,23 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.decision import STRONGEST_FIRST, Decision, Finding, Gate, RuleResult
+from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
-from trigpoint.core.wording import group_words, listed, number, plural
+from trigpoint.core.wording import group_words, listed, number, number_against, plural
 from trigpoint.evidence.wording import VERDICTS, worst_first
 from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import QUIET_LABELS
+from trigpoint.views.heading import Heading, heading_of
+from trigpoint.views.judged import change_words, judged_worst_first
 
-_ANSWERS: dict[Decision, str] = {
+_ANSWERS: dict[Heading, str] = {
     "block-release": "Do not release",
     "incomplete": "No answer: a check failed",
     "open-review": "Review before release",
     "investigate": "Go ahead, and look into the findings",
     "pass": "Go ahead",
+    "undecided": "Undecided: no rule passed or failed",
+    "not judged": "Measured, but not judged",
 }
 _LISTED_SINGLY = 3
 _NAMED = 8
@@ -39,43 +43,49 @@ class DecisionSummary:
     reasons: list[Reason]
 
     @property
+    def heading(self) -> Heading:
+        return heading_of(self.gate)
+
+    @property
     def standing(self) -> str:
         """The word whose sign and colour it takes. A pass that was not wholly earned does not look like one."""
+        if self.heading != self.gate.decision:
+            return "undecided"
         if self.gate.decision != "pass":
             return self.gate.decision
         verdicts = {rule.verdict for rule in self.gate.rules}
-        if self.gate.undecided or not verdicts:
+        if self.gate.undecided:
             return "undecided"
         return "pass" if verdicts == {"pass"} else "waived"
 
 
 def summarise(record: Record, gate: Gate) -> DecisionSummary:
     """`gate` is the record's decision, as it was taken then or as it stands today."""
-    words = _ANSWERS[gate.decision]
-    if gate.decision == "pass" and not gate.rules:
-        words = "Measured, but not judged"
-    elif gate.decision == "pass" and gate.undecided:
+    heading = heading_of(gate)
+    words = _ANSWERS[heading]
+    if heading == "pass" and gate.undecided:
         words += f", with {plural(gate.undecided, 'group')} undecided"
     reasons = sorted(_reasons(record, gate), key=lambda reason: _ORDER.index(reason.label))
     return DecisionSummary(gate, words, _tally(gate), reasons)
 
 
-def found_words(rule: RuleResult) -> str:
-    """The worst of a rule's findings, in a few words."""
-    if not rule.findings:
+def found_words(rule: RuleResult, record: Record) -> str:
+    """The worst of the figures that a rule judged, in a few words."""
+    judged = judged_worst_first(rule, record.measurements)
+    if not judged:
         return "Nothing to judge"
-    worst, *others = worst_first(rule)
+    worst, *others = judged
     regression = worst.bound == "max_regression"
     if regression and worst.delta is not None:
-        words = f"{number(worst.old)} → {number(worst.value)} ({number(worst.delta, signed=True)})"
+        words = f"{number(worst.old)} → {number(worst.value)} ({change_words(rule, worst.delta)})"
     elif regression or worst.value is None:
         words = "nothing to judge"
     else:
-        words = number(worst.value)
+        words = number_against(worst.value, rule.floor, rule.ceiling)
     if worst.group:
         words = f"{group_words(worst.group)}: {words}"
     if others:
-        words += f", the worst of {len(rule.findings):,}"
+        words += f", the worst of {len(judged):,}"
     return words
 
 

@@ -12,19 +12,31 @@ from markupsafe import Markup
 
 from trigpoint.core import wording
 from trigpoint.evidence.exports.text import one_line
-from trigpoint.evidence.wording import VERDICTS, requirement_words
+from trigpoint.evidence.wording import HOLDS, VERDICTS, requirement_words
 from trigpoint.reports.figures.charts import Chart, Lines, capital
 from trigpoint.reports.figures.files import paged
 from trigpoint.reports.figures.layout import lay_out
 from trigpoint.reports.html.decision import found_words
 from trigpoint.reports.wording import value_words
 from trigpoint.version import __version__
+from trigpoint.views.heading import heading_of
+from trigpoint.views.judged import bounds_beside
 
 _SCRIPTS = ("gaps.js", "explorer.js", "page.js")
 _LONGEST_DESCRIPTION = 900
 _TONES = {
     "good": {"pass", "passed", "better", "evidenced", "verified", "on the frontier"},
-    "bad": {"block-release", "incomplete", "breached", "worse", "failed", "failing", "not verified", "unreadable"},
+    "bad": {
+        "block-release",
+        "incomplete",
+        "breached",
+        "worse",
+        "flagged",
+        "failed",
+        "failing",
+        "not verified",
+        "unreadable",
+    },
     "warn": {"open-review", "warning", "without evidence", "gone", "superseded", "overdue", "expires soon", "certain"},
     "doubt": {"undecided", "partial", "incomparable", "untested"},
     "info": {"investigate", "note", "waived", "waiver", "reviewed", "candidate", "baseline", "shifted", "new"},
@@ -105,6 +117,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "number": wording.number,
+        "against": wording.number_against,
+        "beside": lambda value, subject, rules=(): wording.number_against(value, *bounds_beside(subject, rules)),
+        "heading": heading_of,
         "interval": wording.interval_words,
         "plural": wording.plural,
         "metric": wording.metric_words,
@@ -126,6 +141,7 @@ def _environment() -> jinja2.Environment:
         "policy": content_policy(),
         "version": __version__,
         "verdicts": VERDICTS,
+        "holds": HOLDS,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -12,10 +12,13 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.shape import Shape
-from trigpoint.core.wording import group_words, interval_words, number
+from trigpoint.core.wording import group_words, interval_words
+from trigpoint.evidence.wording import HOLDS
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.figures.results import is_reference
+from trigpoint.reports.terminal.checks import render_losses
 from trigpoint.reports.wording import rows_words
+from trigpoint.views.judged import figure_words
 
 _OVERALL = (
     *("label_coverage", "selection_rate", "base_rate", "accuracy", "tpr", "fpr", "ppv", "f1", "auc", "mean_score"),
@@ -55,6 +58,7 @@ def render_audit(
     yield plain(f"{source}, measured with {check.tool} {check.version}", "bold")
     if rows := Details.of(check).rows:
         yield rows_words(rows, brief=True)
+    yield from render_losses(check)
     sections: dict[tuple[tuple[str, ...], str], Section] = defaultdict(lambda: defaultdict(dict))
     for each in measurements:
         classes = "".join(f", class {value}" for value in each.of.values())
@@ -72,7 +76,8 @@ def render_audit(
             yield from ("", plain(title + of, "bold"), *parts)
     yield ""
     for warning in check.warnings:
-        yield Text.assemble(plain(f"warning ({warning.code}): ", "yellow"), plain(warning.message))
+        holds = f" In a plan, this {HOLDS}." if warning.undermines else ""
+        yield Text.assemble(plain(f"warning ({warning.code}): ", "yellow"), plain(warning.message + holds))
     if not only:
         marks = "? not certain: the 95% interval includes parity.  - undefined.  " if len(sections) > 1 else ""
         yield plain(f"{marks}--show METRIC gives any metric with its intervals; --json has them all.", "dim")
@@ -144,7 +149,7 @@ def _grid(by: tuple[str, ...], groups: Section, metrics: Sequence[str]) -> Rende
 
 
 def _value(figure: Measurement) -> str:
-    return f"{figure.n:,}" if figure.kind == "count" else number(figure.value)
+    return f"{figure.n:,}" if figure.kind == "count" else figure_words(figure)
 
 
 def _cell(figure: Measurement | None) -> Text:

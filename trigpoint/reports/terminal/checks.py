@@ -6,11 +6,15 @@ from itertools import groupby
 
 from rich.console import RenderableType
 
+from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.wording import group_words, interval_words, number
+from trigpoint.core.wording import group_words, interval_words
+from trigpoint.evidence.wording import HOLDS
 from trigpoint.reports.console import plain, table
+from trigpoint.reports.coverage import loss_lines
 from trigpoint.reports.figures.results import qualifiers
+from trigpoint.views.judged import AS_JUDGED, as_judged, figure_words, retaken
 
 _COLUMNS = 6
 _ROWS = 10
@@ -19,6 +23,7 @@ _OVERALL = 8
 
 def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
     """Each check's main figures or, with `everything`, all of them and its pins."""
+    rules = record.gate.rules
     for name, check in record.checks.items():
         yield ""
         yield plain(f"{name}: {check.tool} {check.version}, {check.status}", "bold")
@@ -26,17 +31,31 @@ def render_checks(record: Record, everything: bool) -> Iterator[RenderableType]:
             yield f"Conditions: {check.conditions}."
         if check.rationale:
             yield f"Rationale: {check.rationale.strip()}"
-        yield from (plain(f"Warning ({each.code}): {each.message}", "yellow") for each in check.warnings)
-        measurements = [each for each in record.measurements if each.check == name]
+        for warning in check.warnings:
+            holds = f", {HOLDS}" if warning.undermines else ""
+            yield plain(f"Warning ({warning.code}{holds}): {warning.message}", "yellow")
+        yield from render_losses(check, everything=everything)
+        measured = [each for each in record.measurements if each.check == name]
+        measurements = as_judged(measured, rules)
         if everything:
             yield from _pins(check)
-            yield from ("", _listing(measurements))
+            yield from ("", _listing(measurements, rules))
         elif measurements:
-            yield from _main_figures(measurements, [rule.metric for rule in record.policy if rule.check == name])
+            ruled = [rule.metric for rule in record.policy if rule.check == name]
+            yield from _main_figures(measurements, ruled, rules)
+        for metric in dict.fromkeys(key.metric for key in retaken(measured, rules)):
+            yield plain(f"{metric} is shown {AS_JUDGED}.", "dim")
     yield ""
     yield f"Run by {record.trigger.actor} ({record.trigger.via}, {record.trigger.engine}) at {record.created_at}."
     if not everything:
         yield "--all lists every finding, pin and figure, with its interval."
+
+
+def render_losses(check: CheckRecord, *, everything: bool = False) -> Iterator[RenderableType]:
+    """The items that did not reach the check's figures, if there are any."""
+    if lines := loss_lines(check.coverage, everything=everything):
+        yield plain("Left out of the figures:", "yellow")
+        yield from (f"  {line}" for line in lines)
 
 
 def _pins(check: CheckRecord) -> Iterator[str]:
@@ -49,35 +68,37 @@ def _pins(check: CheckRecord) -> Iterator[str]:
     yield from (f"artifact {name}: {artifact.sha256}" for name, artifact in check.artifacts.items())
 
 
-def _value(figure: Measurement) -> str:
-    return f"{figure.n:,}" if figure.kind == "count" else number(figure.value)
+def _value(figure: Measurement, rules: Sequence[RuleResult]) -> str:
+    return f"{figure.n:,}" if figure.kind == "count" else figure_words(figure, rules)
 
 
-def _listing(measurements: Sequence[Measurement]) -> RenderableType:
+def _listing(measurements: Sequence[Measurement], rules: Sequence[RuleResult]) -> RenderableType:
     rows = []
     for figure in measurements:
         metric = figure.metric + qualifiers(figure.of)
         interval = "" if figure.kind == "count" else figure.reason or interval_words(figure.ci)
         size = "" if figure.n is None else f"{figure.n:,}"
-        rows.append((metric, ", ".join(figure.by), group_words(figure.group), _value(figure), interval, size))
+        rows.append((metric, ", ".join(figure.by), group_words(figure.group), _value(figure, rules), interval, size))
     return table(["metric", "by", "group", "value", "95% interval", "n"], rows, right=["value", "n"])
 
 
-def _main_figures(measurements: Sequence[Measurement], ruled: list[str]) -> Iterator[RenderableType]:
+def _main_figures(
+    measurements: Sequence[Measurement], ruled: list[str], rules: Sequence[RuleResult]
+) -> Iterator[RenderableType]:
     """The overall figures, then a table of groups for each split. The metrics with a rule come first."""
     ordered = sorted(measurements, key=lambda each: (each.metric not in ruled, each.kind == "function"))
     overall = [each for each in ordered if not each.by][:_OVERALL]
     if not overall and len(ordered) <= _ROWS:  # a benchmark has no overall figure, and few enough to list whole
-        yield from ("", _listing(ordered))
+        yield from ("", _listing(ordered, rules))
         return
     overall += [each for each in ordered if each.by and not each.group and each.metric in ruled]
     if overall:
-        yield from ("", _listing(overall))
+        yield from ("", _listing(overall, rules))
     grouped = sorted((each for each in ordered if each.group), key=lambda each: (len(each.by), each.by))
     for by, members in groupby(grouped, key=lambda each: each.by):
         cells: dict[str, dict[str, str]] = {}
         for each in members:
-            cells.setdefault(group_words(each.group) + qualifiers(each.of), {})[each.metric] = _value(each)
+            cells.setdefault(group_words(each.group) + qualifiers(each.of), {})[each.metric] = _value(each, rules)
         metrics = list(dict.fromkeys(metric for row in cells.values() for metric in row))[:_COLUMNS]
         metrics.sort(key=lambda metric: metric != "count")
         rows = [[group, *(row.get(metric, "") for metric in metrics)] for group, row in cells.items()]

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.wording import group_words, interval_words, number
+from trigpoint.core.wording import group_words, interval_words
 from trigpoint.reports.comparison import Comparison
 from trigpoint.reports.console import plain, table
+from trigpoint.views.judged import figure_words
 
 
 def _figure(figure: Measurement | None) -> str:
     if figure is None or figure.value is None:
         return "undefined" if figure else "not measured"
-    return f"{number(figure.value)} ({interval_words(figure.ci)}) {group_words(figure.group)}".rstrip()
+    return f"{figure_words(figure)} ({interval_words(figure.ci)}) {group_words(figure.group)}".rstrip()
 
 
 def render_comparison(comparison: Comparison) -> Iterator[RenderableType]:

@@ -1,24 +1,27 @@
 """A diff on the terminal: the answer, what else changed between the runs, then the moves worst first."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 
-from trigpoint.core.comparison import Change, Diff, MetricChange, PinChange
+from trigpoint.core.comparison import Diff, MetricChange, PinChange
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.measurement import Key
 from trigpoint.core.record import Record
-from trigpoint.core.wording import interval_words, listed, number, plural, subject_words
+from trigpoint.core.wording import interval_words, listed, number, number_against, plural, subject_words
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.wording import check_prefix, value_words
+from trigpoint.views.judged import bounds_beside, count_raised, flagged_moves, judged_by
 
-_ORDER: tuple[Change, ...] = (
-    *("worse", "gone", "shifted", "better", "new"),
+_ORDER = (
+    *("worse", "flagged", "gone", "shifted", "better", "new"),
     *("incomparable", "untested", "noise", "unchanged"),
 )
-_NOTABLE = _ORDER[:5]
-_MOVED: tuple[Change, ...] = ("worse", "better", "shifted")
-_UNKNOWN: tuple[Change, ...] = ("gone", "incomparable")
-_STYLES = {"worse": "bold red", "gone": "yellow", "better": "green", "shifted": "cyan"}
+_NOTABLE = _ORDER[:6]
+_MOVED = ("worse", "flagged", "better", "shifted")
+_UNKNOWN = ("gone", "incomparable")
+_STYLES = {"worse": "bold red", "flagged": "bold red", "gone": "yellow", "better": "green", "shifted": "cyan"}
 _ROWS = 12
 _PINS = 6
 _SPLITS = 3
@@ -31,9 +34,12 @@ def record_words(record: Record) -> str:
 
 def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> Iterator[RenderableType]:
     """Without `everything`, only the first few notable moves and changed pins are listed."""
-    counts = Counter(each.change for each in diff.metrics)
-    style = "bold red" if counts["worse"] else "bold"
-    yield plain(_answer(counts), style)
+    flagged = flagged_moves(new, diff)
+    labels = {each.key: "flagged" if each.key in flagged else each.change for each in diff.metrics}
+    counts = Counter(labels.values())
+    raised = count_raised(new.gate) if judged_by(new, diff) else 0
+    style = "bold red" if counts["worse"] or flagged else "bold"
+    yield plain(_answer(counts, raised), style)
     yield f"From {record_words(old)}"
     yield f"to   {record_words(new)}"
     yield from ("", f"What changed between the runs: {listed(diff.changed) or 'nothing'}.")
@@ -46,9 +52,9 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
     ruled = {(rule.check, rule.metric) for rule in (*old.policy, *new.policy)}
     derived = {each.key for each in new.measurements if each.formula}
     moves = sorted(
-        (each for each in diff.metrics if everything or each.change in _NOTABLE),
+        (each for each in diff.metrics if everything or labels[each.key] in _NOTABLE),
         key=lambda each: (
-            _ORDER.index(each.change),
+            _ORDER.index(labels[each.key]),
             (each.check, each.metric) not in ruled,
             each.key in derived,
             len(each.by) > 1,
@@ -57,7 +63,7 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
     )
     shown = moves if everything else moves[:_ROWS]
     if shown:
-        yield from ("", _moves(shown, several=len({each.check for each in diff.metrics}) > 1))
+        yield from ("", _moves(shown, labels, new.gate.rules, several=len({each.check for each in diff.metrics}) > 1))
     if len(shown) < len(moves):
         yield plain(f"and {len(moves) - len(shown):,} more: add --all, or narrow with --metric and --by", "dim")
     yield from _mix(diff, ruled, everything)
@@ -68,9 +74,13 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
     yield from ("", plain(f"{plural(len(diff.metrics), 'figure')}: {tally or 'none'}.{how}", "dim"))
     if shown and tested:
         yield plain("An interval is that figure's own; the verdict allows for the number of comparisons.", "dim")
+    if flagged:
+        yield plain(
+            "Flagged: a rule raised an action on it. A rule's test is sharper, as it covers fewer figures.", "dim"
+        )
 
 
-def _answer(counts: Counter[Change]) -> str:
+def _answer(counts: Counter[str], raised: int) -> str:
     """Silence about figures that could not be tested would read as "nothing moved"."""
     moved = [f"{counts[change]:,} {change}" for change in _MOVED if counts[change]]
     unknown = listed([f"{counts[change]:,} {change}" for change in _UNKNOWN if counts[change]])
@@ -79,6 +89,8 @@ def _answer(counts: Counter[Change]) -> str:
         return f"{answer}; {unknown}" if unknown else answer
     if counts["noise"] or counts["unchanged"]:
         answer = "No figure moved beyond noise" if counts["noise"] else "The outputs are unchanged"
+        if raised and counts["noise"]:
+            answer = f"The gate raised {plural(raised, 'finding')} on the newer record, which `trigpoint show` lists"
         return f"{answer}, but there are {unknown}" if unknown else answer
     return "No figure could be compared"
 
@@ -94,13 +106,16 @@ def _pin(pin: PinChange, *, whole: bool) -> str:
     return f"{pin.cause}: {name} {words(pin.old)} -> {words(pin.new)}"
 
 
-def _moves(moves: Sequence[MetricChange], *, several: bool) -> RenderableType:
+def _moves(
+    moves: Sequence[MetricChange], labels: Mapping[Key, str], rules: Sequence[RuleResult], *, several: bool
+) -> RenderableType:
     rows = []
     for move in moves:
-        change = plain(move.change, _STYLES.get(move.change, "dim"))
+        change = plain(labels[move.key], _STYLES.get(labels[move.key], "dim"))
+        bounds = bounds_beside(move, rules)
         subject = check_prefix(move.check, several=several) + subject_words(move.metric, move.by, move.group, move.of)
-        old = "" if move.change == "new" else number(move.old)
-        new = "" if move.change == "gone" else number(move.new)
+        old = "" if move.change == "new" else number_against(move.old, *bounds)
+        new = "" if move.change == "gone" else number_against(move.new, *bounds)
         delta = "" if move.delta is None else number(move.delta, signed=True)
         interval = interval_words(move.ci, signed=True) if move.ci else ""
         rows.append((change, subject, old, new, delta, interval))

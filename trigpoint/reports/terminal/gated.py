@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trigpoint.reports.console import progress, show, show_json
 from trigpoint.reports.terminal.record import render_gate
 from trigpoint.views.decision import Gated
+from trigpoint.views.heading import heading_of
 
 
 def show_gated(gated: Gated, *, as_json: bool) -> None:
@@ -22,7 +23,7 @@ def show_gated(gated: Gated, *, as_json: bool) -> None:
 def _notes(gated: Gated) -> Iterator[str]:
     then = gated.record.gate
     if gated.gate.decision != then.decision:
-        yield f"The run's own decision was {then.decision}. Both are on the log."
+        yield f"The run's own decision was {heading_of(then)}. Both are on the log."
     for before, today in zip(then.rules, gated.gate.rules, strict=True):
         if before.approval and not today.approval:
             yield f"The waiver of rule {today.id} has ended, so the rule applies again."

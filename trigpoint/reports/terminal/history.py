@@ -1,20 +1,24 @@
 """A registry's records in order, and one metric through them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 
 from trigpoint.core.measurement import Key
 from trigpoint.core.record import RunStart
-from trigpoint.core.wording import interval_words, number, plural, subject_words
+from trigpoint.core.wording import interval_words, number, number_against, plural, subject_words
 from trigpoint.registry.interface import Entry, Point, TrendEntry
-from trigpoint.reports.console import STYLES, plain, table
+from trigpoint.reports.console import HEADING_STYLES, plain, table
+from trigpoint.views.judged import bounds_beside
 
 _WIDTH = 21
 
 
-def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> Iterator[RenderableType]:
-    """A row for each record, then how many runs left none."""
+def render_history(
+    entries: Sequence[Entry], unfinished: Sequence[RunStart], headings: Mapping[str, str] | None = None
+) -> Iterator[RenderableType]:
+    """A row for each record, then how many runs left none. `headings` are those of `views.heading`, by record."""
+    headings = headings or {each.id: each.decision for each in entries}
     rows = [
         (
             each.id[:12],
@@ -22,7 +26,7 @@ def render_history(entries: Sequence[Entry], unfinished: Sequence[RunStart]) -> 
             each.model.revision,
             each.window,
             each.created_at[:10],
-            plain(each.decision, STYLES[each.decision]),
+            plain(headings[each.id], HEADING_STYLES[headings[each.id]]),
             _marks(each),
         )
         for each in entries
@@ -61,7 +65,7 @@ def render_trend(entries: Sequence[TrendEntry]) -> Iterator[RenderableType]:
             (
                 entry.window,
                 entry.model.revision,
-                number(point.value),
+                number_against(point.value, *bounds_beside(point)),
                 point.reason or interval_words(point.ci),
                 "" if point.n is None else f"{point.n:,}",
                 _drawn(point, low, high),

@@ -13,8 +13,11 @@ from trigpoint.core.comparison import Diff
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
-from trigpoint.reports.console import STYLES, plain
+from trigpoint.evidence.wording import warning_codes
+from trigpoint.reports.console import HEADING_STYLES, STYLES, plain
 from trigpoint.reports.wording import QUIET_LABELS, check_prefix
+from trigpoint.views.heading import heading_of, headline
+from trigpoint.views.judged import count_raised, flagged_moves
 
 _FINDING_LINES = 12
 _MEANINGS = {
@@ -22,6 +25,8 @@ _MEANINGS = {
     "incomplete": "a check failed, so there is no answer",
     "open-review": "someone must review this before release",
     "investigate": "go ahead, and look into the findings",
+    "undecided": "nothing holds the release, and nothing shows that it meets its rules",
+    "not judged": "the model was measured, but no rule was applied",
 }
 _VERDICTS = {"pass": "passed", "breach": "breached", "inconclusive": "undecided", "no-evidence": "without evidence"}
 
@@ -38,24 +43,13 @@ class _Item:
         return labels.index(self.label), -self.severity
 
 
-def headline(gate: Gate) -> str:
-    """Such as "pass, 2 groups undecided": what was not decided is never left out."""
-    parts: list[str] = [gate.decision]
-    if gate.undecided:
-        parts.append(f"{plural(gate.undecided, 'group')} undecided")
-    if waived := [rule for rule in gate.rules if rule.verdict == "waived"]:
-        parts.append(f"{plural(len(waived), 'rule')} waived")
-    if gate.decision == "pass" and not gate.rules:
-        parts.append("with no rule judged")
-    return ", ".join(parts)
-
-
 def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list[RenderableType]:
     """`gate` is the record's decision then or today. Without `everything`, the findings are cut to fit a screen."""
-    meaning = f": {_MEANINGS[gate.decision]}" if gate.decision in _MEANINGS else ""
+    heading = heading_of(gate)
+    meaning = f": {_MEANINGS[heading]}" if heading in _MEANINGS else ""
     kind = " (candidate)" if record.candidate else ""
     parts: list[RenderableType] = [
-        plain(headline(gate), STYLES[gate.decision]) + plain(meaning),
+        plain(headline(gate), HEADING_STYLES[heading]) + plain(meaning),
         f"{record.model.id} {record.model.revision}{kind}, window {record.window}, record {record.id[:12]}",
     ]
     items = sorted(_items(record, gate, everything), key=lambda item: item.order)
@@ -120,13 +114,14 @@ def _severity(rule: RuleResult, finding: Finding) -> float:
     return finding.value - (rule.ceiling or 0)
 
 
-def _diff_words(diff: Diff) -> str:
-    counts = Counter[str](metric.change for metric in diff.metrics)
-    notable = ("worse", "better", "shifted", "incomparable")
+def _diff_words(record: Record, diff: Diff) -> str:
+    flagged = flagged_moves(record, diff)
+    counts = Counter("flagged by a rule" if move.key in flagged else move.change for move in diff.metrics)
+    notable = ("worse", "flagged by a rule", "better", "shifted", "incomparable")
     words = f"record {diff.baseline[:12]}; {', '.join(diff.changed) or 'nothing'} changed"
     if moved := [f"{counts[change]:,} {change}" for change in notable if counts[change]]:
         return f"{words}; figures: {', '.join(moved)}"
-    if counts["noise"] or counts["unchanged"]:
+    if (counts["noise"] or counts["unchanged"]) and not count_raised(record.gate):
         return f"{words}; no figure moved beyond noise"
     return words
 
@@ -142,7 +137,7 @@ def _summary(record: Record, gate: Gate) -> Iterator[Text]:
     yield row("Rules", ", ".join(rules) or "none, so nothing was judged. Add some under policy.")
     for label, diff in (("Baseline", record.diff), ("Same rows", record.challenge)):
         if diff:
-            yield row(label, _diff_words(diff))
+            yield row(label, _diff_words(record, diff))
     if not record.diff and not record.as_baseline:
         yield row("Baseline", f"none yet. Accept this one: trigpoint baseline {record.id[:12]} --reason TEXT")
     if resumed := [name for name, check in record.checks.items() if check.resumed_from]:
@@ -151,5 +146,5 @@ def _summary(record: Record, gate: Gate) -> Iterator[Text]:
         yield row("Supersedes", f"record {record.supersedes.record[:12]}: {record.supersedes.reason}")
     tools = ", ".join(f"{tool} {version}" for tool, version in record.tools.items())
     yield row("Measured", f"{plural(len(record.measurements), 'figure')} with {tools}")
-    if codes := Counter(warning.code for check in record.checks.values() for warning in check.warnings):
+    if codes := warning_codes(warning for check in record.checks.values() for warning in check.warnings):
         yield row("Warnings", f"{', '.join(codes)} (trigpoint show)")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 
 from trigpoint.core.wording import plural
-from trigpoint.reports.console import STYLES, plain, table
+from trigpoint.reports.console import HEADING_STYLES, plain, table
 from trigpoint.views.status import Status
 
 _LISTED = 8
@@ -25,7 +25,7 @@ def render_statuses(statuses: Sequence[Status]) -> Iterator[RenderableType]:
             each.model,
             each.revision or "",
             each.window or "no record",
-            plain(each.decision or "", STYLES.get(each.decision or "", "")),
+            plain(each.heading or "", HEADING_STYLES.get(each.heading or "", "")),
             each.created_at or "",
             each.next_due or "no schedule",
         )

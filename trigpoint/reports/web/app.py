@@ -25,6 +25,7 @@ from trigpoint.reports.web.overview import ModelState, WaiverState, overview
 from trigpoint.version import __version__
 from trigpoint.views.cache import cached
 from trigpoint.views.diff import diff_records
+from trigpoint.views.heading import headings
 from trigpoint.views.reviews import OpenReview
 from trigpoint.views.verification import Checked, Verifier
 
@@ -175,7 +176,8 @@ def _pages(site: Site) -> APIRouter:
         page = min(max(page, 1), last)
         shown = entries[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
         values = {"model": model, "entries": entries, "shown": shown, "page": page, "last": last}
-        return render("history.html", served=True, checked=site.verifier(), **values)
+        headed = headings(site.reader, shown)
+        return render("history.html", served=True, checked=site.verifier(), headings=headed, **values)
 
     @pages.get("/records/{reference:path}")
     def record(reference: str) -> str:
