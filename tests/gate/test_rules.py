@@ -100,10 +100,10 @@ def test_a_regression_is_decided_by_its_bounds(hits, verdict, suspect, decision)
     assert finding.delta == pytest.approx((hits - 1600) / 2000)
 
 
-@pytest.mark.parametrize(("action", "milder"), [("open-review", "investigate"), ("investigate", "investigate")])
-def test_a_suspect_regression_raises_at_least_investigate(action, milder):
+@pytest.mark.parametrize("action", ["block-release", "open-review", "investigate"])
+def test_the_step_down_of_a_real_worsening_stops_at_a_review(action):
     strict = rule(action=action, max_regression=0.03)
-    assert release({"a": ones(1600, 2000)}, {"a": ones(1535, 2000)}, strict).decision == milder
+    assert release({"a": ones(1600, 2000)}, {"a": ones(1535, 2000)}, strict).decision == "open-review"
 
 
 def test_the_same_outputs_pass_a_regression_rule_however_few():

@@ -1,26 +1,21 @@
 """One bound of a rule judged on one measurement, and put in words."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from trigpoint.core.decision import Finding, strongest_action
-from trigpoint.core.intervals import Z_ONE_SIDED, as_bounds, as_interval, z_of
+from trigpoint.core.intervals import as_bounds, as_interval
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Action, Rule
 from trigpoint.core.wording import interval_words, number, numbers_apart, plural, subject_words
+from trigpoint.gate.sample_size import is_decided_with, is_limited_by_baseline, samples_needed
 from trigpoint.stats.worsening import Worsening, direction, worsened_by
 
 Bound = Literal["floor", "ceiling", "max_regression"]
 
 PASS_LEVEL = 0.05
 """A regression rule passes on its one-sided 95% bound, whatever the plan's alpha."""
-_MILDER: dict[Action, Action] = {
-    "block-release": "open-review",
-    "open-review": "investigate",
-    "investigate": "investigate",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +27,10 @@ class Regression:
     worsening: Worsening
     note: str
     """Follows the values in the finding's message."""
+    fixed_overall: bool = False
+    """Whether it is an overall figure of the baseline's own items, where a move is a count of what happened."""
+    beyond_spread: bool = False
+    """Whether it is a gross harm that the baseline's spread cannot explain."""
 
     @property
     def tolerance(self) -> float:
@@ -68,10 +67,10 @@ def _finding(measurement: Measurement, bound: Bound, predicate: str, **fields: A
 def undecided(
     rule: Rule, measurement: Measurement, bound: Bound, predicate: str, *, suspect: bool = False, **fields: Any
 ) -> Finding:
-    """An inconclusive finding. If `suspect`, it raises at least the next milder action than the rule's."""
+    """An inconclusive finding. If `suspect`, it opens a review, whatever the rule's action."""
     raised = rule.on_inconclusive
     if suspect:
-        raised = strongest_action(raised, _MILDER[rule.action])
+        raised = strongest_action(raised, "open-review")
     return _finding(measurement, bound, predicate, verdict="inconclusive", suspect=suspect, raised=raised, **fields)
 
 
@@ -86,12 +85,12 @@ def undefined(rule: Rule, measurement: Measurement, bound: Bound) -> Finding:
     return undecided(rule, measurement, bound, f"is undefined, because {reason_of(measurement)}")
 
 
-def lost(rule: Rule, old: Measurement, new: Measurement | None, bound: Bound) -> Finding:
+def lost(rule: Rule, old: Measurement, new: Measurement | None, bound: Bound, *, suspect: bool) -> Finding:
     """For a measurement of the baseline that is now missing or undefined."""
     now = "is no longer measured" if new is None else f"is now undefined, because {reason_of(new)}"
     n = 0 if new is None else new.n
     predicate = f"was {number(old.value)} in the baseline and {now}"
-    return undecided(rule, old, bound, predicate, suspect=True, value=None, n=n, old=old.value)
+    return undecided(rule, old, bound, predicate, suspect=suspect, value=None, n=n, old=old.value)
 
 
 def no_evidence(rule: Rule, bound: Bound, why: str, *, raised: Action | None) -> Finding:
@@ -153,7 +152,7 @@ def _left_open(
         predicate += ", but it has no interval to decide by"
     else:
         margin = abs(value - getattr(rule, bound))
-        needed = _samples_needed(measurement.n, lambda times: abs(end - value) / math.sqrt(times) < margin)
+        needed = samples_needed(measurement.n, lambda times: abs(end - value) / math.sqrt(times) < margin)
         predicate += f", but its interval ({_interval_on_samples(measurement)}) leaves that undecided"
         predicate += _would_settle(needed)
     raised = rule.on_inconclusive
@@ -174,7 +173,7 @@ def judge_untested(rule: Rule, new: Measurement, before: float, after: float) ->
     looks_beyond = exceeds(worsened_by(before, after, direction(new)), rule.max_regression or 0.0)
     side = "beyond" if looks_beyond else "within"
     predicate = (
-        f"{_moved(before, after)}, {side} the tolerance of {number(rule.max_regression)}, "
+        f"{moved_words(before, after)}, {side} the tolerance of {number(rule.max_regression)}, "
         "but it has no interval to tell that from chance"
     )
     return undecided(rule, new, "max_regression", predicate, suspect=looks_beyond, old=before, delta=after - before)
@@ -192,12 +191,15 @@ def judge_regression(regression: Regression, *, p_beyond: float, p_worse: float,
         "ci": as_interval(contrast.interval()),
         "paired": contrast.paired,
     }
-    moved = _moved(contrast.old.value, contrast.new.value) + regression.note
+    moved = moved_words(contrast.old.value, contrast.new.value) + regression.note
     the_tolerance = f"the tolerance of {number(rule.max_regression)}"
 
     looks_beyond = exceeds(worsening.amount, regression.tolerance)
     if looks_beyond and p_beyond <= alpha:
         predicate = f"{moved}, which is worse than {the_tolerance} by more than chance can explain"
+        return _finding(new, "max_regression", predicate, verdict="breach", raised=rule.action, certain=True, **facts)
+    if looks_beyond and regression.beyond_spread:
+        predicate = f"{moved}, which is worse than {the_tolerance} by more than the baseline's spread can explain"
         return _finding(new, "max_regression", predicate, verdict="breach", raised=rule.action, certain=True, **facts)
     if not looks_beyond and worsening.p_within(regression.tolerance) <= PASS_LEVEL:
         return _finding(new, "max_regression", f"{moved}, within {the_tolerance}", verdict="pass", **facts)
@@ -205,41 +207,30 @@ def judge_regression(regression: Regression, *, p_beyond: float, p_worse: float,
     suspect = looks_beyond and p_worse <= alpha
     if suspect:
         predicate = f"{moved}, a real worsening that is probably, but not certainly, beyond {the_tolerance}"
+    elif looks_beyond and regression.fixed_overall:
+        suspect = True
+        predicate = f"{moved} on the baseline's own items, which is past {the_tolerance}"
     else:
         predicate = f"{moved}, but {_samples(new)} cannot show whether it is within {the_tolerance}"
-    needed = _samples_needed(new.n, lambda times: _is_decided_with(times, worsening, regression.tolerance, alpha))
-    predicate += _would_settle(needed)
+    needed, advice = _what_would_settle(regression, alpha)
+    predicate += advice
     return undecided(rule, new, "max_regression", predicate, suspect=suspect, needed_n=needed, **facts)
 
 
-def _is_decided_with(times: float, worsening: Worsening, tolerance: float, alpha: float) -> bool:
-    """Whether so many times the items, moving in the same proportions, would give a breach or a pass."""
-    old = worsening.contrast.old.value
-
-    def worsening_bounds(z: float) -> list[float]:
-        return [worsened_by(old, old + end, worsening.better) for end in worsening.contrast.bounds_with(times, z)]
-
-    if worsening.amount > tolerance:
-        return min(worsening_bounds(z_of(alpha / 2))) > tolerance
-    return max(worsening_bounds(Z_ONE_SIDED)) <= tolerance
-
-
-def _samples_needed(n: int | None, is_decided_with: Callable[[float], bool]) -> int | None:
-    """About how many samples would decide it if the estimate held; None beyond 10,000 times as many."""
-    too_few, enough = 1.1, 10_000.0
-    if not n or not is_decided_with(enough):
-        return None
-    while enough > 1.05 * too_few:
-        middle = math.sqrt(too_few * enough)
-        if is_decided_with(middle):
-            enough = middle
-        else:
-            too_few = middle
-    step = 10 ** max(0, math.floor(math.log10(n * enough)) - 1)  # round up to two significant digits
-    return int(math.ceil(n * enough / step) * step)
+def _what_would_settle(regression: Regression, alpha: float) -> tuple[int | None, str]:
+    """The samples that the window would need, and the words that end the finding."""
+    worsening, tolerance = regression.worsening, regression.tolerance
+    needed = samples_needed(regression.measurement.n, lambda times: is_decided_with(times, worsening, tolerance, alpha))
+    could_be_a_breach = needed is not None and worsening.amount > tolerance
+    if tolerance and not could_be_a_breach and is_limited_by_baseline(worsening, tolerance):
+        return None, "; the baseline's size is the limit, so it takes a larger baseline to settle it"
+    if needed is None and not worsening.contrast.paired:
+        return None, "; no larger window would settle it against this baseline"
+    return needed, _would_settle(needed)
 
 
-def _moved(old: float, new: float) -> str:
+def moved_words(old: float, new: float) -> str:
+    """Such as "fell from 0.800 to 0.755"."""
     if abs(new - old) <= 1e-12:
         return f"stayed at {number(new)}"
     before, after = numbers_apart(old, new)

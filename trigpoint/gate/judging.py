@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.decision import Finding
+from trigpoint.core.decision import Finding, strongest_action
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import Record
@@ -11,7 +11,9 @@ from trigpoint.core.wording import plural
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate import findings
 from trigpoint.gate.findings import Bound, Regression
-from trigpoint.gate.selection import Selected, is_too_small, named_by, operands_across, select, taken_without
+from trigpoint.gate.selection import Selected, is_too_small, judged_by, operands_across, select, taken_without
+from trigpoint.gate.shrinkage import may_come_and_go
+from trigpoint.gate.spread import is_beyond_spread
 from trigpoint.stats.worsening import Worsening, direction
 
 
@@ -37,7 +39,7 @@ class RuleJudge:
             if check is not None and check.status == "failed":
                 yield findings.no_evidence(rule, bound, "the check failed", raised=None)
             elif why := self._why_nothing_to_judge(bound):
-                yield findings.no_evidence(rule, bound, why, raised=rule.action)
+                yield findings.no_evidence(rule, bound, why, raised=strongest_action(rule.action, "open-review"))
                 yield from (findings.not_judged(rule, small, bound) for small in self._too_small())
             else:
                 yield from self._judge_bound(bound)
@@ -89,7 +91,8 @@ class RuleJudge:
             else:
                 yield findings.judge_limit(rule, measurement, bound, measurement.value, _left_out_note(selected))
         for old in lost:
-            yield findings.lost(rule, old, self.index.measurements.get(old.key), bound)
+            suspect = self.pair is not None and not may_come_and_go(old, self.pair)
+            yield findings.lost(rule, old, self.index.measurements.get(old.key), bound, suspect=suspect)
         for small in self._too_small():
             if small.key not in lost_keys:
                 yield findings.not_judged(rule, small, bound)
@@ -107,7 +110,15 @@ class RuleJudge:
             contrast = self.pair.contrast(new.key)
         if contrast is None:
             return findings.judge_untested(self.rule, new, old.value, value)
-        return Regression(self.rule, new, Worsening(contrast, direction(new)), _left_out_note(selected))
+        tolerance = self.rule.max_regression or 0.0
+        return Regression(
+            self.rule,
+            new,
+            Worsening(contrast, direction(new)),
+            _left_out_note(selected),
+            fixed_overall=not new.by and self.pair.comparability[new.check].can_pair,
+            beyond_spread=is_beyond_spread(old, new, self.pair, tolerance, len(self._selected)),
+        )
 
     def _in_baseline(self, selected: Selected) -> Measurement | None:
         """The same measurement in the baseline, without the same groups, if it is defined there."""
@@ -123,14 +134,10 @@ class RuleJudge:
         """The baseline's groups that are gone or undefined. Losing its worst group would flatter a gap, too."""
         if self.pair is None:
             return
-        before = self.pair.before
-        for named in named_by(self.rule, before):
-            for old in (named, *operands_across(named, before)):
-                if old.value is None or is_too_small(self.rule, old):
-                    continue
-                new = self.index.measurements.get(old.key)
-                if new is None or new.value is None:
-                    yield old
+        for old in judged_by(self.rule, self.pair.before):
+            new = self.index.measurements.get(old.key)
+            if new is None or new.value is None:
+                yield old
 
     def _too_small(self) -> Iterator[Measurement]:
         """What `min_n` keeps from being judged. For a figure across groups, that is the groups left out of it."""

@@ -6,13 +6,31 @@ from trigpoint.core.decision import Notice
 from trigpoint.core.policy import Action
 from trigpoint.core.record import Record
 from trigpoint.core.shape import digest_of
-from trigpoint.core.wording import listed
+from trigpoint.core.wording import listed, plural
 from trigpoint.diff.pair import RecordPair
 
 
 def notice(code: str, check: str | None, raised: Action, message: str) -> Notice:
     """Its id follows from the code and the check alone, so that a review can name it."""
     return Notice(id=digest_of([code, check])[:12], code=code, check=check, raised=raised, message=message)
+
+
+def sentences(clauses: Sequence[str], most: int = 3) -> str:
+    """The first few distinct clauses as sentences, and how many more there are."""
+    distinct = list(dict.fromkeys(clauses))
+    told = [f"{clause[0].upper()}{clause[1:]}." for clause in distinct[:most]]
+    if len(distinct) > most:
+        told.append(f"The like holds for {plural(len(distinct) - most, 'more figure')}.")
+    return " ".join(told)
+
+
+def undermining_warnings(record: Record) -> Iterator[Notice]:
+    """One for each check and code, under the warning's own code."""
+    for name, check in record.checks.items():
+        undermining = [warning for warning in check.warnings if warning.undermines and check.status == "ok"]
+        for code in dict.fromkeys(warning.code for warning in undermining):
+            words = " ".join(warning.message for warning in undermining if warning.code == code)
+            yield notice(code, name, "open-review", f'The figures of "{name}" may mislead. {words}')
 
 
 def nothing_measured(record: Record, empty_checks: Sequence[str]) -> Iterator[Notice]:

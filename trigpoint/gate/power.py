@@ -16,6 +16,7 @@ from trigpoint.core.shape import Shape
 from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds, worse_sign
+from trigpoint.gate.sample_size import is_limited_by_baseline
 from trigpoint.gate.selection import Selected, is_too_small, select
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
@@ -43,6 +44,8 @@ class Prospect(Shape):
     """The chance of `inconclusive` if nothing changed."""
     decidable: bool
     """Whether a release can pass at all, other than by repeating the baseline's outputs or improving on them."""
+    limited_by_baseline: bool = False
+    """Whether the baseline is so small that an unchanged figure passes in no later window, however large."""
 
 
 class RulePower(Shape):
@@ -208,7 +211,9 @@ def _of_regression(rule: Rule, selected: Selected, index: MeasurementIndex, alph
     else:
         undecided = 0.0
     decidable = exceeds(PASS_LEVEL, Worsening(quietest, better).p_within(tolerance))
-    return _prospect(measurement, detectable, undecided, decidable=decidable)
+    prospect = _prospect(measurement, detectable, undecided, decidable=decidable)
+    limited = not same_items and is_limited_by_baseline(Worsening(quietest, better), tolerance)
+    return prospect.model_copy(update={"limited_by_baseline": limited})
 
 
 def _paired_detectable(usual: PairedRate, tolerance: float, z: float) -> float:

@@ -2,25 +2,30 @@
 
 It neither passes what it did not measure nor cries wolf:
 
-- Whatever a rule speaks of gets a finding, and a rule with nothing to judge raises its full action.
+- Whatever a rule speaks of gets a finding, and a rule with nothing to judge raises its action, and at least a review.
 - A regression is a breach only when it is significantly beyond its tolerance, and a pass only when it is
-  significantly within it. In between, it raises a milder action if it is real and looks too large, and else nothing.
+  significantly within it. In between, it opens a review if it is real and looks too large, and else nothing.
+- What no rule's test can see raises a notice: missing items, data too thin, a new group, a check with no rule.
 - Nothing in the plan weakens the baseline's rules: not dropping them, not its `statistics`, not a crowd of new rules.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
-from trigpoint.core.decision import WORST_FIRST, Finding, Gate, RuleResult, strongest_raised
+from trigpoint.core.decision import WORST_FIRST, Finding, Gate, Notice, RuleResult, strongest_raised
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import EarlierCheck, Record
 from trigpoint.diff.changes import diff_pair
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate import notices
+from trigpoint.gate.coverage import coverage_loss
 from trigpoint.gate.findings import Regression, judge_regression
+from trigpoint.gate.harms import unseen_harms
 from trigpoint.gate.judging import RuleJudge
 from trigpoint.gate.repeats import against_history
+from trigpoint.gate.stakes import stakes_of_rules, stakes_without_a_rule
+from trigpoint.gate.thin_data import nothing_decided
 from trigpoint.stats.significance import HypothesisTest, corrected
 
 
@@ -56,7 +61,23 @@ def decide(record: Record, pair: RecordPair | None, earlier: Sequence[EarlierChe
     raised = list(notices.against_baseline(pair)) if pair else []
     raised += against_history(record, baseline, earlier)
     raised += notices.nothing_measured(record, empty)
+    raised += notices.undermining_warnings(record)
+    raised += _beyond_the_rules(record, index, pair, results)
     return Gate.of(results, raised, failed, skipped=dict.fromkeys(skipped))
+
+
+def _beyond_the_rules(
+    record: Record, index: MeasurementIndex, pair: RecordPair | None, results: Sequence[RuleResult]
+) -> Iterator[Notice]:
+    """The notices for what the rules' own tests cannot see."""
+    inherited = pair.old.policy if pair else ()
+    rules = {rule.id: rule for rule in (*record.policy, *inherited)}
+    stakes = list(stakes_of_rules(rules, results, index, pair))
+    if pair:
+        stakes += stakes_without_a_rule(pair)
+        yield from unseen_harms(pair, stakes)
+    yield from coverage_loss(record, index, pair, rules.values(), stakes)
+    yield from nothing_decided(record, pair, stakes)
 
 
 def _checks_without_a_figure(record: Record, index: MeasurementIndex) -> list[str]:

@@ -55,6 +55,14 @@ def named_by(rule: Rule, index: MeasurementIndex) -> list[Measurement]:
     return ungrouped or [each for each in found if not _compares_no_group(each)]
 
 
+def judged_by(rule: Rule, index: MeasurementIndex) -> Iterator[Measurement]:
+    """The defined figures that the rule judges, and the groups behind those that are taken across groups."""
+    for named in named_by(rule, index):
+        for figure in (named, *operands_across(named, index)):
+            if figure.value is not None and not is_too_small(rule, figure):
+                yield figure
+
+
 def _compares_no_group(measurement: Measurement) -> bool:
     """Rows without a group take no part in a comparison between groups."""
     return None in measurement.group and measurement.formula is not None and measurement.formula.op != "mean"

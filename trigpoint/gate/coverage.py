@@ -1,0 +1,67 @@
+"""The notice `coverage-loss`: the items that did not reach a check's figures are enough to hide a harm."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+
+from trigpoint.core.decision import Notice
+from trigpoint.core.policy import Rule
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.wording import listed, number, subject_words
+from trigpoint.diff.pair import MeasurementIndex, RecordPair
+from trigpoint.gate.losses import Loss, deleted_rows, grown_losses, large_losses
+from trigpoint.gate.notices import notice, sentences
+from trigpoint.gate.shrinkage import lost_groups, shrunk_figures
+from trigpoint.gate.stakes import Stake
+from trigpoint.gate.worst_case import hidden_breach
+
+MOST_TOLD = 3
+"""How many figures a notice gives the worst case of."""
+_NEED_NO_LABEL = ("count", "selection_rate", "ppr", "mean_score", "mean_prediction")
+"""For a record with no coverage of its own to say so."""
+
+
+def coverage_loss(
+    record: Record, index: MeasurementIndex, pair: RecordPair | None, rules: Collection[Rule], stakes: Sequence[Stake]
+) -> Iterator[Notice]:
+    """At most one for each check."""
+    for name, check in record.checks.items():
+        if check.status != "ok":
+            continue
+        own = [stake for stake in stakes if stake.figure.check == name]
+        if pair and name in pair.comparability:
+            losses = list(grown_losses(pair, name))
+            # Rows that the account explains also upset the balance of labels, and must not be counted twice.
+            clauses = _hidden_breaches(check, own, losses) or _hidden_breaches(check, own, [*deleted_rows(pair, name)])
+            clauses += lost_groups(pair, name, [rule for rule in rules if rule.check == name])
+            clauses += shrunk_figures(pair, own)
+        else:
+            clauses = _hidden_breaches(check, own, list(large_losses(name, check, index)))
+        if clauses:
+            message = (
+                f'Too much is missing from "{name}" to trust its figures. {sentences(clauses)} '
+                "Restore what is missing, or accept the review if the loss is harmless."
+            )
+            yield notice("coverage-loss", name, "open-review", message)
+
+
+def _hidden_breaches(check: CheckRecord, stakes: Sequence[Stake], losses: Sequence[Loss]) -> list[str]:
+    if not losses:
+        return []
+    needs_no_label = check.coverage.needs_no_label if check.coverage else _NEED_NO_LABEL
+    return list(islice(_worst_cases(stakes, losses, needs_no_label), MOST_TOLD))
+
+
+def _worst_cases(stakes: Sequence[Stake], losses: Sequence[Loss], needs_no_label: Collection[str]) -> Iterator[str]:
+    told: set[Loss] = set()
+    # The smallest figures come first, since a loss does them the most harm.
+    for stake in sorted(stakes, key=lambda stake: stake.figure.n or 0):
+        worst = hidden_breach(stake, losses, needs_no_label)
+        if worst is None or told.issuperset(worst.losses):
+            continue
+        told.update(worst.losses)
+        figure = stake.figure
+        subject = subject_words(figure.metric, figure.by, figure.group, figure.of)
+        yield (
+            f"{listed([loss.words for loss in worst.losses])}; were the missing ones all failures, the {subject} "
+            f"could be {number(worst.value)} and not {number(figure.value)}"
+        )

@@ -1,0 +1,91 @@
+"""What is at stake in a check: each figure that the gate answers for, with the bound that it is held to."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from trigpoint.core.decision import RuleResult
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.policy import Rule
+from trigpoint.diff.pair import MeasurementIndex, RecordPair
+from trigpoint.gate.findings import Bound, bounds_of, worse_sign
+from trigpoint.gate.selection import is_too_small, select, taken_without
+from trigpoint.gate.thresholds import gross_harm
+from trigpoint.stats.formulas import defined_operands
+from trigpoint.stats.worsening import direction, worsened_by
+
+
+@dataclass(frozen=True, eq=False)
+class Stake:
+    """One bound on one defined figure. With no `rule`, the bound is a regression as large as a gross harm."""
+
+    rule: Rule | None
+    bound: Bound
+    limit: float
+    figure: Measurement
+    parts: tuple[Measurement, ...]
+    """The figures that are counted from items: its operands, or itself if it has none."""
+    old: Measurement | None
+    """The baseline's figure, if it is defined and can be compared."""
+    decided: bool = False
+    """Whether the rule's finding is a pass or a breach."""
+
+    def overshoot(self, value: float) -> float | None:
+        """How far past the bound the figure would be at this value. None for a regression with no older value."""
+        if self.bound != "max_regression":
+            return worse_sign(self.bound) * (value - self.limit)
+        if self.old is None or self.old.value is None:
+            return None
+        return worsened_by(self.old.value, value, direction(self.figure)) - self.limit
+
+
+def stakes_of_rules(
+    rules: Mapping[str, Rule], results: Sequence[RuleResult], index: MeasurementIndex, pair: RecordPair | None
+) -> Iterator[Stake]:
+    """For every figure that a rule judged."""
+    for result in results:
+        rule = rules[result.id]
+        verdicts = {(each.bound, each.group, tuple(sorted(each.of.items()))): each.verdict for each in result.findings}
+        for selected in select(rule, index):
+            figure = selected.measurement
+            if figure.value is None or is_too_small(rule, figure):
+                continue
+            old = in_baseline(figure, pair)
+            if pair and old:
+                old = taken_without(old, pair.before, selected.without)
+            parts: tuple[Measurement, ...] = (figure,)
+            if figure.formula:
+                operands = index.operands(figure.key, selected.without)
+                parts = tuple(defined_operands(figure.formula, operands, figure.group).values())
+            for bound in bounds_of(rule):
+                verdict = verdicts.get((bound, figure.group, figure.key.of))
+                if verdict not in (None, "no-evidence"):
+                    yield Stake(rule, bound, getattr(rule, bound), figure, parts, old, verdict in ("pass", "breach"))
+
+
+def stakes_without_a_rule(pair: RecordPair) -> Iterator[Stake]:
+    """For the checks on which the baseline has no rule. A rule that the plan adds later does not excuse them."""
+    ruled = {rule.check for rule in pair.old.policy}
+    for check in pair.comparability:
+        if check in ruled:
+            continue
+        for figure in filter(says_how_good, pair.after.of_check(check)):
+            old = in_baseline(figure, pair)
+            parts: tuple[Measurement, ...] = (figure,)
+            if figure.formula:
+                parts = tuple(defined_operands(figure.formula, pair.after.operands(figure.key), figure.group).values())
+            yield Stake(None, "max_regression", gross_harm(old or figure), figure, parts, old)
+
+
+def says_how_good(figure: Measurement) -> bool:
+    """Whether it is a defined figure of the model's quality. The impact ratio speaks for a check with no labels."""
+    if figure.value is None or figure.better is None or figure.kind == "count" or figure.metric == "label_coverage":
+        return False
+    return figure.formula is None or figure.formula.op == "ratio_to_highest"
+
+
+def in_baseline(figure: Measurement, pair: RecordPair | None) -> Measurement | None:
+    """The same figure in the baseline, if it is defined there and can be compared."""
+    if pair is None or figure.check not in pair.comparability or not pair.is_comparable(figure):
+        return None
+    old = pair.before.measurements.get(figure.key)
+    return None if old is None or old.value is None else old

@@ -1,0 +1,46 @@
+"""What the gate calls a gross harm or a tiny group, and the share of `alpha` that each of its own alarms may spend."""
+
+import math
+
+from trigpoint.core.measurement import Measurement
+from trigpoint.diff.pair import RecordPair
+
+GROSS = 0.25
+"""A gross harm to a figure that runs from 0 to 1. It is half the largest standard deviation that such items have."""
+TINY = 20
+"""On rolling data, a group with fewer samples than this may be in one window and not in the next."""
+
+# The shares add up to a fifth. Each alarm also needs a large effect, so it spends less than its share.
+GROWN_LOSS_SHARE = 0.04
+DELETED_ROWS_SHARE = 0.02
+SHRUNK_GROUP_SHARE = 0.02
+NEW_GROUP_SHARE = 0.02
+NO_RULE_SHARE = 0.05
+SPREAD_SHARE = 0.05
+
+_IN_THE_LABELS_UNITS = ("mae", "rmse", "mean_error", "mean_prediction")
+
+
+def level(pair: RecordPair, share: float, tests: int) -> float:
+    """The p-value under which one of a check's `tests` raises an alarm that has this `share` (Bonferroni)."""
+    return pair.alpha * share / max(1, len(pair.comparability)) / max(1, tests)
+
+
+def runs_from_0_to_1(figure: Measurement) -> bool:
+    """Whether it is a rate, a score, or a comparison of those."""
+    metrics = figure.formula.metrics if figure.formula else (figure.metric,)
+    if figure.kind == "count" or any(metric in _IN_THE_LABELS_UNITS for metric in metrics):
+        return False
+    return 0 <= (figure.value or 0.0) <= 1
+
+
+def item_deviation(figure: Measurement) -> float:
+    """The standard deviation of one item behind a mean; 0 where the figure has no variance."""
+    return math.sqrt((figure.variance or 0.0) * figure.size)
+
+
+def gross_harm(figure: Measurement) -> float:
+    """In the figure's own units. With no fixed scale: half an item's deviation, and at least a quarter of the value."""
+    if runs_from_0_to_1(figure) or (figure.formula and figure.formula.is_ratio):
+        return GROSS
+    return max(item_deviation(figure) / 2, GROSS * abs(figure.value or 0.0)) or GROSS
