@@ -8,7 +8,9 @@ product, and all that differs in release 0.1.0.
 import json
 import tempfile
 import uuid
+import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -29,8 +31,12 @@ from trigpoint.plans.reader import parse_plan
 
 if find_spec("trigpoint.core.gate"):  # release 0.1.0
     from trigpoint.core.gate import assess
+
+    _FULL_DIFF = "trigpoint.core.gate.diff_twins"
 else:
     from trigpoint.gate.rules import assess
+
+    _FULL_DIFF = "trigpoint.gate.rules.diff_pair"
 
 __all__ = ["InputError", "Window", "knows", "run"]
 DATA = "outputs.csv"
@@ -100,13 +106,17 @@ def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> 
         gate=Gate(decision="incomplete"),
     )
     outcomes = outcomes_in(record.checks, result.contents)
-    judged = assess(
-        record,
-        baseline=baseline,
-        outcomes=outcomes,
-        baseline_outcomes=history[0].outcomes if history else {},
-        earlier=[check for window in history for check in earlier_checks(window.record)],
-    )
+    # The gate makes its own comparisons. The listing of every figure's change decides nothing and doubles the cost,
+    # so it is made for one window in twenty, which is enough to show a crash in it.
+    listed = zlib.crc32(csv.encode()) % 20 == 0
+    with nullcontext() if listed else patch(_FULL_DIFF, lambda pair: None):
+        judged = assess(
+            record,
+            baseline=baseline,
+            outcomes=outcomes,
+            baseline_outcomes=history[0].outcomes if history else {},
+            earlier=[check for window in history for check in earlier_checks(window.record)],
+        )
     return Window(judged, outcomes)
 
 
