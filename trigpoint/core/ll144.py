@@ -7,6 +7,8 @@ from trigpoint.core.record import CheckRecord
 from trigpoint.core.shape import Shape
 
 SMALL_SHARE = 0.02
+FOUR_FIFTHS = 0.8
+"""The rule sets no passing ratio, but readers hold each against this one."""
 
 
 class Category(Shape):
@@ -17,11 +19,11 @@ class Category(Shape):
     applicants: int
     """The people in it."""
     count: int
-    """Those who were selected, or who scored above the median."""
+    """Those who were selected, or who scored on the favourable side of the median."""
     rate: float
     """The selection or scoring rate."""
     impact_ratio: float | None
-    """Its rate over the highest; null when it is excluded, or when no rate is above zero."""
+    """Its rate over the highest; null when it is excluded, when no rate is above zero, or for the table's reason."""
     excluded: bool = False
     """Whether it is left out of the ratios, as under 2% of the data."""
 
@@ -41,6 +43,8 @@ class CategoryTable(Shape):
     """The people who are left out of this table because their category is not known."""
     rows: tuple[Category, ...]
     """The categories."""
+    reason: str | None = None
+    """Why it has no impact ratios, where tied scores are the cause."""
 
 
 class BiasAudit(Shape):
@@ -52,8 +56,18 @@ class BiasAudit(Shape):
     """Why categories under 2% of the data are left out of the ratios."""
     median: float | None = None
     """The median score of the whole sample, people of unknown category included."""
+    below_median: bool = False
+    """Whether the scoring tables count those below the median, since a low score is the favourable one."""
+    counted_as_unknown: tuple[str, ...] = ()
+    """The values of sex or race that say there is no answer, and so are no category."""
     tables: tuple[CategoryTable, ...]
     """Three for selection rates, and three for scoring rates."""
+
+    def counted(self, table: CategoryTable) -> str:
+        """The heading of a table's column of counts."""
+        if table.kind == "selection":
+            return "Selected"
+        return "Below the median" if self.below_median else "Above the median"
 
     @classmethod
     def of(cls, check: CheckRecord) -> Self | None:

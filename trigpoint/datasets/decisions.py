@@ -1,6 +1,7 @@
 """Turns scores into decisions. No rule here depends on the order of the rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -11,6 +12,9 @@ from trigpoint.core.record import CheckWarning
 from trigpoint.core.wording import group_words
 from trigpoint.datasets.settings import TableSettings
 from trigpoint.datasets.values import plain, quoted
+
+FEW_ROWS = 10
+"""Ties that move fewer rows than this across the cut are never far from what was asked for."""
 
 
 def group_thresholds(settings: TableSettings, groups: Sequence[str | None]) -> NDArray[np.float64]:
@@ -33,20 +37,49 @@ def group_thresholds(settings: TableSettings, groups: Sequence[str | None]) -> N
     return np.array([found.get(group or "", settings.threshold) for group in groups], dtype=np.float64)
 
 
-def top(settings: TableSettings, scores: NDArray[np.float64]) -> tuple[NDArray[np.bool_], list[CheckWarning]]:
-    """Which rows `top_k` or `top_percent` selects, with a warning if scores tie at the cut."""
+@dataclass(frozen=True)
+class Ties:
+    """Equal scores that straddle the cut, so that `selected` of the `size` rows are positive and not `wanted`."""
+
+    rows: int
+    score: float
+    selected: int
+    wanted: int
+    size: int
+
+    @property
+    def overrun(self) -> str | None:
+        """Why the decisions are not the model's: every score ties, or either decision is doubled or halved."""
+        pairs = [(self.selected, self.wanted), (self.size - self.selected, self.size - self.wanted)]
+        far = abs(self.selected - self.wanted) >= FEW_ROWS and any(max(pair) > 2 * min(pair) for pair in pairs)
+        if not far and self.rows < self.size:
+            return None
+        return (
+            f"{self.rows:,} rows tie at the cut, a score of {self.score:g}, "
+            f"so {self.selected:,} are positive and not {self.wanted:,}"
+        )
+
+    def warning(self, policy: str) -> CheckWarning:
+        """`policy` is the plan's `ties`."""
+        message = (
+            f"{self.rows:,} rows tie at the cut, a score of {self.score:g}. With ties: {policy}, "
+            f"{self.selected:,} rows are positive, not {self.wanted:,}."
+        )
+        if self.overrun:
+            message += " The figures of the decisions are undefined. Check the scores, or cut them with threshold."
+        return CheckWarning(code="ties_at_cut", message=message)
+
+
+def top(settings: TableSettings, scores: NDArray[np.float64]) -> tuple[NDArray[np.bool_], Ties | None]:
+    """Which rows `top_k` or `top_percent` selects, and the ties at the cut if there are any."""
     size = len(scores)
     wanted = min(size, settings.top_k or int(Fraction(str(settings.top_percent)) * size / 100))
     if wanted == 0:
-        return np.zeros(size, dtype=np.bool_), []
+        return np.zeros(size, dtype=np.bool_), None
     cut = np.partition(scores, size - wanted)[size - wanted]
     selected = scores >= cut
     if selected.sum() == wanted:
-        return selected, []
+        return selected, None
     if settings.ties == "exclude":
         selected = scores > cut
-    message = (
-        f"{(scores == cut).sum():,} rows tie at the cut, a score of {cut:g}. With ties: {settings.ties}, "
-        f"{selected.sum():,} rows are positive, not {wanted:,}."
-    )
-    return selected, [CheckWarning(code="ties_at_cut", message=message)]
+    return selected, Ties(int((scores == cut).sum()), float(cut), int(selected.sum()), wanted, size)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -90,6 +90,8 @@ class _Reading:
         self.warnings: list[CheckWarning] = []
         self.dropped: dict[str, int] = {}
         self.dropped_rows: list[DroppedRows] = []
+        self.unlabelled: Table | None = None
+        self.overrun_by_ties: str | None = None
         self.edges: dict[str, tuple[float, ...]] = {}
 
     def table(self) -> Table:
@@ -100,7 +102,7 @@ class _Reading:
         self._drop_incomplete()
         self._check_weights()
         self._decide()
-        self._drop_unlabelled()
+        self._drop_unlabelled(classes)
         return self._in_order(classes)
 
     def _in_order(self, classes: Classes) -> Table:
@@ -126,6 +128,8 @@ class _Reading:
             self.edges,
             tuple(self.warnings),
             tuple(self.dropped_rows),
+            self.unlabelled,
+            self.overrun_by_ties,
         )
 
     def _cells(self) -> list[Cell]:
@@ -278,11 +282,13 @@ class _Reading:
         elif settings.threshold is not None:
             selected = entries.output >= settings.threshold
         else:
-            selected, warnings = decisions.top(settings, entries.output)
-            self.warnings += warnings
+            selected, ties = decisions.top(settings, entries.output)
+            if ties:
+                self.warnings.append(ties.warning(settings.ties))
+                self.overrun_by_ties = ties.overrun
         entries.decision = selected.astype(np.int16)
 
-    def _drop_unlabelled(self) -> None:
+    def _drop_unlabelled(self, classes: Classes) -> None:
         if "label" not in self.columns or self.settings.unlabelled == "keep":
             return
         entries = self.entries
@@ -294,7 +300,16 @@ class _Reading:
                 "make the error rates look perfect. Set unlabelled: keep.",
                 "unlabelled",
             )
+        if self.settings.unlabelled == "drop" and absent.any():
+            self.unlabelled = self._set_aside(absent, classes)
         self._drop("label", absent, self.settings.unlabelled, "set unlabelled to keep or drop")
+
+    def _set_aside(self, chosen: NDArray[np.bool_], classes: Classes) -> Table:
+        entries = replace(self.entries, id=None, cluster=None, target=None)
+        entries.take(chosen)
+        strata = tuple(self.keys[at] for at in np.flatnonzero(np.bincount(entries.stratum)).tolist())
+        entries.stratum = _without_gaps(entries.stratum)
+        return Table(self.settings.sensitive, classes, strata, entries, RowCounts(self.entries.rows(chosen), 0, {}))
 
 
 def _ranks(keys: NDArray[np.uint64]) -> NDArray[np.int32]:

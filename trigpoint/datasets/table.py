@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -102,6 +102,21 @@ class Table:
     edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     warnings: tuple[CheckWarning, ...] = ()
     dropped: tuple[DroppedRows, ...] = ()
+    unlabelled: "Table | None" = None
+    """The rows that `unlabelled: drop` left out, in no order and without ids. No digest covers them."""
+    overrun_by_ties: str | None = None
+    """Why the decisions say nothing of the model, when ties at the cut made them far from what was asked for."""
+
+    def with_unlabelled(self) -> "Table":
+        """Everybody who got an output, for counting decisions and scores. The entries are in no order."""
+        if self.unlabelled is None:
+            return self
+        own, other = self.entries, self.unlabelled.entries
+        entries = Entries(np.concatenate([own.stratum, other.stratum + len(self.strata)]))
+        for name in ("count", "decision", "output"):
+            if getattr(own, name) is not None:
+                setattr(entries, name, np.concatenate([getattr(own, name), getattr(other, name)]))
+        return replace(self, strata=self.strata + self.unlabelled.strata, entries=entries, unlabelled=None)
 
     def cells(self, amounts: NDArray[np.float64] | None = None) -> NDArray[np.float64]:
         """The rows, or the sum of `amounts`, for each stratum and decision. With no decisions there is one column."""

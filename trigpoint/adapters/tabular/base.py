@@ -18,11 +18,15 @@ from trigpoint.adapters.tabular.coverage import table_coverage
 from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.extras import check_extras, extra_pins, measure_extras
+from trigpoint.adapters.tabular.ll144 import audit_warnings
 from trigpoint.adapters.tabular.opening import opened, opened_and_hashed, path_of
 from trigpoint.adapters.tabular.pinning import Frozen, PreparedTable, pin_table
 from trigpoint.adapters.tabular.scores import without_selective
 from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.adapters.tabular.undermining import FrozenSelection, undermining
+from trigpoint.adapters.tabular.withheld import withhold
 from trigpoint.core.errors import SettingError
+from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Measurement
 from trigpoint.datasets.reduce import read_table
 
@@ -116,10 +120,28 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
             extras = list(without_selective(measure_extras(payload, context, worker), counted.tallies, titles))
             figures += extras
             figures += compare_groups(extras, definitions.disparities(titles, True), payload.references)
-        return replace(counted.measured, measurements=tuple(figures))
+        return replace(counted.measured, measurements=tuple(withhold(figures, payload, counted.tallies)))
 
     def _count(self, prepared: PreparedTable, context: Context) -> CountedTable:
         disparities = self.disparities(prepared.settings, prepared.table.classes.positive_is_favourable)
         counted = count(prepared, disparities, context)
-        coverage = table_coverage(prepared.settings, prepared.table, disparities)
-        return replace(counted, measured=replace(counted.measured, coverage=coverage))
+        measured = counted.measured
+        figures = tuple(withhold(measured.measurements, prepared, counted.tallies))
+        measured = replace(
+            measured,
+            measurements=figures,
+            coverage=table_coverage(prepared.settings, prepared.table, disparities),
+            warnings=(*measured.warnings, *undermining(figures, counted.tallies, prepared, context)),
+            frozen={**measured.frozen, **FrozenSelection.measured(figures).model_dump(mode="json", exclude_none=True)},
+        )
+        return replace(counted, measured=_with_audit_doubts(measured))
+
+
+def _with_audit_doubts(measured: Measured) -> Measured:
+    """Tables of Local Law 144 that have no ratios are no evidence."""
+    if "ll144" not in measured.details:
+        return measured
+    audit = BiasAudit.model_validate(measured.details["ll144"])
+    undefined = {f"ll144_{table.kind}" for table in audit.tables if table.reason}
+    provides = tuple(kind for kind in measured.provides if kind not in undefined)
+    return replace(measured, provides=provides, warnings=(*measured.warnings, *audit_warnings(audit)))

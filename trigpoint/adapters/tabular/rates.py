@@ -16,6 +16,8 @@ from trigpoint.datasets.table import Table
 from trigpoint.stats.formulas import derive
 
 _NEED_BOTH_DECISIONS = ("base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "f1")
+_NEED_THE_OTHER = {"positive": ("npv", "for"), "negative": ("ppv", "fdr")}
+"""By the decision that alone has labels."""
 _FOR_ALL_CLASSES = ("count", "label_coverage", "accuracy")
 CORRECT = Basis(series="correct", hits=("pass",), among=("fail", "pass"))
 
@@ -42,6 +44,8 @@ class Rates:
                 elif metric == "ppr":
                     empty, basis = "no row was predicted positive", estimates.SHARE_OF_ALL
                     found[metric] = self._rate(subject, tally.of(*POSITIVE).weight, positives, None, basis, empty)
+                    if tally.one_sided:
+                        found[metric] = estimates.undefined(subject, tally.one_sided)
                 elif metric == "f1":
                     found[metric] = self._f1(subject, tally, tallies.series)
                 elif metric == "balanced_accuracy":
@@ -85,7 +89,7 @@ class Rates:
     def _named_rate(self, subject: Subject, tally: Tally, series: str) -> Measurement:
         rate = RATES[subject.metric]
         basis = Basis(series=series, hits=self._states(rate.hits), among=self._states(rate.among))
-        if subject.metric in _NEED_BOTH_DECISIONS and (reason := tally.selective):
+        if reason := _untold(subject.metric, tally):
             return estimates.rate(subject, 0, 0, better=rate.better, basis=basis, empty=reason)
         return self._rate(subject, tally.of(*rate.hits).weight, tally.of(*rate.among), rate.better, basis, rate.empty)
 
@@ -119,3 +123,12 @@ class Rates:
             effective_n=None if self.settings.weight is None else size,
             basis=Basis(series=series, hits=("tp",), among=("fp", "fn", "tp"), statistic="f1"),
         )
+
+
+def _untold(metric: str, tally: Tally) -> str | None:
+    """Why selective labels leave this rate undefined, if they do."""
+    if metric == "selection_rate":
+        return tally.one_sided
+    if tally.labelled_decision and metric in (*_NEED_BOTH_DECISIONS, *_NEED_THE_OTHER[tally.labelled_decision]):
+        return tally.selective
+    return None

@@ -106,6 +106,12 @@ class FairnessSettings(TableSettings):
             raise SettingError("sex and race name one column. The audit needs one for each.", "ll144")
         if not self.decides and self.score is None:
             raise SettingError("the audit is of a tool's decisions or scores. Give prediction or score.", "ll144")
+        if self.weight is not None:
+            raise SettingError(
+                "the tables of Local Law 144 count people, one to a row, and cannot take weight. Remove weight, and "
+                "if a row stands for several people, write one row for each.",
+                "weight",
+            )
         if asked.exclude_small is not None and outcome(asked.exclude_small) in ("", "0", "1"):
             raise SettingError("exclude_small takes your justification, in words. Write it out.", "ll144")
 

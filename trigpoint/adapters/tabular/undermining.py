@@ -1,0 +1,164 @@
+"""The warnings that can open a review, since a rule may pass for a reason other than a good model.
+
+Each does so only under a rule that it bears on, and only for what the baseline did not have as well.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from trigpoint.adapters.interface import Context
+from trigpoint.adapters.tabular.cautions import FEW, SMALL_GAP, THIN, some
+from trigpoint.adapters.tabular.coverage import NEED_NO_LABEL
+from trigpoint.adapters.tabular.pinning import Frozen, PreparedTable
+from trigpoint.adapters.tabular.tallies import Tallies
+from trigpoint.adapters.tabular.withheld import NEED_NO_DECISION, parts_of, scored_extras
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, CheckWarning
+from trigpoint.core.shape import Shape
+from trigpoint.core.wording import subject_words
+
+HARDLY_ANY = 0.01
+"""With no baseline to compare with, a decision that is rarer than this is a collapse."""
+SURE = 4.0
+"""The standard errors by which a rate must move to open a review. Chance does so in under 1 of 10,000 windows."""
+_COLLAPSES = ("nobody_selected", "everybody_selected")
+
+
+class FrozenSelection(Shape):
+    """The part of `CheckRecord.frozen` that later windows' selection is compared with."""
+
+    selection_rate: tuple[float, float] | None = None
+    """The overall selection rate, and its effective sample size."""
+
+    @classmethod
+    def measured(cls, figures: Sequence[Measurement]) -> Self:
+        overall = _overall(figures, "selection_rate")
+        if overall is None or overall.value is None:
+            return cls()
+        return cls(selection_rate=(overall.value, overall.size))
+
+
+@dataclass(frozen=True)
+class _Share:
+    value: float
+    size: float
+
+    def noise(self, other: "_Share") -> float:
+        """The standard error of the difference, if nothing changed."""
+        pooled = (self.value * self.size + other.value * other.size) / (self.size + other.size)
+        return math.sqrt(pooled * (1 - pooled) * (1 / self.size + 1 / other.size))
+
+
+def undermining(
+    figures: Sequence[Measurement], tallies: Sequence[Tallies], prepared: PreparedTable, context: Context
+) -> Iterator[CheckWarning]:
+    """Each of these warnings that applies, whether or not it goes so far as to open a review."""
+    named = {rule.metric for rule in context.rules}
+    judged = {part for figure in figures if figure.metric in named for part in parts_of(figure)}
+    judged |= named - {figure.metric for figure in figures}
+    decisions = bool(judged - NEED_NO_DECISION - scored_extras(prepared.settings))
+    errors = bool(judged - {*NEED_NO_LABEL, "base_rate"})
+    dropped = prepared.table.unlabelled is not None
+    found = (
+        _selective(tallies, context.baseline, judged=errors or (dropped and bool(judged))),
+        _collapse(figures, prepared.table.classes.positive_is_favourable, context.baseline, judged=decisions),
+        _shift(figures, context.baseline, judged=errors),
+    )
+    return filter(None, found)
+
+
+def _overall(figures: Sequence[Measurement], metric: str) -> Measurement | None:
+    return next((each for each in figures if each.metric == metric and not each.by and not each.of), None)
+
+
+def _selective(tallies: Sequence[Tallies], baseline: CheckRecord | None, *, judged: bool) -> CheckWarning | None:
+    """Overall, the rates are undefined and satisfy no rule. A group's are left out of gaps, which could then pass."""
+    code = "selective_labels"
+    way_out = "Judge the selection metrics instead, with unlabelled: keep."
+    if tallies and not tallies[0].of and (reason := tallies[0].groups[()].selective):
+        return CheckWarning(code=code, message=f"{reason.capitalize()}, so the error rates cannot be told. {way_out}")
+    places = [
+        subject_words("", each.by, group, each.of).removeprefix(" for ")
+        for each in tallies
+        for group, tally in each.groups.items()
+        if None not in group and tally.lopsided
+    ]
+    if not places:
+        return None
+    accepted = baseline is not None and any(warning.code == code for warning in baseline.warnings)
+    message = f"Labels exist almost only for one decision, so the error rates cannot be told for: {some(places)}."
+    return CheckWarning(code=code, message=f"{message} {way_out}", undermines=judged and not accepted)
+
+
+def _collapse(
+    figures: Sequence[Measurement], favourable: bool, baseline: CheckRecord | None, *, judged: bool
+) -> CheckWarning | None:
+    """Gaps close by themselves as a model selects nobody, or everybody. The code follows the positive class."""
+    overall = _overall(figures, "selection_rate")
+    if overall is None or overall.value is None or FEW <= overall.value <= 1 - FEW:
+        return None
+    now = _Share(overall.value, overall.size)
+    few = now.value < FEW
+    collapsed = judged and _has_collapsed(now, _overall(figures, "base_rate"), baseline)
+    gaps = [gap for gap in figures if gap.metric == "demographic_parity_difference" and not gap.of]
+    close = [gap.by[0] for gap in gaps if len(gap.by) == 1 and gap.value is not None and gap.value < SMALL_GAP]
+    if not (close or collapsed or now.value in (0, 1)):
+        return None
+    who = "nobody" if few == favourable else "everybody"
+    subject = who.capitalize() if now.value in (0, 1) else f"Almost {who}"
+    message = f"{subject} is selected ({now.value:.1%})"
+    if not favourable:
+        message = f"{subject} gets the favourable outcome ({1 - now.value:.1%})"
+    if close:
+        message += f", which by itself keeps the gaps by {' and '.join(close)} small. They do not show a fair model"
+    if collapsed:
+        message += ". A rule can pass on that alone, so check the model and its threshold"
+    code = "nobody_selected" if few else "everybody_selected"
+    return CheckWarning(code=code, message=f"{message}.", undermines=collapsed)
+
+
+def _has_collapsed(now: _Share, base_rate: Measurement | None, baseline: CheckRecord | None) -> bool:
+    """The rarer decision has halved since the baseline, and the labels do not call for so few."""
+
+    def rarer(rate: float) -> float:
+        return rate if now.value < FEW else 1 - rate
+
+    share = rarer(now.value)
+    if share and base_rate is not None and base_rate.value is not None and share >= rarer(base_rate.value) / 2:
+        return False
+    if baseline is None:
+        return share < HARDLY_ANY and now.size >= THIN
+    before = _selected_before(baseline, now)
+    fall = rarer(before.value) - share
+    return fall >= share and fall > SURE * now.noise(before)
+
+
+def _selected_before(baseline: CheckRecord, now: _Share) -> _Share:
+    """Release 0.1.0 kept the rate only in the words of its warning. Without one, take the nearest that raises none."""
+    if stored := FrozenSelection.model_validate(baseline.frozen).selection_rate:
+        return _Share(*stored)
+    for warning in baseline.warnings:
+        if warning.code in _COLLAPSES and (found := re.search(r"is selected \(([\d.]+)%\)", warning.message)):
+            return _Share(float(found[1]) / 100, now.size)
+    return _Share(FEW if now.value < FEW else 1 - FEW, now.size)
+
+
+def _shift(figures: Sequence[Measurement], baseline: CheckRecord | None, *, judged: bool) -> CheckWarning | None:
+    """A move beyond noise: by 5 points or a fifth of the rarer class, and for a review by 10 points or a third."""
+    earlier = Frozen.of(baseline).base_rate
+    base_rate = _overall(figures, "base_rate")
+    if earlier is None or base_rate is None or base_rate.value is None:
+        return None
+    old, new = _Share(*earlier), _Share(base_rate.value, base_rate.size)
+    move, rarer = abs(new.value - old.value), min(old.value, 1 - old.value)
+    if move <= max(3 * new.noise(old), min(0.05, rarer / 5)):
+        return None
+    large = move > max(SURE * new.noise(old), min(0.10, rarer / 3))
+    message = (
+        f"The base rate is {new.value:.1%}, and was {old.value:.1%} in the baseline. That often means labels that "
+        "have not matured, which move every error rate; check them before trusting or blaming the model."
+    )
+    return CheckWarning(code="base_rate_shift", message=message, undermines=judged and large)
