@@ -18,11 +18,13 @@ from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.coverage import Coverage, GroupCoverage
 from trigpoint.core.decision import Finding, Gate, Notice, RuleResult
 from trigpoint.core.errors import EvidenceError
+from trigpoint.core.ll144 import BiasAudit, Category, CategoryTable
 from trigpoint.core.measurement import Formula, Subject
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckWarning
 from trigpoint.evidence.exports.formats import export
 from trigpoint.evidence.packs import bundled_ids, declarations
+from trigpoint.gate.power import power_of_baseline
 from trigpoint.gate.rules import decide
 from trigpoint.reports.console import show
 from trigpoint.reports.coverage import loss_lines
@@ -33,6 +35,7 @@ from trigpoint.reports.terminal.audit import render_audit
 from trigpoint.reports.terminal.checks import render_checks
 from trigpoint.reports.terminal.diff import render_diff
 from trigpoint.reports.terminal.history import render_history
+from trigpoint.reports.terminal.power import render_power
 from trigpoint.reports.terminal.record import gate_text
 from trigpoint.reports.terminal.status import render_statuses
 from trigpoint.stats.formulas import derive
@@ -259,6 +262,24 @@ def test_lost_rows_and_warnings_that_hold_the_release_are_shown(printed):
         assert "race = B: 350 of 1,000 rows (350 with no prediction)" in text
         assert "holds a release until reviewed" in text
     assert loss_lines(Coverage(groups=groups[1:2])) == []
+
+
+def test_planning_names_the_groups_whose_baseline_is_the_limit(printed):
+    # With 150 positives at 0.8, the baseline's own one-sided margin is 1.645 x 0.033 = 0.054, over the tolerance.
+    rates = [rate("tpr", 0.8 * n, n, by=("race",), group=(name,)) for name, n in (("A", 8000), ("B", 150))]
+    policy = [Rule(check="lending", metric="tpr", by=["race"], max_regression=0.03, action="block-release")]
+    baseline = record(*rates, checks={"lending": check_record(rolling=True)}, policy=policy, as_baseline=True)
+    assert "the baseline is the limit for B." in printed(render_power(power_of_baseline(baseline)))
+
+
+def test_local_law_144_tables_on_the_page_keep_their_direction_and_digits():
+    category = Category(group=("Female",), applicants=10_000, count=3998, rate=0.3998, impact_ratio=0.7996)
+    table = CategoryTable(kind="scoring", categories="sex", by=("sex",), unknown=3, rows=[category])
+    audit = BiasAudit(median=0.5, below_median=True, counted_as_unknown=["Declined"], tables=[table])
+    found = with_check(record(), "lending", details={"ll144": audit.to_json()})
+    text = text_of(report_page(Reader([found]), found))
+    assert "Below the median Scoring rate Impact ratio Female 10,000 3,998 40.0% 0.7996" in text
+    assert "those below the median. Counted as unknown: Declined." in text
 
 
 def test_many_groups_with_losses_take_few_lines_worst_first():

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Sequence
 
 from trigpoint.core.comparison import Diff
 from trigpoint.core.decision import WORST_FIRST, Finding, Gate, RuleResult
+from trigpoint.core.ll144 import FOUR_FIFTHS
 from trigpoint.core.measurement import Key, Measurement, Subject
 from trigpoint.core.record import Record
 from trigpoint.core.wording import number_against
 from trigpoint.stats.worsening import direction, worsened_by
 
 AS_JUDGED = "as the gate judged it, without the groups that are too small"
-_FOUR_FIFTHS = (0.8, 1.25)
+_PARITY_BAND = (FOUR_FIFTHS, 1 / FOUR_FIFTHS)
 
 
 def rule_covers(rule: RuleResult, subject: Subject) -> bool:
@@ -28,7 +29,7 @@ def bounds_beside(subject: Subject, rules: Iterable[RuleResult] = ()) -> tuple[f
     """What a reader holds the figure against: its rules' floors and ceilings and, for a ratio, four fifths."""
     ends = [end for rule in rules if rule_covers(rule, subject) for end in (rule.floor, rule.ceiling)]
     if subject.metric.endswith(("_ratio", "disparate_impact")):
-        ends += _FOUR_FIFTHS
+        ends += _PARITY_BAND
     return tuple(dict.fromkeys(end for end in ends if end is not None))
 
 
@@ -108,7 +109,7 @@ def count_raised(gate: Gate) -> int:
     return len(gate.notices) + sum(1 for rule in gate.rules for finding in rule.findings if finding.raised)
 
 
-def judged_by(record: Record, diff: Diff) -> bool:
+def is_own_diff(record: Record, diff: Diff) -> bool:
     """Whether the diff is against a record that this one's run was compared with."""
     return any(own is not None and own.baseline == diff.baseline for own in (record.diff, record.challenge))
 
@@ -118,7 +119,7 @@ def flagged_moves(record: Record, diff: Diff) -> set[Key]:
 
     The diff allows for every figure of the run, and the gate only for those with a rule, so the gate sees more.
     """
-    if not judged_by(record, diff):
+    if not is_own_diff(record, diff):
         return set()
     findings = ((rule, finding) for rule in record.gate.rules for finding in rule.findings)
     raised = {rule.key_of(finding) for rule, finding in findings if finding.raised and finding.delta}

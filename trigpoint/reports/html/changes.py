@@ -10,7 +10,7 @@ from trigpoint.core.measurement import Key
 from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
-from trigpoint.views.judged import count_raised, flagged_moves, judged_by
+from trigpoint.views.judged import count_raised, flagged_moves, is_own_diff
 
 _FIRST = 5
 _MOST = 200
@@ -53,7 +53,7 @@ def changes_of(new: Record, diff: Diff, charts: Sequence[Chart]) -> Changes:
     tally = "There is no figure to compare."
     if parts:
         tally = f"Of {plural(len(diff.metrics), 'figure')}: {listed(parts, len(_WORDS))}."
-    raised = count_raised(new.gate) if judged_by(new, diff) else 0
+    raised = count_raised(new.gate) if is_own_diff(new, diff) else 0
     if raised and not counts["worse"] and not flagged:
         tally = f"The gate raised {plural(raised, 'finding')}, which these comparisons do not clear. {tally}"
     ruled = {(rule.check, rule.metric) for rule in new.gate.rules}

@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from trigpoint.core import wording
+from trigpoint.core.ll144 import FOUR_FIFTHS
 from trigpoint.evidence.exports.text import one_line
 from trigpoint.evidence.wording import HOLDS, VERDICTS, requirement_words
 from trigpoint.reports.figures.charts import Chart, Lines, capital
@@ -141,6 +142,7 @@ def _environment() -> jinja2.Environment:
         "policy": content_policy(),
         "version": __version__,
         "verdicts": VERDICTS,
+        "four_fifths": FOUR_FIFTHS,
         "holds": HOLDS,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

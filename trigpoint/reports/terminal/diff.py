@@ -12,7 +12,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import interval_words, listed, number, number_against, plural, subject_words
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.wording import check_prefix, value_words
-from trigpoint.views.judged import bounds_beside, count_raised, flagged_moves, judged_by
+from trigpoint.views.judged import bounds_beside, count_raised, flagged_moves, is_own_diff
 
 _ORDER = (
     *("worse", "flagged", "gone", "shifted", "better", "new"),
@@ -37,7 +37,7 @@ def render_diff(old: Record, new: Record, diff: Diff, *, everything: bool) -> It
     flagged = flagged_moves(new, diff)
     labels = {each.key: "flagged" if each.key in flagged else each.change for each in diff.metrics}
     counts = Counter(labels.values())
-    raised = count_raised(new.gate) if judged_by(new, diff) else 0
+    raised = count_raised(new.gate) if is_own_diff(new, diff) else 0
     style = "bold red" if counts["worse"] or flagged else "bold"
     yield plain(_answer(counts, raised), style)
     yield f"From {record_words(old)}"

@@ -1,6 +1,6 @@
 """What each rule can tell with this much data, in a line a rule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rich.console import RenderableType
 
@@ -31,8 +31,25 @@ def render_power(result: Sequence[RulePower]) -> list[RenderableType]:
         "",
         plain("What the rules can tell with this much data", "bold"),
         table(("Rule", "Catches", "Undecided", "Can be decided"), rows),
+        *(plain(line, "yellow") for plan in result for line in _baseline_limit(plan)),
         plain(note, "dim"),
     ]
+
+
+def _baseline_limit(plan: RulePower) -> Iterator[str]:
+    limited = [each for each in plan.prospects if each.limited_by_baseline]
+    if not limited:
+        return
+    names = [name for each in limited if (name := _name(each))]
+    where = f" for {listed(names)}" if names else ""
+    yield (
+        f"{plan.check}: {plan.subject}: the baseline is the limit{where}. However large a later window is, an "
+        "unchanged figure cannot pass. Measure a larger baseline, or widen max_regression."
+    )
+
+
+def _name(prospect: Prospect) -> str:
+    return group_words([*prospect.group, *prospect.of.values()])
 
 
 def _catches(plan: RulePower) -> str:
@@ -60,5 +77,5 @@ def _decidable(prospects: Sequence[Prospect]) -> str:
         return "no: it cannot pass on so little"
     if len(undecidable) > 2:
         return f"not in {len(undecidable)} of {plural(len(prospects), 'group')}"
-    names = [group_words([*each.group, *each.of.values()]) for each in undecidable]
+    names = [_name(each) for each in undecidable]
     return f"not for {listed(names)}" if undecidable else "yes"
