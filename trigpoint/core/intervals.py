@@ -83,6 +83,7 @@ class SampleEstimate(NamedTuple):
     value: float
     size: float
     variance: float | None = None
+    can_be_yardstick: bool = True
 
     @classmethod
     def of(cls, measurement: Measurement, *, complement: bool = False) -> Self | None:

@@ -9,6 +9,7 @@ from trigpoint.core.shape import Shape
 Group = tuple[str | None, ...]
 Interval = tuple[float | None, float | None]
 Better = Literal["higher", "lower"] | float | None
+Yardstick = Literal["highest", "lowest"] | None
 
 
 class Key(NamedTuple):
@@ -65,6 +66,9 @@ class Formula(Shape):
     """The group that a difference or ratio is taken against."""
     complement: bool = False
     """Whether each operand is taken as one minus its value."""
+    yardstick: Yardstick = None
+    """Which end of the groups' values the others are set against, where the data choose that group. One with fewer
+    than 20 items is passed over while two larger ones exist."""
 
     @property
     def is_ratio(self) -> bool:

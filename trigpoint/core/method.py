@@ -14,7 +14,8 @@ class Method(Shape):
     version: int = 1
     """Raised by each correction that moves a figure. A record that names none has the first."""
     corrected: dict[str, int] = Field(default_factory=dict)
-    """For each metric that a correction has moved, the latest version that did. "*" stands for every metric."""
+    """For each metric that a correction has moved, the latest version that did. "*" stands for every metric.
+    A correction of formulas alone is not listed, since the diff and replay can derive those figures again."""
 
     def version_of(self, metric: str) -> int:
         """The version since which this metric has been measured as it is now."""

@@ -25,8 +25,9 @@ def pin_changes(pair: RecordPair) -> Iterator[PinChange]:
             yield PinChange(cause="settings", check=name, pin="check", old=old.checks[name].tool, new=None)
         elif name in pair.comparability:
             with_outputs = _model_gave_other_outputs(pair, name)
-            before = _pins_by_cause(old.checks[name], with_outputs=with_outputs)
-            after = _pins_by_cause(new.checks[name], with_outputs=with_outputs)
+            with_method = bool(pair.comparability[name].corrected_metrics)
+            before = _pins_by_cause(old.checks[name], with_outputs=with_outputs, with_method=with_method)
+            after = _pins_by_cause(new.checks[name], with_outputs=with_outputs, with_method=with_method)
             for cause in before:
                 yield from _changes(cause, name, before[cause], after[cause])
 
@@ -45,19 +46,18 @@ def _changes(cause: Cause, check: str | None, old: _Pins, new: _Pins) -> Iterato
         yield PinChange(cause=cause, check=check, pin=name, old=old.get(name), new=new.get(name))
 
 
-def _pins_by_cause(check: CheckRecord, *, with_outputs: bool) -> dict[Cause, _Pins]:
+def _pins_by_cause(check: CheckRecord, *, with_outputs: bool, with_method: bool) -> dict[Cause, _Pins]:
+    """The method is a cause only where a correction of it keeps a figure from being compared."""
+    tool: dict[str, JsonValue] = {"tool": check.tool, "version": check.version, "lock": check.lock_digest}
+    if with_method:
+        tool["method"] = check.pins.method.version
     model = dict(check.pins.model)
     if with_outputs:
         model["outputs"] = check.outputs
     return {
         "model": model,
         "data": check.pins.data | {"fingerprint": check.fingerprint_label},
-        "tool": {
-            "tool": check.tool,
-            "version": check.version,
-            "lock": check.lock_digest,
-            "method": check.pins.method.version,
-        },
+        "tool": tool,
         "settings": check.pins.instrument | {"rolling": check.rolling},
     }
 
@@ -85,6 +85,13 @@ def remarks_on(pair: RecordPair, name: str) -> Iterator[Remark]:
             "method-corrected",
             f'Trigpoint\'s method for {listed(corrected)} in "{name}" was corrected between versions '
             f"{old_pins.method.version} and {new_pins.method.version}, so those figures are not compared.",
+        )
+    if restated := sorted(pair.restated_metrics[name]):
+        yield remark(
+            "method-restated",
+            f'Trigpoint\'s method for {listed(restated)} in "{name}" was corrected between versions '
+            f"{old_pins.method.version} and {new_pins.method.version}, so the earlier method's figures were worked "
+            "out again from their stored operands, and then compared.",
         )
     if comparability.obstacles:
         yield remark(

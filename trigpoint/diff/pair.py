@@ -9,6 +9,7 @@ from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import Record
 from trigpoint.diff.comparability import Comparability, comparability_of
+from trigpoint.diff.restating import restated
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, OperandKey
 from trigpoint.stats.formulas import Operands, count_different_items, defined_operands, estimates_of, is_share
@@ -59,6 +60,7 @@ class RecordPair:
     """An older and a newer record. Contrasts are made on demand and cached, so that the diff and the gate share them.
 
     `before` and `after` index their measurements. `comparability` has an entry for each check that finished in both.
+    `restated_metrics` names, by check, those whose stored value moved when the later method derived it again.
     """
 
     def __init__(
@@ -72,9 +74,27 @@ class RecordPair:
             for name, check in new.checks.items()
             if check.status == "ok" and name in old.checks and old.checks[name].status == "ok"
         }
+        self.restated_metrics: dict[str, set[str]] = {name: set() for name in self.comparability}
+        self.before = self._restated(self.before, self.after)
+        self.after = self._restated(self.after, self.before)
         self._pairings: dict[tuple[str, str], Pairing | None] = {}
         self._contrasts: dict[Key, Contrast | None] = {}
         self._disparity_changes: dict[Hashable, DisparityChange | None] = {}
+
+    def _restated(self, own: MeasurementIndex, other: MeasurementIndex) -> MeasurementIndex:
+        checks = {
+            name
+            for name, comparability in self.comparability.items()
+            if not comparability.obstacles and self.old.checks[name].pins.method != self.new.checks[name].pins.method
+        }
+        if not checks:
+            return own
+        stored = {key: figure for key, figure in own.measurements.items() if key.check in checks}
+        again = restated(stored, other.measurements, own.operands)
+        for key, figure in again.items():
+            if figure.value != stored[key].value:
+                self.restated_metrics[key.check].add(key.metric)
+        return MeasurementIndex((own.measurements | again).values())
 
     @property
     def alpha(self) -> float:

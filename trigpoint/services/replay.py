@@ -17,6 +17,8 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.replay import CheckReplay, Replay
 from trigpoint.core.settings import Settings
 from trigpoint.core.wording import listed, plural, subject_words
+from trigpoint.diff.pair import MeasurementIndex
+from trigpoint.diff.restating import as_recorded
 from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
 from trigpoint.flows.steps.pins import reusable_artifacts
 from trigpoint.plans.reader import parse_plan
@@ -84,16 +86,24 @@ def _replay_check(record: Record, settings: Settings, context: Context, progress
     if result.check.error:
         return CheckReplay(outcome="failed", message=result.check.error)
     before = [measurement for measurement in record.measurements if measurement.check == context.check]
-    if differences := tuple(_differences(before, result.measurements)):
+    then, now = recorded.pins.method, result.check.pins.method
+    index = MeasurementIndex(result.measurements)
+    restated = as_recorded(index.measurements, before, index.operands)
+    if differences := tuple(_differences(before, tuple((index.measurements | restated).values()))):
         message = f"{len(differences):,} of {plural(len(before), 'figure')} came out differently."
-        then, now = recorded.pins.method, result.check.pins.method
         if corrected := sorted(then.metrics_moved(now, before)):
             message += (
                 f" Trigpoint's method for {listed(corrected)} was corrected between versions {then.version} and "
                 f"{now.version}; replay with Trigpoint {record.trigpoint} to get those figures again."
             )
         return CheckReplay(outcome="differs", message=message, differences=differences)
-    return CheckReplay(outcome="reproduced", message=f"All {plural(len(before), 'figure')} came out the same.")
+    message = f"All {plural(len(before), 'figure')} came out the same."
+    if restated:
+        message += (
+            f" {plural(len(restated), 'figure')} had to be derived by version {then.version} of Trigpoint's method, "
+            f"which version {now.version} corrects."
+        )
+    return CheckReplay(outcome="reproduced", message=message)
 
 
 def _changed_inputs(recorded: CheckRecord, job: Job) -> Iterator[str]:

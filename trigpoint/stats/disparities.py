@@ -20,6 +20,7 @@ from trigpoint.stats.contrasts import Contrast
 
 OperandKey = tuple[str, Group]
 """An operand's metric, and a group."""
+Mask = NDArray[np.bool_]
 
 EXTREMES = ("gap", "min_ratio", "ratio_to_highest")
 _ALL_PAIRS_UP_TO = 150
@@ -34,18 +35,30 @@ class TermLayout(NamedTuple):
     right: NDArray[np.intp]
 
 
-def _lay_out(formula: Formula, operands: Sequence[OperandKey], only: Group | None) -> TermLayout:
+def _sides(formula: Formula, estimates: Mapping[OperandKey, SampleEstimate]) -> tuple[Mask, Mask]:
+    """Which operands may stand as the lowest in a figure across groups, and which as the highest."""
+    yardsticks = np.array([estimate.can_be_yardstick for estimate in estimates.values()], dtype=np.bool_)
+    everyone = np.ones_like(yardsticks)
+    if formula.yardstick == "lowest":
+        return yardsticks, everyone
+    return everyone, yardsticks
+
+
+def _lay_out(formula: Formula, estimates: Mapping[OperandKey, SampleEstimate], only: Group | None) -> TermLayout:
+    operands = list(estimates)
+    lowest, highest = _sides(formula, estimates)
     place = {operand: index for index, operand in enumerate(operands)}
     if formula.op in ("gap", "min_ratio"):
         metric = np.array([formula.metrics.index(name) for name, _ in operands])
-        left, right = np.nonzero((metric[:, None] == metric) & ~np.eye(len(operands), dtype=np.bool_))
+        rivals = (metric[:, None] == metric) & ~np.eye(len(operands), dtype=np.bool_)
+        left, right = np.nonzero(rivals & lowest[:, None] & highest)
         return TermLayout([()], left[None], right[None])
     groups = dict.fromkeys(group for _, group in operands) if only is None else [only]
     rows = [group for group in groups if all((name, group) in place for name in formula.metrics)]
     shape = len(rows), len(formula.metrics)
     own = np.array([place[name, group] for group in rows for name in formula.metrics], dtype=np.intp).reshape(shape)
     if formula.op == "ratio_to_highest":
-        return TermLayout(rows, *np.broadcast_arrays(own[:, :1], np.arange(len(operands))))
+        return TermLayout(rows, *np.broadcast_arrays(own[:, :1], np.flatnonzero(highest)))
     if formula.op == "mean":
         return TermLayout(rows, own, own)
     return TermLayout(rows, *np.broadcast_arrays(own, [place[name, formula.reference] for name in formula.metrics]))
@@ -96,7 +109,7 @@ class Disparity:
             no_terms = np.zeros((1, 0), dtype=np.intp)
             self.layout = TermLayout([()], no_terms, no_terms)
         else:
-            self.layout = _lay_out(formula, list(estimates), only)
+            self.layout = _lay_out(formula, estimates, only)
         self.operands: Callable[[float], IntervalArray] = cache(self._operands)
         self.terms: Callable[[float], IntervalArray] = cache(self._terms)
         self.figures: Callable[[float], IntervalArray] = cache(self._figures)
@@ -138,7 +151,9 @@ class Disparity:
         if self.crowded:
             return self._envelope(z)
         count = self.layout.left.shape[1]
-        claims = count - 1 if self.formula.op == "ratio_to_highest" else count / 2
+        claims = count / 2
+        if self.formula.op == "ratio_to_highest":
+            claims = min(count, len(self.estimates) - 1)
         plain = self.upright(self.terms(z))
         strict = self.upright(self.terms(shared_among(z, claims)))
         parity = -self.formula.parity  # upright, as the terms are
@@ -150,12 +165,13 @@ class Disparity:
     def _envelope(self, z: float) -> IntervalArray:
         """A gap or a lowest-to-highest ratio, from the extremes of its operands' bounds."""
         plain, strict = self.operands(shared_among(z, 2)), self.operands(shared_among(z, len(self.estimates)))
+        lowest, highest = _sides(self.formula, self.estimates)
         figures = []
         for name in self.formula.metrics:
-            own = np.flatnonzero([metric == name for metric, _ in self.estimates])
-            loose, sure = plain.take(own), strict.take(own)
-            top = np.array([loose.value.max(), sure.low.max(), loose.high.max()])
-            bottom = np.array([loose.value.min(), sure.high.min(), loose.low.min()])
+            own = np.array([metric == name for metric, _ in self.estimates])
+            upper, lower = own & highest, own & lowest
+            top = np.array([part[upper].max() for part in (plain.value, strict.low, plain.high)])
+            bottom = np.array([part[lower].min() for part in (plain.value, strict.high, plain.low)])
             with np.errstate(all="ignore"):
                 if self.ratio:
                     figures.append(-np.where(top > 0, bottom / top, np.inf))
@@ -170,7 +186,8 @@ class DisparityChange:
     def __init__(self, old: Disparity, new: Disparity, steps: Mapping[OperandKey, Contrast]) -> None:
         self.old, self.new = old, new
         self._steps = steps
-        self.aligned = list(old.estimates) == list(new.estimates) == list(steps) and not new.crowded
+        same_operands = list(old.estimates) == list(new.estimates) == list(steps)
+        self.aligned = same_operands and np.array_equal(old.layout.right, new.layout.right) and not new.crowded
         self.any_paired = any(step.paired for step in steps.values())
         self.paired = self.aligned and all(step.paired for step in steps.values())
         self._rows = set(old.layout.rows).intersection(new.layout.rows)

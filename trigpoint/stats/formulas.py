@@ -1,6 +1,6 @@
 """Figures that follow from other measurements: differences, ratios and gaps."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from statistics import fmean
 
 from trigpoint.core.estimates import SHARE_OF_ALL
@@ -11,6 +11,8 @@ from trigpoint.stats.disparities import EXTREMES, Disparity, OperandKey
 
 Operands = Mapping[str, Mapping[Group, Measurement]]
 """The per-group measurements of one check, `by` and `of`: by metric, then by group."""
+
+SMALLEST_YARDSTICK = 20
 
 
 def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Better) -> Measurement:
@@ -24,7 +26,8 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
         if operand.value is not None:
             values[metric][group] = _as_operand(formula, operand.value)
 
-    results = [_evaluate(formula, metric, subject.group, values[metric]) for metric in formula.metrics]
+    passed_over = too_small_for_yardstick(formula, defined)
+    results = [_evaluate(formula, metric, subject.group, values[metric], passed_over) for metric in formula.metrics]
     reason = next((result for result in results if isinstance(result, str)), None)
     independent = count_different_items(formula, operands)
     value = ci = certain = effective_n = None
@@ -62,6 +65,25 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
     )
 
 
+def too_small_for_yardstick(formula: Formula, operands: Mapping[OperandKey, Measurement]) -> set[OperandKey]:
+    """The operands that no group is set against. Each is still judged against the yardstick itself."""
+    if formula.yardstick is None:
+        return set()
+    small = {key for key, operand in operands.items() if (operand.n or 0) < SMALLEST_YARDSTICK}
+    if len(operands) - len(small) < 2:
+        return set()
+    return small
+
+
+def against_lowest(formula: Formula, operands: Operands) -> Formula:
+    """A difference or ratio whose reference is the lowest of the groups that can be a yardstick."""
+    formula = formula.model_copy(update={"yardstick": "lowest"})
+    defined = defined_operands(formula, operands)
+    passed_over = too_small_for_yardstick(formula, defined)
+    values = {key[1]: each.value or 0.0 for key, each in defined.items() if key not in passed_over}
+    return formula.model_copy(update={"reference": min(values, key=values.__getitem__, default=())})
+
+
 def _as_operand(formula: Formula, value: float) -> float:
     return 1 - value if formula.complement else value
 
@@ -89,6 +111,7 @@ def estimates_of(
 ) -> dict[OperandKey, SampleEstimate] | None:
     """None if an operand has no confidence interval."""
     estimates = {}
+    passed_over = too_small_for_yardstick(formula, operands)
     for name, operand in operands.items():
         estimate = SampleEstimate.of(operand, complement=formula.complement)
         if (
@@ -104,6 +127,8 @@ def estimates_of(
         if is_share(operand):
             # Twice the sum of two shares' variances is the most that their difference can have.
             estimate = estimate._replace(size=estimate.size / 2)
+        if name in passed_over:
+            estimate = estimate._replace(can_be_yardstick=False)
         estimates[name] = estimate
     return estimates
 
@@ -139,7 +164,9 @@ def _bounds(
     return Disparity(formula, estimates, independent=independent, only=group).bounds(Z95)[group]
 
 
-def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group, float]) -> float | str:
+def _evaluate(
+    formula: Formula, metric: str, group: Group, values: Mapping[Group, float], passed_over: Collection[OperandKey]
+) -> float | str:
     """The formula's value for one operand, or why it has none."""
     if formula.op in EXTREMES and len(values) < 2:
         return f"{metric} is defined in fewer than two groups"
@@ -150,10 +177,16 @@ def _evaluate(formula: Formula, metric: str, group: Group, values: Mapping[Group
     if formula.op == "mean":
         return values[group]
     if formula.op in ("min_ratio", "ratio_to_highest"):
-        highest = max(values.values())
-        own = min(values.values()) if formula.op == "min_ratio" else values[group]
+        yardsticks = [value for name, value in values.items() if (metric, name) not in passed_over]
+        if formula.yardstick == "lowest":
+            own, highest = min(yardsticks), max(values.values())
+        else:
+            own = min(values.values()) if formula.op == "min_ratio" else values[group]
+            highest = max(yardsticks)
         if highest > 0:
-            return own / highest
+            return min(1.0, own / highest)
+        if max(values.values()) > 0:
+            return f"{metric} is {_as_operand(formula, 0)} in every group of at least {SMALLEST_YARDSTICK}"
         return f"{metric} is {_as_operand(formula, 0)} in every group"
     if formula.reference not in values:
         return f"{metric} is undefined in the reference group"

@@ -12,7 +12,14 @@ from trigpoint.adapters.interface import Context, MetricSpec, Worker
 from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
 from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.counting import CountedTable
-from trigpoint.adapters.tabular.definitions import LABELLED, RATES, DisparitySpec, group_metrics
+from trigpoint.adapters.tabular.definitions import (
+    DISPARATE_IMPACT,
+    LABELLED,
+    METHOD,
+    RATES,
+    DisparitySpec,
+    group_metrics,
+)
 from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import split_name
@@ -31,7 +38,6 @@ def _own_disparities(settings: FairnessSettings, favourable: bool) -> list[Dispa
     tpr, fpr, fnr = ("tpr", "fpr", "fnr") if favourable else ("tnr", "fnr", "fpr")
     found = [
         DisparitySpec("statistical_parity_difference", "difference", selected, not favourable),
-        DisparitySpec("disparate_impact", "ratio", selected, not favourable),
         DisparitySpec("aif360_equal_opportunity_difference", "difference", (tpr,)),
         DisparitySpec("average_odds_difference", "difference", (tpr, fpr)),
         DisparitySpec("false_positive_rate_difference", "difference", (fpr,)),
@@ -50,6 +56,7 @@ class Aif360(TabularAdapter):
     summary = "Bias in labels and decisions, each group against a reference"
     licence = "Apache-2.0"
     homepage = "https://github.com/Trusted-AI/AIF360"
+    method = METHOD
     script = SCRIPT
 
     def disparities(self, settings: FairnessSettings, positive_is_favourable: bool) -> list[DisparitySpec]:
@@ -91,6 +98,7 @@ class Aif360(TabularAdapter):
         request = {"frames": frames, "favourable": favourable_class(prepared.table), "decides": settings.decides}
         reported = ToolFrames.model_validate(worker.run(SCRIPT, request))
         metrics = [name for name in RATES if name != "label_coverage"]
+        metrics.append(DISPARATE_IMPACT)
         metrics += [disparity.name for disparity in _own_disparities(settings, favourable)]
         metrics += [figure.metric for figure in figures]
         confirm(self.name, expected, dict(_values(context.check, counted.tallies, reported)), metrics)

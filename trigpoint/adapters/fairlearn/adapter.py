@@ -7,7 +7,7 @@ from trigpoint.adapters.interface import Context, Worker
 from trigpoint.adapters.tabular.agreement import ToolFrames, confirm, weighted_cells
 from trigpoint.adapters.tabular.base import TabularAdapter
 from trigpoint.adapters.tabular.counting import CountedTable
-from trigpoint.adapters.tabular.definitions import group_metrics
+from trigpoint.adapters.tabular.definitions import METHOD, group_metrics
 from trigpoint.adapters.tabular.pinning import PreparedTable
 from trigpoint.adapters.tabular.rows import save_arrays
 from trigpoint.core.measurement import Key, Measurement
@@ -21,6 +21,7 @@ class Fairlearn(TabularAdapter):
     summary = "Performance and fairness of predictions, overall and by group"
     licence = "MIT"
     homepage = "https://fairlearn.org"
+    method = METHOD
     script = SCRIPT
 
     def consult(

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.core.measurement import Better
+from trigpoint.core.measurement import Better, Yardstick
+from trigpoint.core.method import Method
 
 LABELLED = ("tn", "fp", "fn", "tp")
 UNLABELLED = ("unselected", "selected")
 STATES = LABELLED + UNLABELLED
 POSITIVE = ("fp", "tp", "selected")
+METHOD = Method(version=2)
+"""Version 2 lets no small group be a yardstick. That moves only formulas, which an older record's operands restate."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ _AGAINST_REFERENCE = (
     "mean_score",
     "auc",
 )
+DISPARATE_IMPACT = "disparate_impact"
+"""Each group's share of favourable outcomes over the reference group's: of the decisions, or else of the labels."""
 _SIGNED = ("mean_error",)
 _BETTER: dict[str, Better] = {
     "difference": 0.0,
@@ -70,6 +75,7 @@ class DisparitySpec:
     op: Literal["difference", "ratio", "ratio_to_highest", "gap", "min_ratio"]
     metrics: tuple[str, ...]
     complement: bool = False
+    yardstick: Yardstick = None
 
     @property
     def across(self) -> bool:
@@ -83,8 +89,6 @@ class DisparitySpec:
 
 
 _NAMED = (
-    DisparitySpec("demographic_parity_difference", "gap", ("selection_rate",)),
-    DisparitySpec("demographic_parity_ratio", "min_ratio", ("selection_rate",)),
     DisparitySpec("equal_opportunity_difference", "gap", ("tpr",)),
     DisparitySpec("equalized_odds_difference", "gap", ("tpr", "fpr")),
     DisparitySpec("predictive_parity_difference", "gap", ("ppv",)),
@@ -116,8 +120,14 @@ def group_metrics(settings: FairnessSettings) -> list[str]:
 
 def disparities(metrics: list[str], positive_is_favourable: bool) -> list[DisparitySpec]:
     """Every comparison of groups that can be made from these metrics. A signed metric has no ratio."""
+    selection = ("selection_rate",)
+    outcome = selection if "selection_rate" in metrics else ("base_rate",)
+    favoured: Yardstick = "highest" if positive_is_favourable else "lowest"
     found = [
-        DisparitySpec("impact_ratio", "ratio_to_highest", ("selection_rate",), not positive_is_favourable),
+        DisparitySpec("impact_ratio", "ratio_to_highest", selection, not positive_is_favourable, "highest"),
+        DisparitySpec(DISPARATE_IMPACT, "ratio", outcome, not positive_is_favourable),
+        DisparitySpec("demographic_parity_difference", "gap", selection),
+        DisparitySpec("demographic_parity_ratio", "min_ratio", selection, yardstick=favoured),
         *_NAMED,
     ]
     for metric in metrics:
@@ -127,5 +137,5 @@ def disparities(metrics: list[str], positive_is_favourable: bool) -> list[Dispar
                 found.append(DisparitySpec(f"{metric}_ratio", "ratio", (metric,)))
         found.append(DisparitySpec(f"{metric}_gap", "gap", (metric,)))
         if metric not in _SIGNED:
-            found.append(DisparitySpec(f"{metric}_min_ratio", "min_ratio", (metric,)))
+            found.append(DisparitySpec(f"{metric}_min_ratio", "min_ratio", (metric,), yardstick=favoured))
     return [disparity for disparity in found if set(disparity.metrics) <= set(metrics)]

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from trigpoint.adapters.tabular.definitions import DisparitySpec
+from trigpoint.adapters.tabular.definitions import DISPARATE_IMPACT, DisparitySpec
 from trigpoint.adapters.tabular.splits import split_name
 from trigpoint.core import estimates
-from trigpoint.core.measurement import Formula, Group, Measurement, Subject
-from trigpoint.stats.formulas import Operands, derive
+from trigpoint.core.measurement import Formula, Group, Measurement, Subject, Yardstick
+from trigpoint.stats.formulas import Operands, against_lowest, derive
 
 
 def operand_sets(figures: Iterable[Measurement]) -> Iterator[tuple[Subject, Operands]]:
@@ -23,11 +23,28 @@ def operand_sets(figures: Iterable[Measurement]) -> Iterator[tuple[Subject, Oper
         yield Subject(check=figure.check, metric="", by=figure.by, of=figure.of), dict(sets[key])
 
 
-def reference_for(split: Subject, operands: Mapping[Group, Measurement], references: Mapping[str, Group]) -> Group:
-    """The split's reference group or, where it has none, the group with the lowest value."""
-    values = {group: each.value for group, each in operands.items() if each.value is not None and None not in group}
-    lowest = min(values, key=values.__getitem__, default=())
-    return references.get(split_name(split.by), lowest)
+def _formula(disparity: DisparitySpec, operands: Operands, reference: Group | None) -> Formula:
+    """Where a split has no reference group, a difference or ratio is taken against the lowest."""
+    formula = Formula(op=disparity.op, metrics=disparity.metrics, complement=disparity.complement)
+    if disparity.op not in ("difference", "ratio"):
+        return formula.model_copy(update={"yardstick": _yardstick(disparity, operands)})
+    if reference is None:
+        return against_lowest(formula, operands)
+    return formula.model_copy(update={"reference": reference})
+
+
+def _yardstick(disparity: DisparitySpec, operands: Operands) -> Yardstick:
+    """The best-off end. A small group at the other end is the one that is harmed, and has to stay in the figure."""
+    if disparity.yardstick is None:
+        return None
+    better = next(iter(operands[disparity.metrics[0]].values())).better
+    if better == "higher":
+        return "highest"
+    if better == "lower":
+        return "lowest"
+    if better is None:
+        return disparity.yardstick
+    return None  # with a target, either end may be the harmed one
 
 
 def compare_groups(
@@ -39,12 +56,7 @@ def compare_groups(
             if not set(disparity.metrics) <= set(operands):
                 continue
             first = operands[disparity.metrics[0]]
-            reference: Group = ()
-            if disparity.op in ("difference", "ratio"):
-                reference = reference_for(split, first, references)
-            formula = Formula(
-                op=disparity.op, metrics=disparity.metrics, reference=reference, complement=disparity.complement
-            )
+            formula = _formula(disparity, operands, references.get(split_name(split.by)))
             known = [group for group in first if None not in group]
             groups = [()] if disparity.across else known
             for group in groups:
@@ -59,6 +71,9 @@ def _compared(subject: Subject, formula: Formula, operands: Operands, disparity:
     if subject.group and subject.group == formula.reference and not _has_rival(subject.group, formula, operands):
         # A group always equals itself, and a rule must not pass on that alone.
         reason = f"{formula.metrics[0]} is defined in no other group"
+    if disparity.name == DISPARATE_IMPACT and formula.yardstick:
+        # Against the lowest group, no group could fall under a floor.
+        reason = "it takes a reference group, and reference: lowest names none"
     if reason:
         return estimates.undefined(subject, reason, better=disparity.better)
     return derive(subject, formula, operands, better=disparity.better)
