@@ -23,9 +23,19 @@ def about(numbers):
     return [None if number is None else pytest.approx(number, rel=1e-10, abs=1e-12) for number in numbers]
 
 
+def uncorrected(name, figure):
+    """A figure less what was corrected since 0.1.0: ratios to a small group, and the intervals of AUC and psi."""
+    _, metric, by, *_ = json.loads(name)
+    if "race" in by and metric.endswith(("_min_ratio", "impact_ratio", "demographic_parity_ratio")):
+        return figure[1:2]  # only race has groups under 20
+    if metric.startswith(("auc", "psi")):
+        return figure[:2]
+    return figure
+
+
 def moved(old, new):
     """The old figures that are gone, or whose value, size or interval differs by more than rounding."""
-    before, after = figures(old), figures(new)
+    before, after = ({name: uncorrected(name, each) for name, each in figures(side).items()} for side in (old, new))
     return {name: (figure, after.get(name)) for name, figure in before.items() if after.get(name) != about(figure)}
 
 

@@ -11,6 +11,8 @@ from trigpoint.core.outcomes import PASS_FAIL
 
 SHARE_OF_ALL = Basis(series="positive decisions", hits=("in the group",), among=("in the group", "elsewhere"))
 """The basis of each group's share of one total. Such shares are not independent: what one gains, another loses."""
+PLACEMENT = Basis(series="placement")
+"""The basis of an AUC, which is the mean of one label's placement values among the other label's scores."""
 
 
 def wilson(value: float, size: float, z: float = Z95) -> tuple[float, float]:
@@ -77,7 +79,7 @@ def estimate(
     ci = sampling_variance = None
     if spread is not None and size >= 2:
         kind = "mean"
-        ci = _student_interval(value, spread, size)
+        ci = student_interval(value, spread, size)
         sampling_variance = spread
     return Measurement(
         **dict(subject),
@@ -93,7 +95,8 @@ def estimate(
     )
 
 
-def _student_interval(value: float, spread: float, size: float) -> tuple[float, float]:
+def student_interval(value: float, spread: float, size: float) -> tuple[float, float]:
+    """Of a figure whose sampling variance is `spread`."""
     half = student(size - 1, Z95) * math.sqrt(spread)
     if half <= 1e-12 * abs(value):
         # Items that all agree do not make a figure certain. A mean of exactly 1 is taken for a score at its top.

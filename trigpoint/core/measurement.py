@@ -80,6 +80,15 @@ class Formula(Shape):
         return 1.0 if self.is_ratio else 0.0
 
 
+class Clustering(Shape):
+    """The clusters that a figure's items fall into, where items of one cluster are not independent."""
+
+    size: float
+    """Their effective number: Kish's, from each cluster's weight in the figure."""
+    shared: float = 0.0
+    """The part of the figure's variance that rests on clusters with items in another group as well."""
+
+
 class Measurement(Subject):
     """One figure, with what a later comparison needs."""
 
@@ -98,7 +107,10 @@ class Measurement(Subject):
     value: a figure that has no confidence interval."""
     effective_n: float | None = None
     """With sample weights, Kish's effective sample size; for a mean of rates, the size of one rate that is no
-    more precise. Otherwise null, and `n` holds."""
+    more precise. With clusters, a rate's size after its design effect, and a mean's number of clusters. Otherwise
+    null, and `n` holds."""
+    clustering: Clustering | None = None
+    """With `cluster`, what the interval rests on."""
     weight: float | None = None
     """With sample weights, their sum over the denominator."""
     variance: float | None = None

@@ -4,6 +4,10 @@ Items are laid out stratum by stratum, so the strata's sizes place every item in
 per row. A series with `keys` is paired on them. One without is paired by position, and so only when the two checks
 have the same fingerprint: the adapter must order strata and items by what the fingerprint covers and nothing else.
 
+A figure that is no plain mean of stored outcomes, or whose items come in clusters, keeps an *influence series*. Each
+group is a stratum, whose values are signed sums of its items' influences on the figure. Two runs on the same items
+sum them alike, so the squared differences of their values add up to the variance of the figure's change.
+
 Stored form: zlib of a 4-byte big-endian length, a JSON header of that length, then each series' arrays in the
 header's order: values (bits packed most significant first, or little-endian float64), then weights (float64) if any.
 """
@@ -17,6 +21,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from trigpoint.core.measurement import Subject
 
 PASS_FAIL = ("fail", "pass")
 
@@ -38,6 +44,8 @@ class Series:
     strata: tuple[Stratum, ...]
     keys: tuple[str, ...] | None = None
     weights: NDArray[np.float64] | None = None
+    layout: str | None = None
+    """A digest of what orders the values besides the fingerprint, such as which items share a cluster."""
 
     def __post_init__(self) -> None:
         lengths = {len(part) for part in (self.values, self.keys, self.weights) if part is not None}
@@ -58,9 +66,15 @@ Outcomes = Mapping[str, Series]
 """A check's series, by the name that each measurement's `basis` gives."""
 
 
+def influence_name(figure: Subject, *, clustered: bool) -> str:
+    """The series that holds the influences on this figure, and on the same figure of the other groups."""
+    units = "clusters" if clustered else "rows"
+    return f"influence of {units} on {json.dumps([figure.metric, figure.by, figure.of], sort_keys=True)}"
+
+
 def encode_outcomes(outcomes: Outcomes) -> bytes:
     """The stored form that this module's docstring describes."""
-    header = []
+    header: list[dict[str, Any]] = []
     arrays: list[NDArray[Any]] = []
     for name, series in sorted(outcomes.items()):
         if series.values.dtype == np.bool_:
@@ -78,6 +92,8 @@ def encode_outcomes(outcomes: Outcomes) -> bytes:
                 "weighted": series.weights is not None,
             }
         )
+        if series.layout is not None:
+            header[-1]["layout"] = series.layout
         if series.weights is not None:
             arrays.append(series.weights.astype("<f8"))
     text = json.dumps({"format": 1, "series": header}, separators=(",", ":"), sort_keys=True).encode()
@@ -105,5 +121,5 @@ def decode_outcomes(stored: bytes) -> dict[str, Series]:
             values = take("<f8", size)
         keys = None if entry["keys"] is None else tuple(entry["keys"])
         weights = take("<f8", size) if entry["weighted"] else None
-        outcomes[entry["name"]] = Series(values, strata, keys, weights)
+        outcomes[entry["name"]] = Series(values, strata, keys, weights, entry.get("layout"))
     return outcomes

@@ -28,6 +28,8 @@ class ScoreCounts(Shape):
     """With sample weights, their sum in each bin. Rates are taken from these."""
     squares: tuple[float, ...] | None = None
     """With sample weights, the sum of their squares in each bin, for the effective sample size."""
+    design_effect: float | None = None
+    """With clusters, how many of the whole group's rows tell as much of its scores as one independent row."""
 
     @property
     def amounts(self) -> tuple[float, ...]:
@@ -74,6 +76,14 @@ class ScoreHistogram(Shape):
         amounts = {each.label: each.amounts for each in self.groups if (each.by, each.group) == (by, group)}
         parts = [amounts.get(label, ()) for label in (0, 1, None)]
         return Confusion(*(sum(side) for part in parts for side in (part[:at], part[at:])))
+
+    def effective_size(self, by: tuple[str, ...] = (), group: Group = ()) -> float:
+        """How many independent rows of equal weight would tell as much of a group's scores; 0 for an unknown group."""
+        parts = [each for each in self.groups if (each.by, each.group) == (by, group)]
+        squares = sum(sum(each.squares or each.counts) for each in parts)
+        if not squares:
+            return 0.0
+        return sum(self.totals(by, group)) ** 2 / squares / (parts[0].design_effect or 1.0)
 
     def totals(self, by: tuple[str, ...] = (), group: Group = ()) -> list[float]:
         """A group's rows, or their weights, in each bin whatever their label; empty for an unknown group."""

@@ -6,13 +6,21 @@ from functools import cached_property
 
 from trigpoint.core.intervals import SampleEstimate
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
-from trigpoint.core.outcomes import Outcomes
+from trigpoint.core.outcomes import Outcomes, influence_name
 from trigpoint.core.record import Record
 from trigpoint.diff.comparability import Comparability, comparability_of
 from trigpoint.diff.restating import restated
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, OperandKey
-from trigpoint.stats.formulas import Operands, count_different_items, defined_operands, estimates_of, is_share
+from trigpoint.stats.formulas import (
+    Operands,
+    count_different_items,
+    defined_operands,
+    estimates_of,
+    is_share,
+    overlap_factor,
+)
+from trigpoint.stats.influence import Clustered, Stretched, by_influence
 from trigpoint.stats.paired import paired
 from trigpoint.stats.pairing import Pairing, match_items
 
@@ -145,9 +153,7 @@ class RecordPair:
 
     def _direct_contrast(self, key: Key, old: Measurement, new: Measurement) -> Contrast | None:
         grown = self.comparability[key.check].added > 0
-        contrast = None
-        if new.basis and (pairing := self.pairing(key.check, new.basis.series)):
-            contrast = paired(old, new, pairing, grown=grown)
+        contrast = self._paired_contrast(old, new, grown=grown)
         # Unpaired, easy items added to a check that grows would pass for a better model.
         if contrast is None and not grown:
             before, after = SampleEstimate.of(old), SampleEstimate.of(new)
@@ -156,6 +162,22 @@ class RecordPair:
         if contrast is not None:
             contrast.hypothesis = (key.check, key.by, key.group, key.of, _claim(new))
         return contrast
+
+    def _paired_contrast(self, old: Measurement, new: Measurement, *, grown: bool) -> Contrast | None:
+        if new.basis is None:
+            return None
+        if pairing := self.pairing(new.check, new.basis.series):
+            items = paired(old, new, pairing, grown=grown)
+        else:
+            items = self._by_influence(old, new, clustered=False)
+        if items is None or not (old.clustering or new.clustering):
+            return items
+        clusters = self._by_influence(old, new, clustered=True)
+        return None if clusters is None else Clustered(items, clusters)
+
+    def _by_influence(self, old: Measurement, new: Measurement, *, clustered: bool) -> Contrast | None:
+        pairing = self.pairing(new.check, influence_name(new, clustered=clustered))
+        return by_influence(old, new, pairing, clustered=clustered)
 
     def derived_contrast(
         self, old: Measurement, new: Measurement, without: frozenset[OperandKey] = frozenset()
@@ -189,7 +211,8 @@ class RecordPair:
         steps: dict[OperandKey, Contrast] = {}
         for metric, group in new:
             if (metric, group) in old and (step := self.contrast(key._replace(metric=metric, group=group))):
-                steps[metric, group] = step
+                factor = max(overlap_factor(formula, side[metric, group]) for side in (old, new))
+                steps[metric, group] = Stretched(step, factor) if factor > 1 else step
 
         if formula.op not in EXTREMES:
             # Each group's figure needs only that group and the reference, so the others can be left out.

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from trigpoint.core.estimates import SHARE_OF_ALL
 from trigpoint.core.intervals import Z95, Bounds, SampleEstimate, as_interval
-from trigpoint.core.measurement import Better, Formula, Group, Measurement, Subject
+from trigpoint.core.measurement import Better, Clustering, Formula, Group, Measurement, Subject
 from trigpoint.stats.bounds import difference_interval, ratio_interval
 from trigpoint.stats.disparities import EXTREMES, Disparity, OperandKey
 
@@ -29,8 +29,8 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
     passed_over = too_small_for_yardstick(formula, defined)
     results = [_evaluate(formula, metric, subject.group, values[metric], passed_over) for metric in formula.metrics]
     reason = next((result for result in results if isinstance(result, str)), None)
-    independent = count_different_items(formula, operands)
-    value = ci = certain = effective_n = None
+    disjoint, independent = _disjoint(formula, operands), count_different_items(formula, operands)
+    value = ci = certain = effective_n = clustering = None
     if reason is None:
         combine = {"gap": max, "min_ratio": min}.get(formula.op, fmean)
         value = combine([result for result in results if not isinstance(result, str)])
@@ -39,14 +39,17 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
             if formula.op != "mean":
                 certain = not bounds[0] <= formula.parity <= bounds[1]
         own = [operand for (_, group), operand in defined.items() if group == subject.group]
-        if formula.op == "mean" and independent and all(operand.kind == "rate" for operand in own):
-            effective_n = len(own) * min(operand.size for operand in own)
+        if formula.op == "mean" and disjoint and all(operand.kind == "rate" for operand in own):
+            effective_n = min(operand.size for operand in own)
+            if independent:
+                effective_n *= len(own)
+            clustering = max((each.clustering for each in own if each.clustering), key=_shared, default=None)
 
     sizes = []
     for metric in formula.metrics:
         groups = [subject.group] if subject.group else list(values[metric])
         sizes.append(sum(operands[metric][group].n or 0 for group in groups if group in operands[metric]))
-    n = sum(sizes) if independent else max(sizes)
+    n = sum(sizes) if disjoint else max(sizes)
     return Measurement(
         check=subject.check,
         metric=subject.metric,
@@ -57,12 +60,27 @@ def derive(subject: Subject, formula: Formula, operands: Operands, *, better: Be
         reason=reason,
         n=n,
         effective_n=effective_n,
+        clustering=clustering,
         ci=ci,
         certain=certain,
         better=better,
         kind="function",
         formula=formula,
     )
+
+
+def _shared(clustering: Clustering) -> float:
+    return clustering.shared
+
+
+def overlap_factor(formula: Formula, operand: Measurement) -> float:
+    """What an operand's variance is multiplied by, so that the groups can be compared as if they were independent.
+
+    Two groups covary only through the clusters that they share, and by no more than the variance that those give each.
+    """
+    if operand.clustering is None or formula.op == "mean":
+        return 1.0
+    return 1 + operand.clustering.shared
 
 
 def too_small_for_yardstick(formula: Formula, operands: Mapping[OperandKey, Measurement]) -> set[OperandKey]:
@@ -127,10 +145,18 @@ def estimates_of(
         if is_share(operand):
             # Twice the sum of two shares' variances is the most that their difference can have.
             estimate = estimate._replace(size=estimate.size / 2)
+        elif (factor := overlap_factor(formula, operand)) > 1:
+            estimate = _less_precise(estimate, factor)
         if name in passed_over:
             estimate = estimate._replace(can_be_yardstick=False)
         estimates[name] = estimate
     return estimates
+
+
+def _less_precise(estimate: SampleEstimate, factor: float) -> SampleEstimate:
+    if estimate.variance is None:
+        return estimate._replace(size=estimate.size / factor)
+    return estimate._replace(variance=estimate.variance * factor)
 
 
 def is_share(measurement: Measurement) -> bool:
@@ -139,7 +165,14 @@ def is_share(measurement: Measurement) -> bool:
 
 
 def count_different_items(formula: Formula, operands: Operands) -> bool:
-    """Whether no item is in the denominators of two of the formula's metrics."""
+    """Whether the formula's metrics are independent: no item, and so no cluster, is in two of their denominators."""
+    if len(formula.metrics) == 1:
+        return True
+    clustered = any(each.clustering for name in formula.metrics for each in operands.get(name, {}).values())
+    return not clustered and _disjoint(formula, operands)
+
+
+def _disjoint(formula: Formula, operands: Operands) -> bool:
     if len(formula.metrics) == 1:
         return True
     bases = [

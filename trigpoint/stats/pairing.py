@@ -124,7 +124,7 @@ def match_items(old: Series, new: Series, *, grown: bool = False) -> Pairing | N
 
     Pairing only the items that both runs happened to score would hide a model that fails on the others.
     """
-    if (old.values.dtype == np.bool_) != (new.values.dtype == np.bool_):
+    if (old.values.dtype == np.bool_) != (new.values.dtype == np.bool_) or old.layout != new.layout:
         return None
     blocks = None
     if old.keys is not None and new.keys is not None:

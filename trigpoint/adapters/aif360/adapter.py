@@ -87,7 +87,9 @@ class Aif360(TabularAdapter):
     ) -> Iterable[Measurement]:
         settings, references = prepared.settings, prepared.references
         favourable = prepared.table.classes.positive_is_favourable
-        indices = [Indices(context.check, tallies, favourable) for tallies in counted.tallies]
+        by_key = {figure.key: figure for figure in counted.measured.measurements if figure.clustering}
+        widened = [_with_design_effects(context.check, tallies, by_key) for tallies in counted.tallies]
+        indices = [Indices(context.check, tallies, favourable) for tallies in widened]
         figures = list(_index_figures(settings, indices, references))
         expanded = [Indices(context.check, _whole_rows(tallies), favourable) for tallies in counted.tallies]
         expected = [figure for figure in _index_figures(settings, expanded, {}) if figure.metric in _UNWEIGHTED]
@@ -120,6 +122,21 @@ def _index_figures(
             yield from indices.odds(references.get(split_name(by), ()))
         elif settings.decides:
             yield from indices.entropies()
+
+
+def _with_design_effects(check: str, tallies: Tallies, clustered: Mapping[Key, Measurement]) -> Tallies:
+    """Each group's squared weights, which set the indices' intervals, times its rates' largest design effect."""
+    groups = {}
+    for group, tally in tallies.groups.items():
+        effect = 1.0
+        for metric in ("selection_rate", "base_rate", "accuracy", "tpr", "fpr"):
+            rate = clustered.get(Key(check, metric, tallies.by, group, tuple(tallies.of.items())))
+            if rate and rate.clustering:
+                effect = max(
+                    effect, tally.of(*RATES[metric].among).effective_n / rate.size * (1 + rate.clustering.shared)
+                )
+        groups[group] = replace(tally, sums=tally.sums * [1, 1, effect])
+    return replace(tallies, groups=groups)
 
 
 def _whole_rows(tallies: Tallies) -> Tallies:

@@ -6,6 +6,7 @@ from typing import Any
 
 from trigpoint.adapters.interface import Context, Measured
 from trigpoint.adapters.tabular.cautions import cautions
+from trigpoint.adapters.tabular.clustered_rates import with_design_effects
 from trigpoint.adapters.tabular.definitions import DisparitySpec
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.ll144 import bias_audit
@@ -13,6 +14,7 @@ from trigpoint.adapters.tabular.means import regression_figures
 from trigpoint.adapters.tabular.outcomes import row_outcomes
 from trigpoint.adapters.tabular.pinning import Frozen, PreparedTable, asked_quantiles
 from trigpoint.adapters.tabular.rates import Rates
+from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.scores import measure_scores, without_selective
 from trigpoint.adapters.tabular.tallies import Tallies, tally
 from trigpoint.core.details import RowAccount
@@ -48,15 +50,17 @@ def count(prepared: PreparedTable, disparities: Sequence[DisparitySpec], context
     figures: list[Measurement] = []
     if settings.task != "binary":
         figures += rates.for_all_classes(table, splits)
-    if settings.task == "regression":
-        figures += regression_figures(context.check, table, splits)
-    else:
+    if settings.task != "regression":
         tallies = tuple(tally(table, settings.task, splits))
         figures += [figure for each in tallies for figure in rates.of(each)]
+    sampling = Sampling(table, pairs=settings.id is not None)
+    figures = with_design_effects(figures, sampling, splits, settings.task)
+    if settings.task == "regression":
+        figures += regression_figures(context.check, sampling, splits)
 
     details: dict[str, Any] = {"rows": _row_account(table.rows).to_json()}
     if settings.score is not None:
-        scored = measure_scores(settings, table, splits, context)
+        scored = measure_scores(settings, sampling, splits, context)
         figures += without_selective(scored.figures, tallies, ("auc", "ks"))
         details["scores"] = scored.histogram.model_dump(mode="json", exclude_none=True)
     if audit := bias_audit(settings, table, prepared.ll144_splits):
@@ -65,7 +69,7 @@ def count(prepared: PreparedTable, disparities: Sequence[DisparitySpec], context
 
     measured = Measured(
         tuple(figures),
-        outcomes={} if settings.id is None else row_outcomes(table, settings.task),
+        outcomes={} if settings.id is None else {**row_outcomes(table, settings.task), **sampling.series},
         warnings=(*table.warnings, *cautions(figures, tallies, table.rows, settings.rationale, context)),
         frozen=_frozen(prepared, figures).model_dump(mode="json", exclude_defaults=True),
         provides=_provides(figures, audit),

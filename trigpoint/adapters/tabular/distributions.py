@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trigpoint.adapters.tabular.sampling import Clusters, Sampling
 from trigpoint.adapters.tabular.splits import Split, split_name
 from trigpoint.core import estimates
 from trigpoint.core.intervals import Z95
@@ -39,8 +40,11 @@ def binned(table: Table, cuts: Sequence[float], splits: Sequence[Split]) -> Iter
         yield np.stack(sums, axis=-1).reshape(-1, 3, width, 3).astype(np.float64)
 
 
-def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64], also: list[float]) -> ScoreHistogram:
+def histogram(
+    sampling: Sampling, splits: Sequence[Split], ordered: NDArray[np.float64], also: list[float]
+) -> ScoreHistogram:
     """`ordered` holds the scores, rising. The steps span all but the outermost thousandths, which may be outliers."""
+    table = sampling.table
     lowest, highest = float(ordered[0]), float(ordered[-1])
     tail = len(ordered) // 1000
     low, high = float(ordered[tail]), float(ordered[-1 - tail])
@@ -53,16 +57,29 @@ def histogram(table: Table, splits: Sequence[Split], ordered: NDArray[np.float64
     single = [split for split in splits if len(split.by) < 2]
     groups = []
     for split, by_group in zip(single, binned(table, edges[1:], single), strict=True):
-        for group, by_label in zip(split.groups, by_group, strict=True):
+        effects = _score_effects(sampling, split, ordered)
+        for group, by_label, effect in zip(split.groups, by_group, effects, strict=True):
             for label, sums in zip(_LABELS.values(), by_label, strict=True):
                 if sums.any():
-                    groups.append(ScoreCounts(by=split.by, group=group, label=label, **_by_bin(table, sums)))
+                    bins = _by_bin(table, sums)
+                    groups.append(ScoreCounts(by=split.by, group=group, label=label, design_effect=effect, **bins))
     return ScoreHistogram(
         edges=edges,
         groups=tuple(groups),
         probabilities=probabilities,
         positive_is_favourable=table.classes.positive_is_favourable,
     )
+
+
+def _score_effects(sampling: Sampling, split: Split, ordered: NDArray[np.float64]) -> Sequence[float | None]:
+    """Each group's design effect: the larger of those for where its scores rank, and for how far from the middle."""
+    clusters, scores = sampling.clusters(split), sampling.table.entries.output
+    if clusters is None or scores is None:
+        return [None] * len(split.groups)
+    percentiles = ordered[np.linspace(0, len(ordered) - 1, 101).astype(int)]
+    ranks = np.searchsorted(percentiles, scores) / 100 - 0.5
+    place, distance = (clusters.effects(values, sampling.weights) for values in (ranks, np.abs(ranks)))
+    return list(np.maximum(place, distance).tolist())
 
 
 def _by_bin(table: Table, sums: NDArray[np.float64]) -> dict[str, Any]:
@@ -73,17 +90,38 @@ def _by_bin(table: Table, sums: NDArray[np.float64]) -> dict[str, Any]:
 
 
 def calibration_gaps(
-    check: str, table: Table, splits: Sequence[Split], span: tuple[float, float]
+    check: str, sampling: Sampling, splits: Sequence[Split], span: tuple[float, float]
 ) -> Iterator[Measurement]:
     """One for each split, over bins of equal width within `span`."""
     cuts = [span[0] + (span[1] - span[0]) * step / BINS for step in range(1, BINS)]
-    for split, sums in zip(splits, binned(table, cuts, splits), strict=True):
+    for split, sums in zip(splits, binned(sampling.table, cuts, splits), strict=True):
         subject = Subject(check=check, metric="calibration_gap", by=split.by)
         known = [None not in group for group in split.groups]
-        yield _calibration_gap(subject, sums[known, :2])
+        effects = np.ones(len(known))
+        if clusters := sampling.clusters(split):
+            effects = _calibration_effects(sampling, split, clusters, cuts, sums[:, :2, :, 1])
+        yield _calibration_gap(subject, sums[known, :2], effects[known])
 
 
-def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement:
+def _calibration_effects(
+    sampling: Sampling, split: Split, clusters: Clusters, cuts: Sequence[float], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Each group's design effect, of a label less its bin's rate. `weights` go by group, label and bin."""
+    table = sampling.table
+    entries = table.entries
+    assert entries.output is not None
+    labels = np.array([stratum.label for stratum in table.strata])[entries.stratum]
+    totals = weights.sum(axis=1)
+    rates = weights[:, 1] / np.where(totals > 0, totals, 1)
+    residuals = (labels == 1) - rates[split.member[entries.stratum], np.searchsorted(cuts, entries.output, "right")]
+    labelled = sampling.weights * (labels != NONE)
+    spreads = clusters.of_ratios(clusters.sums(labelled * residuals), clusters.sums(labelled))
+    overlap = np.array([1 + spread.clustering.shared for spread in spreads])
+    effects: NDArray[np.float64] = clusters.effects(residuals, labelled) * overlap
+    return effects
+
+
+def _calibration_gap(subject: Subject, sums: NDArray[np.float64], effects: NDArray[np.float64]) -> Measurement:
     """The largest, over pairs of groups, of the mean absolute difference of their positive rates in shared bins.
 
     The gap is the largest of the 2^10 signed means of a pair's differences, so its lower bound is corrected for all of
@@ -94,7 +132,7 @@ def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement
     rate = sums[:, 1, :, 1] / np.where(weight > 0, weight, 1)
     size = weight**2 / np.where(squares > 0, squares, 1)
     smoothed = (rate * size + 1) / (size + 2)
-    variance = smoothed * (1 - smoothed) / (size + 2)
+    variance = smoothed * (1 - smoothed) / (size + 2) * effects[:, None]
     pairs = []
     for first in range(len(sums) - 1):
         rest = slice(first + 1, None)
@@ -113,7 +151,7 @@ def _calibration_gap(subject: Subject, sums: NDArray[np.float64]) -> Measurement
 
 
 def stability(
-    check: str, table: Table, splits: Sequence[Split], baseline: ScoreHistogram | None
+    check: str, table: Table, splits: Sequence[Split], own: ScoreHistogram, baseline: ScoreHistogram | None
 ) -> Iterator[Measurement]:
     """The population stability index, over the bins that part the baseline's scores most nearly into tenths."""
     single = [split for split in splits if len(split.by) < 2]
@@ -125,13 +163,26 @@ def stability(
     for split, by_group in zip(single, binned(table, cuts, single), strict=True):
         for group, sums in zip(split.groups, by_group.sum(axis=1), strict=True):
             subject = Subject(check=check, metric="psi", by=split.by, group=group)
-            yield _group_stability(subject, int(sums[:, 0].sum()), sums[:, 1], baseline, starts)
+            new = _Binned(sums[:, 1], int(sums[:, 0].sum()), own.effective_size(split.by, group))
+            yield _group_stability(subject, new, baseline, starts)
 
 
-def _group_stability(
-    subject: Subject, n: int, weights: NDArray[np.float64], baseline: ScoreHistogram | None, starts: list[int]
-) -> Measurement:
-    if not weights.any():
+class _Binned(NamedTuple):
+    """A group's weight in each bin, its rows, and their effective number."""
+
+    weights: NDArray[np.float64]
+    rows: int
+    size: float
+
+    @property
+    def shares(self) -> NDArray[np.float64]:
+        """A bin that is empty counts as half a row, or the index would be infinite."""
+        return np.where(self.weights > 0, self.weights / self.weights.sum(), 0.5 / self.rows)
+
+
+def _group_stability(subject: Subject, new: _Binned, baseline: ScoreHistogram | None, starts: list[int]) -> Measurement:
+    n = new.rows
+    if not new.weights.any():
         return estimates.undefined(subject, "every weight is 0", better="lower", n=n)
     if baseline is None:
         return estimates.undefined(subject, "there is no baseline with scores", better="lower", n=n)
@@ -140,9 +191,9 @@ def _group_stability(
     before = baseline.totals(by, subject.group)
     if not any(before):
         return estimates.undefined(subject, "the baseline lacks this group", better="lower", n=n)
-    size = sum(sum(each.counts) for each in baseline.groups if (each.by, each.group) == (by, subject.group))
+    rows = sum(sum(each.counts) for each in baseline.groups if (each.by, each.group) == (by, subject.group))
     old = np.array([part.sum() for part in np.split(np.array(before), starts)])
-    return _psi(subject, old / old.sum(), size, weights / weights.sum(), n)
+    return _psi(subject, _Binned(old, rows, baseline.effective_size(by, subject.group)), new)
 
 
 def _tenths(totals: Sequence[float]) -> list[int]:
@@ -156,16 +207,15 @@ def _tenths(totals: Sequence[float]) -> list[int]:
     return sorted(start for start in nearest if 0 <= start < len(totals))
 
 
-def _psi(subject: Subject, old: NDArray[np.float64], old_n: int, new: NDArray[np.float64], new_n: int) -> Measurement:
-    held = (old > 0) | (new > 0)
-    # A bin that is empty on one side counts as half a row there, or the index would be infinite.
-    old, new = (np.where(share > 0, share, 0.5 / size)[held] for share, size in ((old, old_n), (new, new_n)))
+def _psi(subject: Subject, before: _Binned, after: _Binned) -> Measurement:
+    held = (before.weights > 0) | (after.weights > 0)
+    old, new = before.shares[held], after.shares[held]
     value = float(((new - old) * np.log(new / old)).sum())
     if value <= 1e-20:
         value = 0.0
     # The index's root is about a distance, which sampling moves by the root of a chi-square at most.
     from scipy.special import chdtri
 
-    slack = math.sqrt(float(chdtri(max(1, len(old) - 1), 0.05)) * (1 / old_n + 1 / new_n))
+    slack = math.sqrt(float(chdtri(max(1, len(old) - 1), 0.05)) * (1 / before.size + 1 / after.size))
     ci = (max(0.0, math.sqrt(value) - slack) ** 2, (math.sqrt(value) + slack) ** 2)
-    return Measurement(**dict(subject), value=value, n=new_n, ci=ci, better="lower")
+    return Measurement(**dict(subject), value=value, n=after.rows, ci=ci, better="lower")

@@ -1,67 +1,107 @@
-"""Weighted means over the rows of each group: a regression's errors and predictions."""
+"""Weighted means over the rows of each group: scores, and a regression's errors and predictions."""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Basis, Better, Measurement, Subject
-from trigpoint.datasets.table import Table
+from trigpoint.stats.bounds import Vector
+from trigpoint.stats.clusters import clustered_mean, unbiased
+
+
+class Mean(NamedTuple):
+    """A metric that is the mean of a number on each row, or the root of that mean."""
+
+    metric: str
+    better: Better
+    basis: Basis
+
+    @property
+    def rooted(self) -> bool:
+        return self.basis.statistic == "root_mean_square"
+
+
+MEAN_SCORE = Mean("mean_score", None, Basis(series="score"))
 
 
 def group_means(
-    check: str,
-    metric: str,
-    table: Table,
-    splits: Sequence[Split],
-    values: NDArray[np.float64],
-    better: Better,
-    series: str,
+    check: str, mean: Mean, sampling: Sampling, splits: Sequence[Split], values: Vector
 ) -> Iterator[Measurement]:
     """The mean of `values`, leaving out NaN, with the variance of a ratio estimator. Unweighted, that is s²/n."""
+    entries = sampling.table.entries
     known = ~np.isnan(values)
-    stratum = table.entries.stratum[known]
-    weighted = table.entries.weight is not None
-    weights = np.ones(len(stratum)) if table.entries.weight is None else table.entries.weight[known]
-    values = values[known]
+    weights = sampling.weights
+    if not known.all():
+        weights, values = weights * known, np.where(known, values, 0.0)
+    stratum_sums = [np.bincount(entries.stratum, part) for part in (known, weights, weights**2, weights * values)]
     for split in splits:
-        member, size = split.member[stratum], len(split.groups)
-        counts, totals, squares = (np.bincount(member, part, size) for part in (None, weights, weights**2))
-        means = np.bincount(member, weights * values, size) / np.where(totals > 0, totals, 1)
-        scatter = np.bincount(member, (weights * (values - means[member])) ** 2, size)
+        subject = Subject(check=check, metric=mean.metric, by=split.by)
+        counts, totals, squares, sums = split.sums(np.column_stack(stratum_sums)).T
+        divisors = np.where(totals > 0, totals, 1)
+        means, sizes = sums / divisors, totals**2 / np.where(squares > 0, squares, 1)
+        member = split.member[entries.stratum]
+        influence = weights * (values - means[member])
+        influence *= (np.array([unbiased(size) for size in sizes]) / divisors)[member]
+        variances = np.bincount(member, influence**2, len(split.groups))
+
+        figures = []
         for at, group in enumerate(split.groups):
-            subject, n = Subject(check=check, metric=metric, by=split.by, group=group), int(counts[at])
+            own, n = subject.model_copy(update={"group": group}), int(counts[at])
             if not squares[at]:
                 reason = "every weight is 0" if n else "no row has a label"
-                yield estimates.undefined(subject, reason, better=better, n=n)
+                figures.append(estimates.undefined(own, reason, better=mean.better, n=n))
                 continue
-            effective = float(totals[at] ** 2 / squares[at])
-            variance = None
-            if effective >= 2:
-                variance = float(scatter[at] / totals[at] ** 2) * effective / (effective - 1)
-            weighting = {"weight": float(totals[at]), "effective_n": effective} if weighted else {}
-            basis = Basis(series=series)
-            yield estimates.estimate(subject, float(means[at]), variance, n, better=better, basis=basis, **weighting)
+            weighting = {}
+            if entries.weight is not None:
+                weighting = {"weight": float(totals[at]), "effective_n": float(sizes[at])}
+            value, variance = float(means[at]), float(variances[at])
+            figures.append(
+                estimates.estimate(own, value, variance, n, better=mean.better, basis=mean.basis, **weighting)
+            )
+
+        if sampling.pairs and mean == MEAN_SCORE:
+            # Two rows or more go into each sum, so that no row's score is stored.
+            sampling.keep_rows(subject, split, influence, least_rows=2)
+        if clusters := sampling.clusters(split):
+            spreads = clusters.of_ratios(clusters.sums(weights * values), clusters.sums(weights))
+            figures = list(map(clustered_mean, figures, spreads))
+            slopes = [_slope(mean, value) for value in means]
+            influences = [spread.influence * slope for spread, slope in zip(spreads, slopes, strict=True)]
+            if mean.metric != "mean_prediction":  # which is never paired
+                sampling.keep_clusters(subject, split, influences)
+        yield from map(_root, figures) if mean.rooted else figures
 
 
-def regression_figures(check: str, table: Table, splits: Sequence[Split]) -> Iterator[Measurement]:
-    estimate, target = table.entries.output, table.entries.target
+def regression_figures(check: str, sampling: Sampling, splits: Sequence[Split]) -> Iterator[Measurement]:
+    estimate, target = sampling.table.entries.output, sampling.table.entries.target
     assert estimate is not None
-    yield from group_means(check, "mean_prediction", table, splits, estimate, None, "prediction")
-    if target is not None:
-        errors = estimate - target
-        yield from group_means(check, "mean_error", table, splits, errors, 0.0, "error")
-        yield from group_means(check, "mae", table, splits, np.abs(errors), "lower", "absolute error")
-        yield from map(_root, group_means(check, "rmse", table, splits, errors**2, "lower", "squared error"))
+    yield from group_means(check, Mean("mean_prediction", None, Basis(series="prediction")), sampling, splits, estimate)
+    if target is None:
+        return
+    errors = estimate - target
+    yield from group_means(check, Mean("mean_error", 0.0, Basis(series="error")), sampling, splits, errors)
+    yield from group_means(
+        check, Mean("mae", "lower", Basis(series="absolute error")), sampling, splits, np.abs(errors)
+    )
+    rmse = Mean("rmse", "lower", Basis(series="error", statistic="root_mean_square"))
+    yield from group_means(check, rmse, sampling, splits, errors**2)
+
+
+def _slope(mean: Mean, value: float) -> float:
+    """Of the metric against the mean behind it."""
+    if mean.rooted and value > 0:
+        return 0.5 / math.sqrt(value)
+    return 1.0
 
 
 def _root(squared: Measurement) -> Measurement:
     if squared.value is None:
         return squared
     spread = squared.variance and squared.variance / (4 * squared.value)
-    ci = squared.ci and tuple(math.sqrt(max(0.0, end or 0.0)) for end in squared.ci)
-    basis = Basis(series="error", statistic="root_mean_square")
-    return squared.model_copy(update={"value": math.sqrt(squared.value), "variance": spread, "ci": ci, "basis": basis})
+    ci = squared.ci and tuple(end and math.sqrt(max(0.0, end)) for end in squared.ci)
+    return squared.model_copy(update={"value": math.sqrt(squared.value), "variance": spread, "ci": ci})

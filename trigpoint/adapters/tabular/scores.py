@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular import distributions
-from trigpoint.adapters.tabular.means import group_means
-from trigpoint.adapters.tabular.ranking import Ranked, observed_to_expected, separation
+from trigpoint.adapters.tabular.means import MEAN_SCORE, group_means
+from trigpoint.adapters.tabular.ranking import Parts, Ranked, observed_to_expected, separation
+from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.adapters.tabular.tallies import Tallies
@@ -17,7 +18,6 @@ from trigpoint.core import estimates
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.scores import ScoreHistogram
 from trigpoint.datasets.classes import NONE
-from trigpoint.datasets.table import Table
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class ScoreMeasurements:
 
 
 def measure_scores(
-    settings: FairnessSettings, table: Table, splits: Sequence[Split], context: Context
+    settings: FairnessSettings, sampling: Sampling, splits: Sequence[Split], context: Context
 ) -> ScoreMeasurements:
+    table = sampling.table
     entries, check = table.entries, context.check
     assert entries.output is not None
     order = np.argsort(entries.output, kind="stable").astype(np.int32)
@@ -36,42 +37,63 @@ def measure_scores(
     if (settings.top_k or settings.top_percent) and entries.decision is not None and entries.decision.any():
         thresholds.append(float(entries.output[entries.decision == 1].min()))
     histogram = distributions.histogram(
-        table, splits, entries.output[order], [value for value in thresholds if value is not None]
+        sampling, splits, entries.output[order], [value for value in thresholds if value is not None]
     )
-    figures = list(group_means(check, "mean_score", table, splits, entries.output, None, "score"))
+    figures = list(group_means(check, MEAN_SCORE, sampling, splits, entries.output))
     if settings.label is not None:
-        figures += _against_labels(check, table, splits, order, histogram.probabilities)
+        figures += _against_labels(check, sampling, splits, order, histogram.probabilities)
         span = (0.0, 1.0)
         if not histogram.probabilities:
             span = (float(entries.output[order[0]]), float(entries.output[order[-1]]))
-        figures += distributions.calibration_gaps(check, table, splits[1:], span)
+        figures += distributions.calibration_gaps(check, sampling, splits[1:], span)
     baseline = histogram if context.as_baseline else ScoreHistogram.of(context.baseline)
-    figures += distributions.stability(check, table, splits, baseline)
+    figures += distributions.stability(check, table, splits, histogram, baseline)
     return ScoreMeasurements(tuple(figures), histogram)
 
 
 def _against_labels(
-    check: str, table: Table, splits: Sequence[Split], order: NDArray[np.int32], probabilities: bool
+    check: str, sampling: Sampling, splits: Sequence[Split], order: NDArray[np.int32], probabilities: bool
 ) -> Iterator[Measurement]:
-    entries = table.entries
-    assert entries.output is not None
+    table = sampling.table
     labels = np.array([stratum.label for stratum in table.strata], dtype=np.int8)
-    order = order[labels[entries.stratum[order]] != NONE]
-    stratum = entries.stratum[order]
+    order = order[labels[table.entries.stratum[order]] != NONE]
+    stratum = table.entries.stratum[order]
     for split in splits:
         member = split.member[stratum]
         grouped = np.argsort(member, kind="stable").astype(np.int32)
-        parts = np.split(grouped, np.cumsum(np.bincount(member, minlength=len(split.groups)))[:-1])
-        for group, part in zip(split.groups, parts, strict=True):
-            index = order[part]
-            weight = None if entries.weight is None else entries.weight[index]
-            rows = Ranked(entries.output[index], labels[stratum[part]] == 1, weight)
+        places = np.split(grouped, np.cumsum(np.bincount(member, minlength=len(split.groups)))[:-1])
+        by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
+        by_cluster = []
+        for at, (group, own) in enumerate(zip(split.groups, places, strict=True)):
+            index = order[own]
+            rows = _ranked(sampling, split, at, index, labels[stratum[own]] == 1)
             auc, ks, ratio = (
                 Subject(check=check, metric=metric, by=split.by, group=group)
                 for metric in ("auc", "ks", "observed_to_expected")
             )
-            yield from separation(auc, ks, rows)
-            yield observed_to_expected(ratio, rows, probabilities=probabilities)
+            found = separation(auc, ks, rows, pairs=sampling.pairs)
+            yield from (found.auc, found.ks, observed_to_expected(ratio, rows, probabilities=probabilities))
+            if sampling.pairs and found.by_row is not None:
+                by_row[index] = found.by_row
+            if rows.parts:
+                by_cluster.append(np.zeros(1) if found.by_cluster is None else found.by_cluster)
+        subject = Subject(check=check, metric="auc", by=split.by)
+        if sampling.pairs:
+            sampling.keep_rows(subject, split, by_row)
+        if by_cluster:
+            sampling.keep_clusters(subject, split, by_cluster)
+
+
+def _ranked(sampling: Sampling, split: Split, at: int, index: NDArray[np.int32], positive: NDArray[np.bool_]) -> Ranked:
+    """The rows `index`, which are those of the split's group `at`."""
+    entries = sampling.table.entries
+    assert entries.output is not None
+    weight = None if entries.weight is None else entries.weight[index]
+    parts = None
+    if clusters := sampling.clusters(split):
+        span = clusters.spans[at]
+        parts = Parts(clusters.part[index] - span.start, clusters.shared[span])
+    return Ranked(entries.output[index], positive, weight, parts)
 
 
 def without_selective(

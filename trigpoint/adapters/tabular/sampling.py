@@ -1,0 +1,162 @@
+"""What a table's intervals need besides its counts: its clusters, and the influence series that pair two runs.
+
+A series holds a bounded number of sums, however large the table. Each row or cluster is given a sign by its place, and
+added to one of its group's sums. The signs make the squares of the sums add up, on average, to the squares of the
+influences (a count sketch), and exactly so where every sum has one member.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trigpoint.adapters.tabular.splits import Split
+from trigpoint.core.measurement import Subject
+from trigpoint.core.outcomes import Series, Stratum, influence_name
+from trigpoint.core.shape import digest
+from trigpoint.datasets.table import Table
+from trigpoint.stats.bounds import Vector
+from trigpoint.stats.clusters import ClusterSpread, ratio_influence
+
+SUMS_OF_ROWS = 4096
+SUMS_OF_CLUSTERS = 512
+"""The most that one group keeps for one figure. Every rate of a clustered table has a series, so those are shorter."""
+_FEWEST_SUMS = 64
+_GROUPS_AT_FULL_LENGTH = 32
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """One split's clusters. A part is the rows of one cluster in one group, and the parts go group by group."""
+
+    part: NDArray[np.intp]
+    """Each row's part."""
+    cluster: NDArray[np.int64]
+    shared: NDArray[np.bool_]
+    """For each part, whether its cluster has rows in another group."""
+    spans: tuple[slice, ...]
+    """Each group's parts."""
+
+    @classmethod
+    def of(cls, cluster: NDArray[np.int32], member: NDArray[np.int16], groups: int) -> Self:
+        count = int(cluster.max()) + 1
+        keys, part = np.unique(member.astype(np.int64) * count + cluster, return_inverse=True)
+        group, own = np.divmod(keys, count)
+        starts = np.searchsorted(group, np.arange(groups + 1)).tolist()
+        return cls(part, own, np.bincount(own)[own] > 1, tuple(slice(*ends) for ends in pairwise(starts)))
+
+    def sums(self, by_row: NDArray[Any]) -> Vector:
+        """Each part's total."""
+        return np.bincount(self.part, by_row, len(self.cluster)).astype(np.float64, copy=False)
+
+    def of_ratios(self, top: Vector, bottom: Vector) -> list[ClusterSpread]:
+        """For each group, the spread of the ratio of two totals, which are given by part."""
+        return [
+            ClusterSpread.of(ratio_influence(top[span], bottom[span]), bottom[span], self.shared[span])
+            for span in self.spans
+        ]
+
+    def effects(self, values: Vector, weights: Vector) -> Vector:
+        """For each group, the design effect of the weighted mean of the rows' `values`."""
+        top, bottom = self.sums(weights * values), self.sums(weights)
+        squares = [self.sums(weights**2 * values**power) for power in (0, 1, 2)]
+        effects = np.ones(len(self.spans))
+        for at, (span, spread) in enumerate(zip(self.spans, self.of_ratios(top, bottom), strict=True)):
+            if total := float(bottom[span].sum()):
+                mean = float(top[span].sum()) / total
+                zeroth, first, second = (float(each[span].sum()) for each in squares)
+                scatter = second - 2 * mean * first + mean**2 * zeroth
+                if scatter <= 1e-12 * second:
+                    scatter = 0.0
+                effects[at] = spread.effect(scatter / total**2, total**2 / zeroth)
+        return effects
+
+
+class Sampling:
+    """One table's clusters by split, and the influence series kept so far. Unless it `pairs`, none is kept."""
+
+    def __init__(self, table: Table, *, pairs: bool) -> None:
+        self.table = table
+        self.pairs = pairs
+        self.series: dict[str, Series] = {}
+        self._clusters: dict[tuple[str, ...], Clusters] = {}
+
+    @property
+    def weights(self) -> Vector:
+        """Each row's weight, which is 1 where the table has none."""
+        entries = self.table.entries
+        return np.ones(len(entries.stratum)) if entries.weight is None else entries.weight
+
+    def clusters(self, split: Split) -> Clusters | None:
+        """None if the rows are independent."""
+        entries = self.table.entries
+        if entries.cluster is None:
+            return None
+        if split.by not in self._clusters:
+            self._clusters[split.by] = Clusters.of(entries.cluster, split.member[entries.stratum], len(split.groups))
+        return self._clusters[split.by]
+
+    def keep_rows(self, figure: Subject, split: Split, influence: Vector, *, least_rows: int = 1) -> None:
+        """Keep the rows' influences on one metric of a split, at least `least_rows` of them to a sum.
+
+        `influence` is overwritten.
+        """
+        spans = [span for _, span in self.table.spans()]
+        rows = split.sums(np.array([span.stop - span.start for span in spans], dtype=np.float64)).astype(int)
+        lengths = np.clip(rows // least_rows, 1, _most_sums(SUMS_OF_ROWS, split))
+        sums = [np.zeros(length) for length in lengths]
+        placed = [0] * len(sums)
+        influence *= self._row_signs
+        for group, span in zip(split.member.tolist(), spans, strict=True):
+            sums[group] += np.roll(_folded(influence[span], len(sums[group])), placed[group])
+            placed[group] += span.stop - span.start
+        self.series[influence_name(figure, clustered=False)] = _series(split, sums, None)
+
+    def keep_clusters(self, figure: Subject, split: Split, influences: Sequence[Vector]) -> None:
+        """Keep each group's clusters' influences on one metric of a split."""
+        if not self.pairs:
+            return
+        most = _most_sums(SUMS_OF_CLUSTERS, split)
+        sums = [_folded(each * _signs(len(each)), min(len(each), most)) for each in influences]
+        self.series[influence_name(figure, clustered=True)] = _series(split, sums, self._layout)
+
+    @cached_property
+    def _row_signs(self) -> NDArray[np.int8]:
+        return _signs(len(self.table.entries.stratum))
+
+    @cached_property
+    def _layout(self) -> str:
+        """The fingerprint does not cover which rows share a cluster, and sums over other clusters must not pair."""
+        return digest(np.asarray(self.table.entries.cluster, dtype="<i4").tobytes())
+
+
+def _most_sums(most: int, split: Split) -> int:
+    return max(_FEWEST_SUMS, min(most, most * _GROUPS_AT_FULL_LENGTH // len(split.groups)))
+
+
+def _signs(count: int) -> NDArray[np.int8]:
+    """Stored series depend on these, so they are a bit generator's raw stream, which numpy promises to keep."""
+    words = np.random.PCG64(0).random_raw(count // 64 + 1).astype("<u8")
+    return np.unpackbits(words.view(np.uint8), count=count).view(np.int8) * np.int8(2) - np.int8(1)
+
+
+def _folded(values: Vector, length: int) -> Vector:
+    """The sums of every `length`-th value."""
+    whole = len(values) - len(values) % length
+    sums: Vector = values[:whole].reshape(-1, length).sum(axis=0)
+    sums[: len(values) - whole] += values[whole:]
+    return sums
+
+
+def _series(split: Split, sums: Sequence[Vector], layout: str | None) -> Series:
+    strata = tuple(
+        Stratum(len(each), dict(zip(split.by, group, strict=True)))
+        for group, each in zip(split.groups, sums, strict=True)
+    )
+    # Single precision is ample, and the zeros that it leaves compress.
+    fraction, exponent = np.frexp(np.concatenate(sums))
+    return Series(np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent), strata, layout=layout)
