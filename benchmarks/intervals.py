@@ -84,7 +84,7 @@ class OnlyTheRules(type(ADAPTER)):
 
 
 def window(rows: Rows, *rules: Rule, baseline: Window | None = None, rolling: bool = False) -> Window:
-    """A record as a run would make it, with its outcomes."""
+    """A record as a run would make it, with its outcomes. New rows are one revision's, and fixed rows a new one's."""
     settings, name = rows.settings(rolling=rolling), "new" if baseline else "old"
     context = Context("c", Path(), baseline and baseline[0].checks["c"], rules=rules, as_baseline=not baseline)
     prepared = pin_table(rows.table(), settings, context.baseline, {})
@@ -92,7 +92,7 @@ def window(rows: Rows, *rules: Rule, baseline: Window | None = None, rolling: bo
     job = Job(settings, context, prepared, LOCK)
     record = Record(
         id=("1" if baseline else "0") * 32,
-        model=Model(id="m", revision=name),
+        model=Model(id="m", revision="old" if rolling else name),
         window=name,
         **dict.fromkeys(["started_at", "created_at", "trigpoint"], ""),
         trigger=Trigger(actor=""),
@@ -135,9 +135,13 @@ def alike(draw: np.random.Generator, person: np.ndarray) -> np.ndarray:
 def people(draw: np.random.Generator, count: int) -> Rows:
     """Ten rows a person, in four groups. Half of the people are positive, and four decisions in five are right."""
     person = np.repeat(np.arange(count), ROWS_A_PERSON)
-    label = person % 2
-    right = alike(draw, person) < 0.8
-    return Rows(label, group=person // 2 % 4, cluster=person, decision=np.where(right, label, 1 - label))
+    label, group = draw.integers([[2], [4]], size=(2, count))[:, person]
+    return decided(draw, Rows(label, group=group, cluster=person))
+
+
+def decided(draw: np.random.Generator, rows: Rows) -> Rows:
+    right = alike(draw, rows.cluster) < 0.8
+    return replace(rows, decision=np.where(right, rows.label, 1 - rows.label))
 
 
 def new_people(draw: np.random.Generator, count: int = 400, *, naive: bool = True) -> Found:
@@ -150,7 +154,8 @@ def new_people(draw: np.random.Generator, count: int = 400, *, naive: bool = Tru
 
 def same_people(draw: np.random.Generator) -> Found:
     """A tenth of the people are decided anew, by a model that is just as good."""
-    old, other = replace(people(draw, 400), id=np.arange(4000)), people(draw, 400)
+    old = replace(people(draw, 400), id=np.arange(4000))
+    other = decided(draw, old)
     anew = (draw.random(400) < 0.1)[old.cluster]
     new, judged = replace(old, decision=np.where(anew, other.decision, old.decision)), rule("tpr", 0.03, "group")
     yield "the same 400 people, an equally good model: an action", acts(window(old, judged), new)

@@ -73,7 +73,8 @@ def test_ranks_that_do_not_move_leave_doubt_when_positives_are_few():
 
 def clustered_release():
     draw = np.random.default_rng(0)
-    old, other = replace(intervals.people(draw, 400), id=np.arange(4000)), intervals.people(draw, 400)
+    old = replace(intervals.people(draw, 400), id=np.arange(4000))
+    other = intervals.decided(draw, old)
     return old, replace(old, decision=np.where(old.cluster < 300, other.decision, old.decision))
 
 
