@@ -25,7 +25,7 @@ def check_of(path):
         ),
         (
             {"y_true": ["NA", *BITS[1:]], "y_pred": AMOUNTS, "Age": range(20, 60)},
-            {"label": "y_true", "score": "y_pred", "threshold": 0.5, "missing": ["NA"], "unlabelled": "keep"}
+            {"label": "y_true", "score": "y_pred", "threshold": 0.4, "missing": ["NA"], "unlabelled": "keep"}
             | {"sensitive": ["Age"], "bins": {"Age": {"quantiles": 4}}},
         ),
         (
@@ -44,7 +44,8 @@ def check_of(path):
 )
 def test_the_guesses_make_a_valid_plan(trigpoint, tmp_path, columns, guessed):
     write(tmp_path / "t.csv", **columns)
-    assert "Check these guesses" in trigpoint("init", "t.csv").out
+    flags = ("--threshold", guessed["threshold"]) if "threshold" in guessed else ()
+    assert "Check these guesses" in trigpoint("init", "t.csv", *flags).out
     assert check_of(tmp_path / "trigpoint.yaml") == guessed
     assert "is valid" in trigpoint("validate").out
 

@@ -47,12 +47,28 @@ def test_the_choice_weighs_risk_and_keeps_to_the_other_rules():
         candidate("unfair", 0.9, 0.2),
         candidate("breaches another", 0.89, 0.0, breaches=("floor",)),
         candidate("on the edge", 0.86, 0.049, risk=0.5),
-        candidate("safe", 0.85, 0.01, flags=("random",)),
+        candidate("safe", 0.85, 0.01),
     ]
     assert choice.choose(candidates, rule(), 0.0).chosen.name == "on the edge"
-    careful = choice.choose(candidates, rule(), 0.05)
-    assert (careful.chosen.name, careful.unflagged.name) == ("safe", "on the edge")
-    assert choice.choose(choice.allowed(candidates, ["random"]), rule(), 0.05).chosen.name == "on the edge"
+    assert choice.choose(candidates, rule(), 0.05).chosen.name == "safe"
+
+
+def test_no_gain_in_quality_makes_up_for_a_flag():
+    from_the_best = [
+        candidate("plain", 0.80, 0.04, risk=0.3),
+        candidate("levels down", 0.82, 0.0, flags=("levels-down",)),
+        candidate("by group", 0.84, 0.0, flags=("needs-attribute",)),
+        candidate("by lot", 0.86, 0.0, flags=("random", "needs-attribute")),
+        candidate("nobody", 0.88, 0.0, flags=("selects-few",)),
+    ]
+    for at, best in enumerate(from_the_best):
+        assert choice.choose(from_the_best[at:][::-1], rule(), 0.05).chosen == best
+
+
+def test_a_flagged_candidate_wins_if_the_plain_one_breaches_another_rule():
+    candidates = [candidate("plain", 0.9, 0.0, breaches=("floor",)), candidate("by lot", 0.8, 0.0, flags=("random",))]
+    assert choice.choose(candidates, rule(), 0.05) == choice.Choice(candidates[1], None, candidates[0])
+    assert choice.choose(choice.allowed(candidates, ["random"]), rule(), 0.05).chosen.name == "plain"
 
 
 def test_an_undefined_figure_is_neither_closest_nor_on_the_frontier():

@@ -22,6 +22,9 @@ Sensitive = Annotated[
     list[str] | None, option("--sensitive", "COLUMN", "Whose groups are compared. Repeat it, or use commas.", COLUMNS)
 ]
 Id = Annotated[str | None, option("--id", "COLUMN", "What identifies a row.", COLUMNS)]
+Cluster = Annotated[
+    str | None, option("--cluster", "COLUMN", "What rows share when they are not independent: a person.", COLUMNS)
+]
 Weight = Annotated[str | None, option("--weight", "COLUMN", "Sample weights.", COLUMNS)]
 Task = Annotated[str | None, option("--task", "TASK", "binary (the default), multiclass or regression.", DECISIONS)]
 Threshold = Annotated[float | None, option("--threshold", "SCORE", "Positive when score >= this.", DECISIONS)]

@@ -1,28 +1,37 @@
 """Guesses which column is which, from the names and the first rows."""
 
-import re
+import math
+import statistics
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from trigpoint.core.errors import InputError
+from trigpoint.datasets.harms import REFUSALS, names_a_harm, why_unwanted, words_of
 from trigpoint.datasets.readers.header import is_header
 from trigpoint.datasets.source import TableSource
-from trigpoint.datasets.values import as_number, folded, is_whole, outcome, plain
+from trigpoint.datasets.values import as_number, folded, is_whole, outcome, plain, quoted
 
 SAMPLE_VALUES = 2_000_000
 _WORDS = {
     "prediction": "prediction predictions predicted pred preds yhat hat decision output",
     "score": "score scores probability proba prob risk likelihood confidence logit",
     "label": "label labels truth true actual observed target outcome y gt",
-    "decision": "approved accepted selected hired admitted flagged shortlisted granted denied rejected",
-    "event": "repaid default defaulted recid recidivism reoffended qualified churned fraud class income readmitted",
+    "decision": f"approved accepted selected hired admitted shortlisted granted {REFUSALS}",
+    "event": "repaid default defaulted recid recidivism reoffended qualified churn churned fraud class "
+    "income readmitted",
     "sensitive": "race ethnicity ethnic sex gender age religion disability disabled nationality marital veteran "
     "pregnancy orientation citizenship caste group protected sensitive",
     "id": "id uuid key applicant candidate",
+    "subject": "applicant candidate customer client user person patient account member subject household employee "
+    "student borrower participant respondent entity individual",
 }
+_ID_ENDINGS = ("id", "uuid", "key", "no", "number", "ref", "name")
+_FEWEST_SUBJECTS = 10
+_FEWEST_OTHER_CLUSTERS = 50
+"""An id with fewer values, such as a region's or a model's, is more likely a category."""
 _WEIGHTS = ("sample_weight", "survey_weight", "sampling_weight")
 _AFFIRMATIVE = (
     "y t approved approve accepted accept selected hired hire admit admitted pass passed positive good high >50k"
@@ -32,10 +41,37 @@ _PLACEHOLDERS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", 
 
 @dataclass(frozen=True)
 class Guess:
-    """`why` is empty for what the user gave."""
+    """`why` is empty for what the user gave. `value` is None for a key that is needed and must not be guessed."""
 
     value: Any
     why: str = ""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Roughly how large a regression's errors are, and how its estimates vary. Zero where the rows do not tell."""
+
+    mae: float = 0.0
+    rmse: float = 0.0
+    spread: float = 0.0
+    is_positive: bool = False
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """The keys of a check, and what the user should know of how they were found."""
+
+    settings: Mapping[str, Guess]
+    notes: tuple[str, ...]
+    scale: Scale
+
+    @property
+    def task(self) -> str:
+        return str(self.settings["task"].value) if "task" in self.settings else "binary"
+
+    @property
+    def attributes(self) -> list[str]:
+        return list(self.settings["sensitive"].value) if "sensitive" in self.settings else []
 
 
 @dataclass(frozen=True)
@@ -61,11 +97,28 @@ class ColumnSample:
 
     def named_as(self, role: str) -> bool:
         """Whether a word of the column's name is a usual one for that role."""
-        words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).casefold())
-        return bool(set(words) & set(_WORDS[role].split()))
+        return bool(set(words_of(self.name)) & set(_WORDS[role].split()))
+
+    @property
+    def repeats(self) -> bool:
+        return bool(self.values) and self.spellings[self.values[0]] > 1
+
+    @property
+    def names_a_subject(self) -> bool:
+        """True of `id`, `customer` and `CustomerID`, and not of `customer_age`, `cost_per_user` or `region_id`."""
+        *start, last = words_of(self.name) or [""]
+        subjects = _WORDS["subject"].split()
+        if not start:
+            return self.named_as("id") or last.removesuffix("id") in subjects
+        return start[-1] in subjects and last in _ID_ENDINGS
+
+    @property
+    def names_another_id(self) -> bool:
+        has_another_role = any(map(self.named_as, ("sensitive", "label", "prediction")))
+        return words_of(self.name)[-1:] in (["id"], ["uuid"], ["key"]) and not has_another_role
 
 
-def guess_settings(source: TableSource, given: Mapping[str, Any]) -> dict[str, Guess]:
+def guess_settings(source: TableSource, given: Mapping[str, Any]) -> Guesses:
     """What was given, and a guess at each other key that the file seems to need."""
     if not is_header(source.header):
         raise InputError(f"the first row of {source.name} looks like data. Name its columns with --columns a,b,c.")
@@ -74,11 +127,29 @@ def guess_settings(source: TableSource, given: Mapping[str, Any]) -> dict[str, G
         raise InputError(f"{source.name} has a header and no rows. Check the step that wrote it.")
     columns = [ColumnSample(name, _spellings([row[at] for row in rows])) for at, name in enumerate(source.header)]
     guesser = _Guesser(source, columns, {key: Guess(value) for key, value in given.items()})
+    guesser.identifiers()
     guesser.roles()
+    guesser.opposites()
     guesser.task()
+    guesser.favourable()
     guesser.attributes()
     guesser.gaps()
-    return guesser.found
+    scale = Scale()
+    if guesser.has_value("task", "regression") and "prediction" in guesser.found:
+        scale = _scale(guesser.numbers("prediction", rows), guesser.numbers("label", rows))
+    return Guesses(guesser.found, tuple(guesser.notes), scale)
+
+
+def _scale(estimates: list[float | None], labels: list[float | None]) -> Scale:
+    known = [estimate for estimate in estimates if estimate is not None]
+    if not known:
+        return Scale()
+    spread, is_positive = statistics.pstdev(known), min(known) > 0
+    pairs = zip(estimates, labels, strict=False)
+    errors = [abs(estimate - label) for estimate, label in pairs if estimate is not None and label is not None]
+    if not errors:
+        return Scale(spread=spread, is_positive=is_positive)
+    return Scale(statistics.mean(errors), math.hypot(*errors) / math.sqrt(len(errors)), spread, is_positive)
 
 
 def _spellings(texts: list[str]) -> Counter[str]:
@@ -102,6 +173,7 @@ class _Guesser:
     source: TableSource
     columns: list[ColumnSample]
     found: dict[str, Guess]
+    notes: list[str] = field(default_factory=list)
 
     def chosen(self, key: str) -> list[ColumnSample]:
         """The columns that this key names so far."""
@@ -109,8 +181,15 @@ class _Guesser:
         names = [value] if isinstance(value, str) else value
         return [self.columns[self.source.column(name, key)] for name in names]
 
+    def numbers(self, key: str, rows: list[Any]) -> list[float | None]:
+        """The values of the key's column, row by row; none if it has no column."""
+        if key not in self.found:
+            return []
+        at = self.source.column(self.found[key].value, key)
+        return [as_number(row[at]) for row in rows]
+
     def free(self) -> list[ColumnSample]:
-        roles = ("id", "label", "prediction", "score", "weight", "sensitive")
+        roles = ("id", "cluster", "label", "prediction", "score", "weight", "sensitive")
         taken = {column.name for key in roles for column in self.chosen(key)}
         return [column for column in self.columns if column.name and column.values and column.name not in taken]
 
@@ -120,8 +199,20 @@ class _Guesser:
                 why += f"; or {', '.join(others)}"
             self.found[key] = Guess(fitting[0].name, why)
 
-    def roles(self) -> None:
+    def identifiers(self) -> None:
+        """An id names one row. One that repeats names a cluster, whose rows are not independent."""
+        for column in self.chosen("id"):
+            if column.repeats and self.chosen("cluster") in ([], [column]):
+                del self.found["id"]
+                self.found["cluster"] = Guess(column.name, "given as the id, but its values repeat")
+        why = "an id whose values repeat"
+        self.pick("cluster", why, lambda c: c.names_a_subject and c.repeats and len(c.values) >= _FEWEST_SUBJECTS)
+        self.pick(
+            "cluster", why, lambda c: c.names_another_id and c.repeats and len(c.values) >= _FEWEST_OTHER_CLUSTERS
+        )
         self.pick("id", "its name, and no value repeats", lambda c: c.named_as("id") and max(c.spellings.values()) == 1)
+
+    def roles(self) -> None:
         self.pick("weight", "its name", lambda c: folded(c.name) in _WEIGHTS and c.numeric)
         self.pick(
             "label",
@@ -149,6 +240,21 @@ class _Guesser:
                 f"with --prediction or --score, and --label. The columns are: {', '.join(self.source.header[:30])}."
             )
 
+    def opposites(self) -> None:
+        """Beside `approved`, the label `default` would count right decisions as wrong, and worse as better."""
+        for first, second in (("prediction", "label"), ("prediction", "score"), ("label", "score")):
+            pair = [*self.chosen(first), *self.chosen(second)]
+            if {names_a_harm(column.name) for column in pair} != {True, False}:
+                continue
+            note = f"{quoted(pair[0].name)} and {quoted(pair[1].name)} seem to point in opposite directions."
+            if first == "prediction" and self.found[second].why:
+                del self.found[second]
+                self.notes.append(f"{note} The second is left out: reverse it in the file, and name it under {second}.")
+            else:
+                self.notes.append(
+                    f"{note} If they do, reverse one in the file, or the error rates will be upside down."
+                )
+
     def has_value(self, key: str, value: str) -> bool:
         return key in self.found and self.found[key].value == value
 
@@ -163,11 +269,20 @@ class _Guesser:
             return
         if not set(classes) <= {"0", "1"}:
             self.found.setdefault("positive", _guess_positive(classes, outcomes[0]))
-        if "prediction" not in self.found and (scores := self.chosen("score")) and scores[0].numeric:
-            numbers = sorted(as_number(text) or 0.0 for text in scores[0].values)
-            probabilities = numbers[0] >= 0 and numbers[-1] <= 1
-            middle = 0.5 if probabilities else numbers[len(numbers) // 2]
-            self.found.setdefault("threshold", Guess(middle, "only a placeholder: set the one that you use"))
+        if "prediction" not in self.found and "score" in self.found:
+            self.found.setdefault("threshold", Guess(None))
+
+    def favourable(self) -> None:
+        """A ratio of denials flatters: 70% against 85% is 0.82, and the approvals' ratio is 0.50."""
+        if "favourable" in self.found or ("task" in self.found and not self.has_value("task", "binary")):
+            return
+        outcomes = [*self.chosen("prediction"), *self.chosen("label")]
+        positive = self.found["positive"].value if "positive" in self.found else "1"
+        others = [text for column in outcomes for text in column.values if outcome(text) != outcome(positive)]
+        negative = others[0] if others else {"1": "0", "0": "1"}.get(outcome(positive))
+        names = [column.name for column in (*outcomes, *self.chosen("score"))]
+        if negative is not None and (why := why_unwanted(names, positive, negative)):
+            self.found["favourable"] = Guess(int(negative) if negative in ("0", "1") else negative, why)
 
     def attributes(self) -> None:
         fitting = [c for c in self.free() if c.named_as("sensitive") and (c.numeric or len(c.values) <= 100)]

@@ -79,11 +79,20 @@ def allowed(candidates: Sequence[Candidate], avoid: Collection[str]) -> list[Can
     return [each for each in candidates if not set(each.flags) & set(avoid)]
 
 
+def _drawbacks(candidate: Candidate) -> list[int]:
+    """How many flags it has of each kind, from the gravest."""
+    kinds = ({"selects-few", "selects-most"}, {"random", "needs-attribute"}, {"levels-down"})
+    return [len(kind.intersection(candidate.flags)) for kind in kinds]
+
+
 def choose(candidates: Sequence[Candidate], rule: Rule, caution: float) -> Choice:
-    """`caution` is the quality that a certain breach on new rows would be worth giving up to avoid."""
+    """No gain in quality makes up for a flag, and no lack of flags for breaching another rule.
+
+    `caution` is the quality that a certain breach on new rows would be worth giving up to avoid.
+    """
 
     def rank(each: Candidate) -> tuple[float, ...]:
-        return len(each.validation.breaches), caution * each.risk - _quality(each), len(each.flags)
+        return len(each.validation.breaches), *_drawbacks(each), caution * each.risk - _quality(each)
 
     meeting = sorted((each for each in candidates if each.validation.meets), key=rank)
     if not meeting:

@@ -80,7 +80,8 @@ def _test_columns(problem: Problem) -> dict[str, Any]:
     """The columns that the check reads. Text keeps its spelling, so that the same rows have the same fingerprint."""
     settings, rows = problem.spec.settings, problem.partitions.test.rows
     columns: dict[str, Any] = {} if settings.id else {"row": rows.position.tolist()}
-    for name in filter(None, (settings.id, *settings.sensitive, *settings.where, settings.weight, settings.label)):
+    read = (settings.id, settings.cluster, *settings.sensitive, *settings.where, settings.weight, settings.label)
+    for name in filter(None, read):
         columns = {title: cells for title, cells in columns.items() if folded(title) != folded(name)}
         if name == settings.weight or name in problem.partitions.edges:
             values = rows.numbers(name, absences(settings.missing)).tolist()
@@ -114,7 +115,7 @@ def _check(problem: Problem) -> dict[str, Any]:
         pairs = zip(recorded.metrics, recorded.extras, strict=True)
         scikit_learn = tuple(written for written, metric in pairs if not metric.file)
         written = recorded.model_copy(update={"metrics": scikit_learn}).given()
-        check |= {key: written[key] for key in ("rolling", "ll144") if key in written}
+        check |= {key: written[key] for key in ("rolling", "panel", "ll144") if key in written}
         if scikit_learn:
             check["metrics"] = written["metrics"]
     return check

@@ -6,6 +6,7 @@ from trigpoint.adapters.tabular import definitions
 from trigpoint.adapters.tabular.definitions import RATES, DisparitySpec
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, RuleResult
 from trigpoint.core.errors import InputError, suggest
+from trigpoint.core.measurement import Group
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import number, subject_words
@@ -62,6 +63,12 @@ class Goal:
     others: tuple[Rule, ...] = ()
     breached: str | None = None
     """The id of the record's rule that it comes from."""
+    at_fault: tuple[Group, ...] = ()
+    """The groups in which the record breached it."""
+
+
+def groups_at_fault(result: RuleResult) -> tuple[Group, ...]:
+    return tuple(each.group for each in _faults(result) if each.group and None not in each.group)
 
 
 def bound_words(rule: Rule) -> str:
@@ -87,7 +94,7 @@ def breached_rule(record: Record, wanted: str | None) -> RuleResult:
 
 
 def rules_of(record: Record, baseline: Record | None, check: str) -> dict[str, Rule]:
-    """The rules that the record was judged by, as they were written."""
+    """The rules that the record was judged by, as they were written. `baseline` is the one that judged it."""
     judged = {rule.id for rule in record.gate.rules} | {rule.id for rule in record.policy}
     written = list(record.policy)
     if baseline:

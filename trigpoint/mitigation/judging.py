@@ -67,6 +67,7 @@ class CandidateJudge:
         self.stratum = np.array([places.setdefault(row, len(places)) for row in rows], dtype=np.int32)
         self.strata = tuple(places)
         self.weights = part.weights if self.settings.weight else None
+        self.clusters = part.clusters(self.settings.cluster) if self.settings.cluster else None
 
         table = self._table(np.zeros(len(part), dtype=np.bool_))
         splits = make_splits(table, self.settings)
@@ -82,7 +83,7 @@ class CandidateJudge:
         self.splits = [each for each in splits if set(each.by) in [set(), *(set(rule.by) for rule in judged)]]
 
     def _table(self, decisions: NDArray[Any]) -> Table:
-        entries = Entries(self.stratum, weight=self.weights, decision=decisions.astype(np.int16))
+        entries = Entries(self.stratum, cluster=self.clusters, weight=self.weights, decision=decisions.astype(np.int16))
         rows = RowCounts(len(decisions), 0, {})
         return Table(self.settings.sensitive, Classes(("0", "1")), self.strata, entries, rows, self.edges)
 

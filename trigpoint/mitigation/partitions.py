@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ class Partition:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def clusters(self, column: str) -> NDArray[np.int32]:
+        """Each row's cluster, numbered from 0 with no gaps."""
+        return np.unique(self.rows.keys(column), return_inverse=True)[1].astype(np.int32)
 
     def take(self, index: NDArray[Any]) -> "Partition":
         groups = {name: of[index] for name, of in self.groups.items()}
@@ -95,6 +100,8 @@ def read_partitions(request: MitigationRequest, spec: Specification, source: Tab
     if given := sorted(partitions.keys() - {"train"}):
         how = f"your {' and '.join(given)} rows"
     _draw_the_rest(partitions, spec, request.seed)
+    if settings.cluster:
+        _refuse_shared_clusters(partitions, settings.cluster)
     favourable = table.classes.positive_is_favourable
     return Partitions(
         partitions["train"], partitions["validation"], partitions["test"], table.edges, favourable, how, tuple(notes)
@@ -122,6 +129,19 @@ def _draw_the_rest(partitions: dict[str, Partition], spec: Specification, seed: 
         if set(labels) != {0, 1}:
             count = plural(len(labels), "row")
             raise InputError(f"The {name} part has {count}, and needs some of each label. Give it more rows.")
+
+
+def _refuse_shared_clusters(partitions: Mapping[str, Partition], column: str) -> None:
+    """A model that has met a person in training looks better on their other rows than it is on new people."""
+    clusters = {name: set(part.rows.keys(column)) for name, part in partitions.items()}
+    if partitions["train"] is partitions["validation"]:
+        del clusters["train"]
+    for first, second in combinations(clusters, 2):
+        if shared := clusters[first] & clusters[second]:
+            raise InputError(
+                f"The {first} and {second} rows share {plural(len(shared), 'value')} of the cluster {quoted(column)}, "
+                "which would flatter the model. Keep each cluster's rows in one part."
+            )
 
 
 def _labelled(source: TableSource, settings: FairnessSettings, table: Table) -> tuple[Partition, int]:
@@ -170,11 +190,25 @@ def _by_column(whole: Partition, name: str) -> dict[str, Partition]:
 def _carve(
     whole: Partition, share: float, spec: Specification, seed: int, *, by_label: bool
 ) -> tuple[Partition, Partition]:
-    """The rest, and `share` of each stratum: the rows are lined up by stratum, at random within it, and dealt."""
-    keys = [np.unique(whole.groups[name].astype(str), return_inverse=True)[1] for name in spec.goal.rule.by]
-    if by_label:
-        keys.insert(0, whole.labels)
-    order = np.lexsort([draws(seed, whole.rows.keys(spec.settings.id)), *keys])
-    taken = np.zeros(len(whole), dtype=np.bool_)
-    taken[order[np.diff(np.floor(np.arange(len(whole) + 1) * share + 0.5)) > 0]] = True
+    """The rest, and `share` of each stratum. A cluster goes whole, in the stratum of its first row."""
+    column = spec.settings.cluster
+    if column is None:
+        taken = _dealt(whole, spec.settings.id, share, spec, seed, by_label=by_label)
+    else:
+        clusters = whole.clusters(column)
+        first_rows = whole.take(np.unique(clusters, return_index=True)[1])
+        taken = _dealt(first_rows, column, share, spec, seed, by_label=by_label)[clusters]
     return whole.take(~taken), whole.take(taken)
+
+
+def _dealt(
+    part: Partition, key: str | None, share: float, spec: Specification, seed: int, *, by_label: bool
+) -> NDArray[np.bool_]:
+    """Which rows are taken: they are lined up by stratum, at random by `key` within it, and dealt."""
+    strata = [np.unique(part.groups[name].astype(str), return_inverse=True)[1] for name in spec.goal.rule.by]
+    if by_label:
+        strata.insert(0, part.labels)
+    order = np.lexsort([draws(seed, part.rows.keys(key)), *strata])
+    taken = np.zeros(len(part), dtype=np.bool_)
+    taken[order[np.diff(np.floor(np.arange(len(part) + 1) * share + 0.5)) > 0]] = True
+    return taken

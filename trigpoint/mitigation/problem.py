@@ -19,6 +19,7 @@ from trigpoint.datasets.source import open_source
 from trigpoint.datasets.values import absences, folded, plain, quoted
 from trigpoint.mitigation.features import Feature, learn_features
 from trigpoint.mitigation.goal import disparity_named, rates_behind
+from trigpoint.mitigation.group_sizes import check_group_sizes
 from trigpoint.mitigation.judging import CandidateJudge
 from trigpoint.mitigation.methods import MitigationMethod, chosen_methods, learner_named
 from trigpoint.mitigation.partitions import Partitions, read_partitions
@@ -104,6 +105,7 @@ def read_problem(request: MitigationRequest, scratch: Path) -> Problem:
         seed=request.seed,
         **_budget(request, spec, len(partitions.test), notes),
     )
+    notes += check_group_sizes(spec.goal, partitions)
     if settings.score and not settings.cuts:
         scores = partitions.validation.rows.numbers(settings.score, absences(settings.missing), required=True)
         if scores.min() < 0 or scores.max() > 1:
@@ -145,7 +147,8 @@ def _features(
         raise InputError(f"--features has the label, {quoted(settings.label or '')}. Take it out.")
     if not names:
         dropped = [rows.column(name).title for name in request.drop]
-        roles = [settings.label, settings.id, settings.weight, request.split, *settings.sensitive, *settings.where]
+        roles = [settings.label, settings.id, settings.cluster, settings.weight, request.split]
+        roles += [*settings.sensitive, *settings.where]
         taken = {folded(name or "") for name in [*roles, *spec.outputs, *dropped, None]}
         names = [column.title for column in rows.columns if folded(column.title) not in taken]
     features, identifiers = learn_features(rows, names, absences(settings.missing), asked=bool(request.features))

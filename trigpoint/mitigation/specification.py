@@ -1,5 +1,6 @@
 """What a mitigation starts from: the record, the rule, and the settings by which its table is read and measured."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from trigpoint.adapters.tabular.cautions import UNREVIEWED
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.errors import InputError
+from trigpoint.core.measurement import Group
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.datasets.source import TableSource
@@ -22,7 +24,7 @@ from trigpoint.registry.store import Registry
 CUTS = ("threshold", "top_k", "top_percent")
 _INHERITED = (
     *("tool", "rationale", "label", "positive", "favourable", "sensitive", "bins", "missing", "similar_groups"),
-    *("intersections", "reference", "unlabelled", "id", "weight", "where", "score", *CUTS),
+    *("intersections", "reference", "unlabelled", "id", "cluster", "weight", "where", "score", *CUTS),
 )
 
 
@@ -124,13 +126,15 @@ def specify(request: MitigationRequest, found: RecordedCheck | None, source: Tab
         given = {"rationale": UNREVIEWED} | _over_the_record(request, found, source, notes)
     settings = _settings(given, source.name)
     if record:
-        rules = goals.rules_of(record, Registry(request.registry).baseline(record.model.id), name)
+        rules = goals.rules_of(record, _baseline_of(record, Registry(request.registry)), name)
 
     breached = None
+    at_fault: tuple[Group, ...] = ()
     if record and not request.metric:
         result = goals.breached_rule(record, request.rule)
         breached = result.id
-        written = rules.setdefault(breached, _as_rule(result))
+        written = rules.get(breached) or _as_rule(result)
+        at_fault = goals.groups_at_fault(result)
         rules = {key: other for key, other in rules.items() if other.id != breached}
         rule = goals.as_level(written, result, record).model_copy(update=_bounds(request))
         policy = (*rules.values(), written.model_copy(update=_bounds(request)))
@@ -147,7 +151,7 @@ def specify(request: MitigationRequest, found: RecordedCheck | None, source: Tab
     if record:
         model = record.model.id
     outputs = found.outputs() if found else ()
-    goal = Goal(rule, others, breached)
+    goal = Goal(rule, others, breached, at_fault)
     return Specification(check_label("--model", model), record, goal, policy, settings, outputs, tuple(notes))
 
 
@@ -156,7 +160,7 @@ def _over_the_record(
 ) -> dict[str, Any]:
     """The record's keys as far as this table has their columns, then the user's. Adds a note on what is left out."""
     inherited, flags = found.inherited(), dict(request.settings)
-    for key in ("id", "weight"):
+    for key in ("id", "cluster", "weight"):
         if key in inherited and not source.find(inherited[key]):
             notes.append(f'{source.name} lacks the record\'s {key}, "{inherited.pop(key)}", so none is used.')
     inherited["where"] = {key: value for key, value in inherited.get("where", {}).items() if source.find(key)}
@@ -166,7 +170,8 @@ def _over_the_record(
 
     score = inherited.pop("score", None)
     if score and source.find(score):
-        roles = [inherited.get(key) for key in ("id", "label", "weight")]
+        roles = [inherited.get(key) for key in ("id", "cluster", "label", "weight")]
+        roles.append(flags.get("cluster"))
         roles += [request.split, *found.outputs(), *request.drop, *inherited.get("sensitive", ()), *inherited["where"]]
         no_features = {"", *(folded(name) for name in roles if name)}
         if all(folded(title) in no_features for title in source.header):
@@ -185,8 +190,23 @@ def _bounds(request: MitigationRequest) -> dict[str, float]:
     return {key: bound for key in ("floor", "ceiling") if (bound := getattr(request, key)) is not None}
 
 
+def _baseline_of(record: Record, registry: Registry) -> Record | None:
+    """The baseline that judged the record, which may have been replaced since; else the standing one."""
+    if record.diff is not None:
+        with contextlib.suppress(InputError):  # an imported record's baseline may be in another registry
+            return registry.find(record.diff.baseline, record.model.id)
+    return registry.baseline(record.model.id)
+
+
 def _as_rule(result: RuleResult) -> Rule:
-    return Rule(**{key: getattr(result, key) for key in Rule.model_fields if hasattr(result, key)})
+    """A result leaves out `decide`, `on_inconclusive` and `min_n`. The id shows whether the rule had any of them."""
+    rule = Rule(**{key: getattr(result, key) for key in Rule.model_fields if hasattr(result, key)})
+    if rule.id != result.id:
+        raise InputError(
+            f"Rule {result.id} comes from a baseline that this registry does not hold, so not all of its keys are "
+            "known. State the rule with --metric and --floor or --ceiling."
+        )
+    return rule
 
 
 def _own_rule(request: MitigationRequest, check: str, settings: FairnessSettings) -> Rule:

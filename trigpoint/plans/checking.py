@@ -13,6 +13,9 @@ from trigpoint.plans.document import Document, Location, types_of
 
 M = TypeVar("M", bound=BaseModel)
 
+UNFILLED = "TODO"
+"""What `init` writes for a value that only the user knows."""
+
 _KINDS = {
     "string": "text",
     "number": "a number, such as 0.8",
@@ -110,6 +113,9 @@ def _unknown_key(name: str, key: str, known: Mapping[str, Any]) -> str:
 def _wrong_value(name: str, error: Any) -> str:
     shown = _shown(error.instance)
     expected = error.validator_value
+    if error.instance == UNFILLED:
+        meaning = error.schema.get("description", "").partition("\n")[0]
+        return f"{name} is not given yet. Replace {UNFILLED} with the value that you use. {meaning}".strip()
     if error.validator in ("enum", "const"):
         choices = expected if error.validator == "enum" else [expected]
         return f"{name} cannot be {shown}. {suggest(str(error.instance), map(str, choices))}"

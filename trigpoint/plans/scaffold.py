@@ -12,9 +12,11 @@ from trigpoint.adapters.catalog import adapter_for
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.cautions import UNREVIEWED
 from trigpoint.core.errors import InputError
-from trigpoint.datasets.guessing import Guess, guess_settings
+from trigpoint.datasets.guessing import Guess, Guesses, guess_settings
 from trigpoint.datasets.source import open_source
+from trigpoint.plans.checking import UNFILLED
 from trigpoint.plans.reader import parse_plan
+from trigpoint.plans.starting_rules import starting_rules
 
 CHECK = "fairness"
 _MEANINGS = {
@@ -23,6 +25,7 @@ _MEANINGS = {
     "missing": "spellings of no value",
     "task": "binary, multiclass or regression",
     "id": "lets windows be compared row by row",
+    "cluster": "rows that share it are not independent",
     "label": "the true outcome",
     "unlabelled": "such rows count in the selection metrics only",
     "prediction": "the model's decision",
@@ -51,7 +54,7 @@ def scaffold(file: Path, out: Path, model: str | None, given: Mapping[str, Any])
     """Write a plan for `file` at `out`, guessing each setting that is not given."""
     if out.exists() or out.is_symlink():
         raise InputError(f"{out} already exists, and init overwrites nothing. Move it, or name another with --out.")
-    wanted = [given[key] for key in ("id", "label", "prediction", "score", "weight") if key in given]
+    wanted = [given[key] for key in ("id", "cluster", "label", "prediction", "score", "weight") if key in given]
     wanted += given.get("sensitive", [])
     with open_source(
         file, str(file), wanted=wanted, columns=given.get("columns", ()), sheet=given.get("sheet")
@@ -66,7 +69,7 @@ def scaffold(file: Path, out: Path, model: str | None, given: Mapping[str, Any])
             stream.write(text)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Name another place with --out.") from None
-    return Scaffold(out, guesses, tuple(_notes(guesses)), _fault(str(out), text, folder))
+    return Scaffold(out, guesses.settings, tuple(_notes(guesses)), _fault(str(out), text, folder))
 
 
 def spelt(value: Any) -> str:
@@ -92,7 +95,8 @@ def _line(key: str, value: Any, comment: str) -> str:
     return _commented(f"    {key}: {spelt(value)}", comment)
 
 
-def _lines(model: str, data: str, guesses: Mapping[str, Guess]) -> Iterator[str]:
+def _lines(model: str, data: str, guesses: Guesses) -> Iterator[str]:
+    settings, attributes = guesses.settings, guesses.attributes
     yield "# What to measure, and what to make of it. `trigpoint validate` checks this file."
     yield "model:"
     yield _commented(f"  id: {spelt(model)}", "the name under which its history is kept")
@@ -101,62 +105,57 @@ def _lines(model: str, data: str, guesses: Mapping[str, Guess]) -> Iterator[str]
     yield _line("tool", "fairlearn", "or aif360")
     yield _line("data", data, "relative to this plan; {revision} and {window} expand")
     for key, meaning in _MEANINGS.items():
-        if guess := guesses.get(key):
-            comment = f"{meaning} (guessed: {guess.why})" if guess.why else meaning
-            yield _line(key, guess.value, comment)
-    attributes = guesses["sensitive"].value if "sensitive" in guesses else []
-    if _task(guesses) == "binary" and "favourable" not in guesses:
+        guess = settings.get(key)
+        if guess is None:
+            continue
+        if guess.value is None:
+            yield _line(key, UNFILLED, f"{meaning}; nothing runs until you give it")
+        elif guess.why:
+            yield _line(key, guess.value, f"{meaning} (guessed: {guess.why})")
+        else:
+            yield _line(key, guess.value, meaning)
+    if guesses.task == "binary" and "favourable" not in settings:
         yield _commented("    # favourable: 0", "if the positive class is the outcome that people do not want")
     if len(attributes) > 1:
         yield _commented("    # intersections: true", "also cross the attributes")
     if not attributes:
         yield _commented("    # sensitive: [race, sex]", "the attributes whose groups are compared; needs a rationale")
     yield _commented("    # rolling: true", "if each window brings new rows")
-    if "rationale" in guesses:
-        yield f"    rationale: {spelt(guesses['rationale'].value)}"
+    if "rationale" in settings:
+        yield f"    rationale: {spelt(settings['rationale'].value)}"
     elif attributes:
         yield "    # The choice of metric is a decision, and the record keeps it. Say which harm you guard against."
         yield f"    rationale: {spelt(UNREVIEWED)}"
-    yield "\n# Starting points: set the bounds that you need. Actions: block-release, open-review, investigate."
-    rules = [{"check": CHECK} | rule for rule in _rules(guesses, attributes)]
-    yield "policy:" if rules else "policy: []"
-    yield from (f"  - {spelt(rule)}" for rule in rules)
+    yield "\n# Starting points: set the bounds that you need. block-release and open-review hold a release back."
+    yield "# The third action, investigate, lets it go ahead with exit code 0."
+    if guesses.task == "regression":
+        yield "# Each max_regression is in the units of the predictions, and was scaled to this file."
+    yield "policy:"
+    yield from (f"  - {spelt({'check': CHECK} | rule)}" for rule in starting_rules(guesses))
     yield "\n# The standards that each record is evidence for."
     yield "evidence:\n  - {standard: aisvs-1.01, level: 2}"
 
 
-def _task(guesses: Mapping[str, Guess]) -> str:
-    return str(guesses["task"].value) if "task" in guesses else "binary"
-
-
-def _rules(guesses: Mapping[str, Guess], attributes: list[str]) -> Iterator[dict[str, Any]]:
-    labelled = "label" in guesses
-    decides = "prediction" in guesses or "threshold" in guesses
-    review = {"decide": "interval", "action": "open-review"}
-    if _task(guesses) == "regression":
-        if labelled:
-            yield {"metric": "mae", "max_regression": 0, "action": "open-review"}
-        metric = "mae_min_ratio" if labelled else "mean_prediction_min_ratio"
-        yield from ({"metric": metric, "by": [name], "floor": 0.8} | review for name in attributes)
-        return
-    if labelled and decides:
-        yield {"metric": "accuracy", "max_regression": 0.02, "action": "block-release"}
-    metric = "impact_ratio" if decides else "base_rate_min_ratio"
-    for name in attributes:
-        yield {"metric": metric, "by": [name], "floor": 0.8} | review
-        if labelled and decides:
-            yield {"metric": "equalized_odds_difference", "by": [name], "ceiling": 0.1} | review
-            yield {"metric": "tpr", "by": [name], "max_regression": 0.03, "action": "open-review"}
-
-
-def _notes(guesses: Mapping[str, Guess]) -> Iterator[str]:
-    if "sensitive" not in guesses:
+def _notes(guesses: Guesses) -> Iterator[str]:
+    settings = guesses.settings
+    yield from guesses.notes
+    if "sensitive" not in settings:
         yield "No column is named like a sensitive attribute, so only performance is measured. Add them to sensitive."
-    elif "rationale" not in guesses:
+    elif "rationale" not in settings:
         yield "The rationale only says that you have not written one, and each run warns of it. Put in your own."
-    if "label" not in guesses:
-        yield "No column is named like a label, so only selection is measured."
-    if _task(guesses) == "binary" and "favourable" not in guesses:
+    if "label" not in settings:
+        yield "There is no label, so the rules can see that the outputs moved, but not whether they are right."
+    if "cluster" in settings and "id" not in settings:
+        yield "No column identifies a single row. With one under id, releases are compared row by row, which sees more."
+    if "threshold" in settings and settings["threshold"].value is None:
+        yield "The file has scores and no decisions. If they are amounts, run init with --task regression instead."
+    favourable = settings.get("favourable")
+    if favourable and favourable.why:
+        yield (
+            f"The outcome that people want is taken to be {favourable.value}, because {favourable.why}. "
+            "The impact ratio compares how often each group gets that outcome. If that is wrong, change favourable."
+        )
+    elif not favourable and guesses.task == "binary":
         yield "The positive class is taken to be the outcome that people want. If it is a risk, set favourable."
 
 

@@ -1,8 +1,9 @@
 """`trigpoint audit`."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +12,9 @@ from trigpoint.cli.options import MEASURE, FigureFormat, JsonOption, RegistryOpt
 from trigpoint.cli.settings import DECISIONS, FILE, GROUPS, names, option, pairs
 from trigpoint.core.errors import InputError
 from trigpoint.core.wording import plural
+
+if TYPE_CHECKING:
+    from trigpoint.services.audit import Audit
 
 _MORE = "Metrics and output"
 
@@ -23,6 +27,7 @@ def audit(
     sensitive: given.Sensitive = None,
     weight: given.Weight = None,
     id_: given.Id = None,
+    cluster: given.Cluster = None,
     task: given.Task = None,
     threshold: given.Threshold = None,
     thresholds: Annotated[
@@ -80,6 +85,7 @@ def audit(
     settings |= {"unlabelled": unlabelled, "incomplete": incomplete, "similar_groups": similar_groups}
     settings |= {"decimal": decimal, "columns": names(columns), "sheet": sheet, "metrics": names(metrics)}
     settings |= {"sensitive": names(sensitive) or [], "thresholds": _thresholds(thresholds), "where": _where(where)}
+    settings["cluster"] = cluster
     settings["reference"] = _reference(reference)
     settings["bins"] = given.bin_edges(bins)
     settings["bins"] |= {name: {"quantiles": count} for name, count in pairs("--quantiles", quantiles, "age=4")}
@@ -98,7 +104,7 @@ def audit(
         check_suffix(report, "--report")
 
     shown = names(only) or ()
-    result = flow.audit(file, tool=tool, progress=progress, **settings)
+    result = _warned_of_a_harm(flow.audit(file, tool=tool, progress=progress, **settings))
     if as_json:
         show_json(result.to_json())
     elif result.ll144 and not only:
@@ -118,6 +124,28 @@ def audit(
         charts = check_charts(flow.results_of(result, shown))
         written = write_figures(charts, figures, figure_format.value)
         progress(f"Wrote {plural(len(written), 'figure')} to {figures}")
+
+
+def _warned_of_a_harm(result: "Audit") -> "Audit":
+    """The audit, with a warning first if its ratios seem to take a harm for the outcome that people want."""
+    from trigpoint.adapters.tabular.settings import FairnessSettings
+    from trigpoint.core.record import CheckWarning
+    from trigpoint.datasets.harms import why_unwanted
+
+    settings = FairnessSettings.model_validate({"tool": result.check.tool, **result.check.settings})
+    if settings.task != "binary" or settings.favourable is not None or not settings.sensitive:
+        return result
+    why = why_unwanted((settings.prediction, settings.label, settings.score), settings.positive)
+    if why is None:
+        return result
+    wanted = "0" if settings.positive is None else "and the other class"
+    message = (
+        f"The impact ratios take the positive class as the outcome that people want, but {why}. They can then hide a "
+        f"disparity and name the wrong group. Add --favourable {wanted}; or, if people do want it, "
+        f"--favourable {settings.positive or 1}."
+    )
+    warnings = (CheckWarning(code="unwanted_positive", message=message, undermines=True), *result.warnings)
+    return replace(result, check=result.check.model_copy(update={"warnings": warnings}))
 
 
 def _reference(texts: list[str] | None) -> str | dict[str, str]:

@@ -10,7 +10,7 @@ from trigpoint.cli.options import DEFAULT_PLAN, MEASURE, RegistryOption
 
 
 def init(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A model's predictions, one row for each person.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A model's predictions, one row for each decision.")],
     out: Annotated[Path, typer.Option("--out", metavar="PLAN", help="Where to write the plan.")] = DEFAULT_PLAN,
     model: Annotated[str | None, typer.Option("--model", help="The model's name; else the file's.")] = None,
     rationale: Annotated[
@@ -22,6 +22,7 @@ def init(
     sensitive: given.Sensitive = None,
     weight: given.Weight = None,
     id_: given.Id = None,
+    cluster: given.Cluster = None,
     task: given.Task = None,
     threshold: given.Threshold = None,
     positive: given.Positive = None,
@@ -38,6 +39,7 @@ def init(
     settings: dict[str, Any] = {"label": label, "prediction": prediction, "score": score, "weight": weight, "id": id_}
     settings |= {"task": task, "threshold": threshold, "positive": positive, "favourable": favourable, "sheet": sheet}
     settings |= {"sensitive": given.names(sensitive), "columns": given.names(columns), "rationale": rationale}
+    settings["cluster"] = cluster
     written = scaffold(file, out, model, {key: value for key, value in settings.items() if value is not None})
     show(*render_scaffold(written, is_default=out == DEFAULT_PLAN))
 

@@ -33,6 +33,7 @@ def mitigate(
         str | None, option("--score", "COLUMN", "Train nothing, and adjust these scores.", COLUMNS)
     ] = None,
     id_: given.Id = None,
+    cluster: given.Cluster = None,
     weight: given.Weight = None,
     bins: Annotated[Texts, option("--bins", "COLUMN=25,45", "Cut a sensitive number at edges.", COLUMNS)] = None,
     positive: given.Positive = None,
@@ -83,6 +84,7 @@ def mitigate(
     Exits with 1 if no candidate meets the rule, or the chosen one misses it on the test rows.
     """
     from trigpoint.mitigation.request import MitigationRequest
+    from trigpoint.registry.store import Registry
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.mitigation import render_mitigation, render_next
     from trigpoint.services import mitigate as flow
@@ -91,6 +93,7 @@ def mitigate(
     settings |= {"weight": weight, "positive": positive, "favourable": favourable, "threshold": threshold}
     settings |= {"top_k": top_k, "top_percent": top_percent, "missing": missing, "unlabelled": unlabelled}
     settings |= {"similar_groups": similar_groups, "decimal": decimal, "columns": names(columns), "sheet": sheet}
+    settings["cluster"] = cluster
     settings["bins"] = given.bin_edges(bins) or None
     request = MitigationRequest(
         table=table,
@@ -129,7 +132,9 @@ def mitigate(
     else:
         is_default = request.registry.absolute() == Path("evidence").absolute()
         flag = [] if is_default else ["--registry", str(request.registry)]
-        show(*render_mitigation(done.experiment), *render_next(done.experiment, done.folder, done.comparable, flag))
+        has_baseline = Registry(request.registry).baseline(done.experiment.model) is not None
+        steps = render_next(done.experiment, done.folder, flag, comparable=done.comparable, has_baseline=has_baseline)
+        show(*render_mitigation(done.experiment), *steps)
     raise typer.Exit(0 if done.experiment.holds else 1)
 
 

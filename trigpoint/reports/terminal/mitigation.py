@@ -109,7 +109,8 @@ def _chosen(experiment: Experiment, chosen: Candidate) -> Iterator[RenderableTyp
     yield from (plain(f"Take care: {FLAGS[flag]}.", "yellow") for flag in chosen.flags)
     if experiment.unflagged:
         other = experiment.named(experiment.unflagged)
-        yield f"The best with no flag is {other.name}. {_on_test(experiment, other)}"
+        yield f"The best with no flag is {other.name}, but it breaches more of the other rules."
+        yield _on_test(experiment, other)
         yield f"To rule such candidates out, add --avoid {','.join(chosen.flags)}."
     rates = list(dict.fromkeys(["selection_rate", "tpr", *rates_behind(experiment.rule)]))
     rows = [
@@ -131,7 +132,7 @@ def _none(experiment: Experiment) -> Iterator[RenderableType]:
 
 
 def render_next(
-    experiment: Experiment, folder: Path, comparable: bool, registry: Sequence[str]
+    experiment: Experiment, folder: Path, registry: Sequence[str], *, comparable: bool, has_baseline: bool
 ) -> Iterator[RenderableType]:
     """`registry` is the flag that the commands need, if they need one."""
     yield from ("", f"The experiment is on the log, and the plot is {folder / PLOT}.")
@@ -139,11 +140,17 @@ def render_next(
         return
     place = folder.absolute() if str(folder).startswith("-") else folder
     run = ["trigpoint", "run", str(place / PLAN), *registry]
+    reason = f"Mitigated with {experiment.named(experiment.chosen).method}"
     if comparable:
         yield "Take the model through the gate:"
+        yield f"  {shlex.join(run)}"
+    elif has_baseline:
+        yield "The baseline was measured on other rows, so the gate cannot compare this model and will hold it back:"
+        yield f"  {shlex.join(run)}"
+        yield "Read the findings. To adopt the model as the new baseline, name the record that the run prints:"
+        yield f"  {shlex.join(['trigpoint', 'baseline', 'RECORD', '--reason', reason, *registry])}"
     else:
-        yield "No baseline was measured on these test rows, so the model goes through the gate as a new one:"
-        run += ["--as-baseline", f"Mitigated with {experiment.named(experiment.chosen).method}"]
-    yield f"  {shlex.join(run)}"
+        yield "There is no baseline yet, so the model goes through the gate as the first:"
+        yield f"  {shlex.join([*run, '--as-baseline', reason])}"
     yield "Score new rows with it:"
     yield f"  {shlex.join(['trigpoint', 'predict', str(place), 'ROWS.csv', '--out', 'decisions.csv'])}"
