@@ -1,6 +1,24 @@
 """A small summary of a check's items, from which their overlap with another window's can be told."""
 
+from pydantic import Field
+
 from trigpoint.core.shape import Shape
+
+BINS = 512
+"""A MinHash has this many bins."""
+SYMBOLS = 4
+"""What a bin can hold. A guessed row agrees with its bin one time in this many by chance, so nothing confirms it."""
+
+
+class MinHash(Shape):
+    """A two-bit, one-permutation MinHash of a set (Li, Owen and Zhang, 2012). An empty bin holds noise."""
+
+    bins: str
+    """Two bits for each bin, in base64."""
+    size: int
+    """About how many members the set has."""
+    chance: float = 0.0
+    """The share of them that a fresh sample of the same size would have too."""
 
 
 class Sketch(Shape):
@@ -8,3 +26,23 @@ class Sketch(Shape):
 
     method: str
     """Named and versioned; sketches of different methods say nothing about each other."""
+    rows: int = 0
+    """How many rows it sums up."""
+    ids: MinHash | None = None
+    """Of the ids, unless they are row numbers."""
+    numbered: MinHash | None = None
+    """Where the ids are row numbers, of each number with its row's groups and label."""
+    amounts: MinHash | None = None
+    """Of the targets and weights that occur once in their group."""
+    outputs: MinHash | None = None
+    """Of the scores or estimates that occur once in their group."""
+    counts: tuple[int, ...] = ()
+    """The rows in each bucket, by a hash of all but their id. A count under 5 is given as 0."""
+    fixed: int = 1
+    """How many totals the sampling may have fixed in advance: one for each group."""
+    quotas: int = 0
+    """Where each group has a round number of rows of each label, as in a stratified sample, how many such totals."""
+    coincidence: float = 0.0
+    """The chance that a fresh sample has the same fingerprint, which may cover nothing but counts."""
+    parity: str | None = None
+    """Bits of which one changed output turns two, in base64."""

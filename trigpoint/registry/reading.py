@@ -263,6 +263,7 @@ class Reading(ABC):
                 check=name,
                 fingerprint=check.fingerprint,
                 outputs=check.outputs,
+                sketch=body.sketches.get(name),
             )
             for body in bodies
             for name, check in body.checks.items()

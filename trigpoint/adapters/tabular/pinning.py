@@ -9,6 +9,7 @@ from pydantic import Field
 from trigpoint.adapters.interface import Prepared
 from trigpoint.adapters.tabular.ll144 import category_splits
 from trigpoint.adapters.tabular.settings import FairnessSettings
+from trigpoint.adapters.tabular.sketching import sketch_table
 from trigpoint.adapters.tabular.splits import Split, choose_references, crossing, make_splits
 from trigpoint.core.measurement import Group
 from trigpoint.core.record import CheckRecord, Pins
@@ -76,7 +77,7 @@ def pin_table(
     # The ids have done their work once the rows are in order, and a job may be sent to another machine.
     anonymous = replace(table, entries=replace(table.entries, id=None))
     prepared = PreparedTable(settings, anonymous, tuple(splits), references, category_splits(settings, table))
-    return Prepared(prepared, pins, *table.digests())
+    return Prepared(prepared, pins, *table.digests(), sketch=sketch_table(table))
 
 
 def _model_pins(settings: FairnessSettings) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from trigpoint.registry.log.bodies import RegistryCreatedBody
 from trigpoint.registry.log.events import EVENT_PREFIX, FORMAT, Body, Kind, UnverifiedEvent, encoded
 from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.log.merkle import Frontier
-from trigpoint.registry.log.records import summary
+from trigpoint.registry.log.records import sketches, summary
 from trigpoint.registry.log.trust import Checkpoint, Head, Keyring, LogState, Tip, tree_of
 from trigpoint.system.identity import actor, now
 
@@ -50,6 +50,8 @@ class Appender:
         document = from_json(content)
         # Not through `RecordBody`, which would drop what another version put in a spooled record.
         body = summary(document) | {"digest": digest(content), "imported": imported, "finished_by": key_id}
+        if sketched := sketches(document):
+            body["sketches"] = sketched
         event = self._signed("record", document["model"]["id"], body, document["id"], author)
         self._events.append(NewEvent(event, content, document))
 

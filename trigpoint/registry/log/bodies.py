@@ -8,6 +8,7 @@ from pydantic import Field
 from trigpoint.core.decision import Decision
 from trigpoint.core.record import Artifact, Fingerprint, RunStart
 from trigpoint.core.shape import Shape
+from trigpoint.core.sketch import Sketch
 from trigpoint.registry.log.events import Body, Kind
 from trigpoint.registry.log.keys import PublicKey
 
@@ -60,6 +61,8 @@ class RecordBody(RunStartedBody):
     """The id of the record that it corrects."""
     checks: dict[str, CheckSummary]
     """The checks that finished."""
+    sketches: dict[str, Sketch] = Field(default_factory=dict)
+    """Of those that have one. They are apart from `checks`, which release 0.1.0 compares whole with the record."""
     digest: str
     imported: bool
     finished_by: str | None = None

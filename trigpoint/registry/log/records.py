@@ -23,6 +23,19 @@ def summary(document: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def sketches(document: dict[str, Any]) -> dict[str, Any]:
+    """`RecordBody.sketches`, exactly as the record has them."""
+    checks = document["checks"].items()
+    return {name: check["sketch"] for name, check in checks if check["status"] == "ok" and check.get("sketch")}
+
+
+def repeats_truly(body: dict[str, Any], document: dict[str, Any]) -> bool:
+    """Whether an event's body agrees with its record. Release 0.1.0 logs no sketches, even of a record with some."""
+    if "sketches" in body and body["sketches"] != sketches(document):
+        return False
+    return all(body[name] == value for name, value in summary(document).items())
+
+
 def start_of(event: Event) -> RunStart:
     """The run of a `run-started` or `record` event."""
     try:

@@ -16,7 +16,7 @@ from trigpoint.registry.interface import Verification
 from trigpoint.registry.log.bodies import ExperimentBody, RecordBody, RedactionBody
 from trigpoint.registry.log.events import FORMAT, Event, UnverifiedEvent, VerifiedEvent, decoded, newer_format
 from trigpoint.registry.log.keys import fingerprint, read_small
-from trigpoint.registry.log.records import named_artifacts, record_name, start_of, summary
+from trigpoint.registry.log.records import named_artifacts, record_name, start_of, repeats_truly
 from trigpoint.registry.log.trust import Checkpoint, Keyring
 
 
@@ -127,7 +127,7 @@ class Examination:
             document: dict[str, Any] = from_json(content)
             same_run = (document["id"], document["model"]["id"]) == (event.record, event.model)
             # JSON is compared with JSON, so that no field escapes because this version does not know it.
-            if not same_run or any(event.body[name] != value for name, value in summary(document).items()):
+            if not same_run or not repeats_truly(event.body, document):
                 raise EvidenceError(f"{record_name(event)} does not say what its event says of it.")
             if self.expected.deep:
                 self._check_form(event, content)
