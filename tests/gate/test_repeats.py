@@ -55,6 +55,7 @@ def window(tmp_path):
         path = write(tmp_path / "t.csv", **{key: column.tolist() for key, column in columns.items()})
         run = Run(path, sensitive=["g"], **KINDS[kind])
         found = {key: getattr(run.prepared, key) for key in ("fingerprint", "outputs", "sketch")}
+        found["details"] = dict(run.measured.details)
         check = CheckRecord(tool="fairlearn", version="0", lock="", status="ok", **found | {"rolling": True} | fields)
         about = {"id": uuid.uuid4().hex, "window": name, "model": Model(id="m", revision=revision)}
         figures = {"checks": {"c": check}, "measurements": run.measured.measurements}
@@ -111,6 +112,10 @@ def test_a_baseline_with_no_sketch_gives_a_copy_away_by_its_figures(window, kind
     assert raised(window(sample(12), kind, "Q2"), baseline) == {}
 
 
+def test_half_of_a_baseline_with_no_sketch_is_found_by_its_histogram(window):
+    assert raised(window(COPIES["half"], "scores", "Q2"), window(OLD, "scores", "Q1", sketch=None)) == REPEATED
+
+
 def test_a_few_returning_customers_are_no_alarm(window):
     returning = joined(rows(OLD, slice(200)), sample(2, 1800))
     assert raised(window(returning, "ids", "Q2"), window(OLD, "ids", "Q1")) == {}
@@ -146,7 +151,11 @@ def test_a_panel_does_not_lift_copied_outputs(window, kind):
 
 def edited(count):
     changed = np.arange(len(OLD["p"])) < count
-    return OLD | {"p": OLD["p"] ^ changed, "s": np.where(changed, 0.123, OLD["s"]), "estimate": OLD["estimate"] + changed}
+    return OLD | {
+        "p": OLD["p"] ^ changed,
+        "s": np.where(changed, 0.123, OLD["s"]),
+        "estimate": OLD["estimate"] + changed,
+    }
 
 
 @pytest.mark.parametrize("kind", ["ids", "scores", "amounts"])

@@ -1,7 +1,5 @@
 """A small summary of a check's items, from which their overlap with another window's can be told."""
 
-from pydantic import Field
-
 from trigpoint.core.shape import Shape
 
 BINS = 512
@@ -39,7 +37,7 @@ class Sketch(Shape):
     counts: tuple[int, ...] = ()
     """The rows in each bucket, by a hash of all but their id. A count under 5 is given as 0."""
     fixed: int = 1
-    """How many totals the sampling may have fixed in advance: one for each group."""
+    """How many totals the sampling may have fixed in advance, such as each group's size."""
     quotas: int = 0
     """Where each group has a round number of rows of each label, as in a stratified sample, how many such totals."""
     coincidence: float = 0.0

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import Record
+from trigpoint.core.scores import ScoreHistogram
 from trigpoint.core.sketch import BINS, SYMBOLS, MinHash, Sketch
 
 RETURNING = 0.2
@@ -16,6 +18,7 @@ UNCHANGED_IN_A_PANEL = 0.7
 """The share of a panel whose scores may honestly stay exactly the same."""
 _SMALLEST_POOL = 5
 _ROWS_ADDED_OR_CUT = 3
+_FEW_TOTALS = 8
 
 
 def chance_of_rows(old: Sketch, new: Sketch) -> float:
@@ -67,16 +70,20 @@ def _chance_of_overlap(old: MinHash, new: MinHash, by_chance: float, allowed: fl
 
 
 def _chance_of_counts(old: Sketch, new: Sketch) -> float:
-    """The lower tail of Pearson's test of homogeneity."""
-    if not any(old.counts) or not any(new.counts):
-        return 1.0
-    share = sum(old.counts) / (sum(old.counts) + sum(new.counts))
-    pools = list(_pooled(old.counts, new.counts, _SMALLEST_POOL / min(share, 1 - share)))
     fixed = max(old.fixed, new.fixed, min(old.quotas, new.quotas))
-    if sum(map(bool, new.counts)) <= fixed < len(new.counts) / 2:
-        return 1.0  # nothing but those totals was counted
-    # Many groups share buckets, and then each fixed total takes less than one degree of freedom.
-    freedom = max(len(pools) - fixed, len(pools) // 2)
+    return _homogeneity(old.counts, new.counts, fixed)
+
+
+def _homogeneity(old: Sequence[int], new: Sequence[int], fixed: int) -> float:
+    """The lower tail of Pearson's test, where the sampling may have fixed so many totals."""
+    if not any(old) or not any(new):
+        return 1.0
+    share = sum(old) / (sum(old) + sum(new))
+    pools = list(_pooled(old, new, _SMALLEST_POOL / min(share, 1 - share)))
+    freedom = max(0, len(pools) - fixed)
+    if fixed > _FEW_TOTALS and len(pools) > min(fixed, len(old) / 2):
+        # Many cells share buckets, and then each fixed total takes less than one degree of freedom.
+        freedom = max(freedom, len(pools) // 2)
     # Each distance counts as at least half a row, since whole numbers can agree exactly by chance.
     statistic = sum(((first - both * share) ** 2 + 0.5**2) / (both * share * (1 - share)) for first, both in pools)
     return _lower_tail(statistic, freedom)
@@ -100,15 +107,40 @@ def _pooled(old: Sequence[int], new: Sequence[int], least: float) -> Iterator[tu
             first = both = 0
 
 
-def chance_of_figures(old: Sequence[Measurement], new: Sequence[Measurement]) -> float:
-    """For a table's record that has no sketch: that its groups' figures agree so well with another's."""
+def chance_of_record(old: Record, new: Record, check: str) -> float:
+    """As `chance_of_rows`, where the older record has no sketch: from its figures and its histogram of scores."""
+    before, after = old.checks[check], new.checks[check]
+    if after.sketch is None:
+        return 1.0
+    figures = [[each for each in record.measurements if each.check == check] for record in (old, new)]
+    selects_top = "top_k" in after.pins.model or "top_percent" in after.pins.model
+    chance = _chance_of_figures(figures[0], figures[1], fixed=int(selects_top))
+    histograms = ScoreHistogram.of(before), ScoreHistogram.of(after)
+    # Ranks have no MinHash, and fill the bins alike in every window.
+    if histograms[0] and histograms[1] and after.sketch.outputs:
+        edges = sorted(set(histograms[0].edges[1:]) & set(histograms[1].edges[1:]))
+        fixed = max(after.sketch.fixed, after.sketch.quotas)
+        chance = min(chance, _homogeneity(_rebinned(histograms[0], edges), _rebinned(histograms[1], edges), fixed))
+    return chance
+
+
+def _rebinned(histogram: ScoreHistogram, edges: Sequence[float]) -> list[int]:
+    """All the rows, by label and then by the bins that these of its edges make."""
+    starts = [0, *map(histogram.edges.index, edges)]
+    by_label = {each.label: each.counts for each in histogram.groups if not each.by}
+    none = (0,) * len(histogram.edges)
+    return [int(rows) for label in (0, 1, None) for rows in np.add.reduceat(by_label.get(label, none), starts)]
+
+
+def _chance_of_figures(old: Sequence[Measurement], new: Sequence[Measurement], fixed: int) -> float:
+    """That the figures of the finest split agree so well."""
     before = {each.key: each for each in old}
     by_split: dict[tuple[str, ...], list[float]] = {}
     for after in _independent(new):
         if after.key in before and (distance := _squared_distance(before[after.key], after)) is not None:
             by_split.setdefault(after.by, []).append(distance)
     distances = max(by_split.values(), key=len, default=[])
-    return _lower_tail(sum(distances), len(distances))
+    return _lower_tail(sum(distances), max(0, len(distances) - fixed))
 
 
 def _independent(figures: Sequence[Measurement]) -> Iterator[Measurement]:
@@ -123,9 +155,9 @@ def _independent(figures: Sequence[Measurement]) -> Iterator[Measurement]:
             # Errors that mostly have one sign make it the same figure as their size.
             wanted = abs(each.value or 0.0) < errors.get((each.by, each.group), 0.0) / 2
         elif labelled:
-            wanted = each.metric in ("base_rate", "tpr", "fpr", "mean_score")
+            wanted = each.metric in ("base_rate", "tpr", "fpr")
         else:
-            wanted = each.metric in ("selection_rate", "mean_score", "mae")
+            wanted = each.metric in ("selection_rate", "mae")
         if wanted:
             yield each
 

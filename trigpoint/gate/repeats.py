@@ -107,11 +107,9 @@ class _CheckHistory:
             return True
         if sketches := self._sketches(past):
             return overlap.chance_of_rows(*sketches) < self._level(past)
-        if self.check.sketch is None or self.baseline is None or past.record != self.baseline.id:
+        if self.baseline is None or past.record != self.baseline.id:
             return False
-        old = [each for each in self.baseline.measurements if each.check == self.name]
-        new = [each for each in self.record.measurements if each.check == self.name]
-        return overlap.chance_of_figures(old, new) < self._level(past)
+        return overlap.chance_of_record(self.baseline, self.record, self.name) < self._level(past)
 
     def _copies_outputs(self, past: EarlierCheck) -> bool:
         # A model that is asked again may give a panel the same answers.

@@ -77,7 +77,8 @@ def pin_table(
     # The ids have done their work once the rows are in order, and a job may be sent to another machine.
     anonymous = replace(table, entries=replace(table.entries, id=None))
     prepared = PreparedTable(settings, anonymous, tuple(splits), references, category_splits(settings, table))
-    return Prepared(prepared, pins, *table.digests(), sketch=sketch_table(table))
+    sketch = sketch_table(table, selects_top=bool(settings.top_k or settings.top_percent))
+    return Prepared(prepared, pins, *table.digests(), sketch=sketch)
 
 
 def _model_pins(settings: FairnessSettings) -> dict[str, Any]:

@@ -33,8 +33,8 @@ _SAMPLE = 1 << 16
 _LARGEST = (1 << 64) - 1
 
 
-def sketch_table(table: Table) -> Sketch | None:
-    """None for a table of a few rows."""
+def sketch_table(table: Table, *, selects_top: bool = False) -> Sketch | None:
+    """None for a table of a few rows. `selects_top` says that the plan fixes how many rows are selected."""
     if table.rows.used < _FEWEST:
         return None
     entries, keys = table.entries, _RowKeys(table)
@@ -73,7 +73,7 @@ def sketch_table(table: Table) -> Sketch | None:
         amounts=amounts,
         outputs=outputs,
         counts=_counts(keys.of(keys.strata, entries.decision, output, target), entries.count),
-        fixed=len(groups),
+        fixed=len(groups) + selects_top + _quantile_levels(output),
         quotas=len(sizes) if stratified else 0,
         coincidence=coincidence,
         parity=parity,
@@ -183,6 +183,16 @@ def _unless_ranks(values: NDArray[np.float64] | None) -> NDArray[np.float64] | N
         gaps = np.diff(np.sort(np.partition(values, _FEWEST)[:_FEWEST]))
         evenly_spaced = gaps.min() > 0 and gaps.max() <= 2.5 * gaps.min()
     return None if evenly_spaced else values
+
+
+def _quantile_levels(values: NDArray[np.float64] | None) -> int:
+    """Where the values are deciles or the like, each with the same number of rows, how many there are. Else 0."""
+    if values is None:
+        return 0
+    sizes = [int(np.count_nonzero(values == value)) for value in (values.min(), values.max(), values[0])]
+    if min(sizes) < _SMALLEST_COUNT or max(sizes) - min(sizes) > 1 + min(sizes) // 100:
+        return 0
+    return min(_BUCKETS, round(len(values) / min(sizes)))
 
 
 def _same_label_by_chance(table: Table, sizes: Sequence[int], groups: Counter[Group]) -> float:

@@ -16,7 +16,7 @@ from trigpoint.registry.interface import Verification
 from trigpoint.registry.log.bodies import ExperimentBody, RecordBody, RedactionBody
 from trigpoint.registry.log.events import FORMAT, Event, UnverifiedEvent, VerifiedEvent, decoded, newer_format
 from trigpoint.registry.log.keys import fingerprint, read_small
-from trigpoint.registry.log.records import named_artifacts, record_name, start_of, repeats_truly
+from trigpoint.registry.log.records import named_artifacts, record_name, repeats_truly, start_of
 from trigpoint.registry.log.trust import Checkpoint, Keyring
 
 
