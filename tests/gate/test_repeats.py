@@ -1,9 +1,11 @@
 """Files go through the reader and the sketch to the notices."""
 
+import base64
 import uuid
 
 import numpy as np
 import pytest
+from scipy.stats import chisquare
 
 from tests.builders import record
 from tests.tables import Run, write
@@ -186,3 +188,12 @@ def test_neither_a_candidate_nor_a_rerun_launders_stale_outputs(window):
 
 def test_keeping_the_windows_name_does_not_hide_a_stale_rolling_file(window):
     assert raised(window(COPIES["less one row"], "scores", "Q1", "v2"), window(OLD, "scores", "Q1")) == STALE
+
+
+def test_a_small_tables_sketch_agrees_with_a_guessed_id_often_by_chance(window):
+    """Each bin's two bits are about uniform, so the bins that hold no row cannot be told from those that do."""
+    sketch = window(sample(1, 50), "ids", "Q1").checks["c"].sketch
+    bits = np.unpackbits(np.frombuffer(base64.b64decode(sketch.ids.bins), dtype=np.uint8)).reshape(-1, 2)
+    assert chisquare(np.bincount(bits @ [2, 1], minlength=4)).pvalue > 0.001
+    assert not set(sketch.counts) & {1, 2, 3, 4}
+    assert window(sample(1, 20), "ids", "Q1").checks["c"].sketch is None

@@ -6,6 +6,8 @@ BINS = 512
 """A MinHash has this many bins."""
 SYMBOLS = 4
 """What a bin can hold. A guessed row agrees with its bin one time in this many by chance, so nothing confirms it."""
+SMALLEST_COUNT = 5
+"""A smaller count is given as 0."""
 
 
 class MinHash(Shape):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from trigpoint.core.measurement import Group
 from trigpoint.core.shape import canonical
-from trigpoint.core.sketch import BINS, SYMBOLS, MinHash, Sketch
+from trigpoint.core.sketch import BINS, SMALLEST_COUNT, SYMBOLS, MinHash, Sketch
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
 from trigpoint.datasets.values import folded
@@ -23,7 +23,6 @@ Keys = NDArray[np.uint64]
 
 _FEWEST = 40
 """A smaller set is not sketched: it could show no overlap, and might be guessed whole."""
-_SMALLEST_COUNT = 5
 _BUCKETS = 64
 _PARITY_BITS = 256
 _CHUNK = 1 << 15
@@ -157,7 +156,7 @@ def _counts(chunks: Iterator[Keys], rows_per_entry: NDArray[np.int64] | None) ->
     for index, keys in enumerate(chunks):
         rows = None if rows_per_entry is None else rows_per_entry[index * _CHUNK : (index + 1) * _CHUNK]
         counts += np.bincount((keys % np.uint64(_BUCKETS)).astype(np.intp), rows, _BUCKETS)
-    counts[counts < _SMALLEST_COUNT] = 0
+    counts[counts < SMALLEST_COUNT] = 0
     return tuple(counts.astype(np.int64).tolist())
 
 
@@ -190,7 +189,7 @@ def _quantile_levels(values: NDArray[np.float64] | None) -> int:
     if values is None:
         return 0
     sizes = [int(np.count_nonzero(values == value)) for value in (values.min(), values.max(), values[0])]
-    if min(sizes) < _SMALLEST_COUNT or max(sizes) - min(sizes) > 1 + min(sizes) // 100:
+    if min(sizes) < SMALLEST_COUNT or max(sizes) - min(sizes) > 1 + min(sizes) // 100:
         return 0
     return min(_BUCKETS, round(len(values) / min(sizes)))
 
