@@ -8,10 +8,11 @@ from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import listed, number, subject_words
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
-from trigpoint.gate.losses import Loss, deleted_rows, grown_losses, large_losses
+from trigpoint.gate.losses import Loss, grown_losses, large_losses
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.shrinkage import lost_groups, shrunk_figures
 from trigpoint.gate.stakes import Stake
+from trigpoint.gate.unaccounted import unaccounted_losses
 from trigpoint.gate.worst_case import hidden_breach
 
 MOST_TOLD = 3
@@ -30,8 +31,9 @@ def coverage_loss(
         own = [stake for stake in stakes if stake.figure.check == name]
         if pair and name in pair.comparability:
             losses = list(grown_losses(pair, name))
-            # Rows that the account explains also upset the balance of labels, and must not be counted twice.
-            clauses = _hidden_breaches(check, own, losses) or _hidden_breaches(check, own, [*deleted_rows(pair, name)])
+            clauses = _hidden_breaches(check, own, losses)
+            if not clauses:
+                clauses = _hidden_breaches(check, own, [*losses, *unaccounted_losses(pair, name, own)])
             clauses += lost_groups(pair, name, [rule for rule in rules if rule.check == name])
             clauses += shrunk_figures(pair, own)
         else:

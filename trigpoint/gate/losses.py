@@ -4,21 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from trigpoint.core.coverage import LossCause
-from trigpoint.core.measurement import Key
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import group_words, plural
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.accounts import Account, InferredAccount, Place, Tally, account_of
-from trigpoint.gate.thresholds import DELETED_ROWS_SHARE, GROWN_LOSS_SHARE, TINY, level
+from trigpoint.gate.thresholds import GROWN_LOSS_SHARE, TINY, level
 from trigpoint.stats.significance import fisher_test
 
 USUAL_LOSS: dict[LossCause, float] = {"no_label": 0.5, "no_group": 0.5}
 """With no baseline, the share that may be lost for a cause that the model has no part in."""
 USUAL_OTHER_LOSS = 0.1
-DELETED_IN_ONE_GROUP = 0.15
-"""The share of a label's rows that must be missing from a group, when the other groups have kept theirs."""
-DELETED_EVERYWHERE = 1 / 3
-"""The same when they have not, which a change in the base rate explains as well."""
 
 _CAUSE_WORDS: dict[LossCause, str] = {
     "no_prediction": "no prediction",
@@ -28,9 +23,9 @@ _CAUSE_WORDS: dict[LossCause, str] = {
     "no_weight": "no weight",
     "skipped": "no score",
 }
-_POSITIVES = ("fn", "tp")
-_NEGATIVES = ("tn", "fp")
-_LABEL_WORDS = {frozenset(_POSITIVES): "positive ", frozenset(_NEGATIVES): "negative "}
+POSITIVES = ("fn", "tp")
+NEGATIVES = ("tn", "fp")
+_LABEL_WORDS = {frozenset(POSITIVES): "positive ", frozenset(NEGATIVES): "negative "}
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Loss:
 
     place: Place
     cause: LossCause | None
-    """None for rows that never reached the file."""
+    """None for rows that are in no account."""
     excess: float
     """How many more than the baseline's share of them would be."""
     kept: int
@@ -98,46 +93,6 @@ def large_losses(name: str, check: CheckRecord, index: MeasurementIndex) -> Iter
             yield Loss(place, cause, tally.lost, tally.of - tally.lost, _lost_words(check, place, cause, tally))
 
 
-def deleted_rows(pair: RecordPair, name: str) -> Iterator[Loss]:
-    """Rows that were removed upstream are in no account, but they leave a group with far fewer of one label."""
-    if pair.comparability[name].same_items or pair.comparability[name].obstacles:
-        return
-    keys = [each.key for each in pair.after.of_metric(name, "tpr") if not each.of and None not in each.group]
-    threshold = level(pair, DELETED_ROWS_SHARE, 2 * len(keys))
-    for key in keys:
-        for states, metrics in ((_POSITIVES, ("tpr", "fpr")), (_NEGATIVES, ("fpr", "tpr"))):
-            own = _label_counts(pair, key, metrics)
-            missing = _missing_share(*own)
-            if missing < DELETED_IN_ONE_GROUP:
-                continue
-            everyone = _label_counts(pair, key._replace(by=(), group=()), metrics)
-            others = [total - part for total, part in zip(everyone, own, strict=True)]
-            stands_out = bool(key.group) and _missing_share(*others) < missing / 2
-            was, was_other, now, now_other = own
-            p = fisher_test(was, was + was_other, now, now + now_other)
-            if p <= threshold and (stands_out or missing >= DELETED_EVERYWHERE):
-                place = Place(key.by, key.group, states)
-                expected = was * now_other / was_other
-                words = (
-                    f"there are {_items_words(now, 'row', place)}, where the baseline's balance of labels would give "
-                    f"{round(expected):,}"
-                )
-                yield Loss(place, None, expected - now, now, words)
-
-
-def _label_counts(pair: RecordPair, key: Key, metrics: tuple[str, str]) -> list[int]:
-    """The denominators of the two metrics in the baseline, and then now."""
-    sides = (pair.before, pair.after)
-    figures = [side.measurements.get(key._replace(metric=metric)) for side in sides for metric in metrics]
-    return [(figure.n or 0) if figure else 0 for figure in figures]
-
-
-def _missing_share(was: int, was_other: int, now: int, now_other: int) -> float:
-    if min(was, was_other, now_other) <= 0:
-        return 0.0
-    return 1 - (now / now_other) / (was / was_other)
-
-
 def _lost_words(check: CheckRecord, place: Place, cause: LossCause, tally: Tally) -> str:
     unit = check.coverage.unit if check.coverage else "row"
     lacking = _CAUSE_WORDS[cause]
@@ -146,10 +101,10 @@ def _lost_words(check: CheckRecord, place: Place, cause: LossCause, tally: Tally
     if None in place.group:
         place = place.overall
     verb = "has" if tally.lost == 1 else "have"
-    return f"{tally.lost:,} of {_items_words(tally.of, unit, place)} {verb} {lacking} ({tally.share:.1%})"
+    return f"{tally.lost:,} of {items_words(tally.of, unit, place)} {verb} {lacking} ({tally.share:.1%})"
 
 
-def _items_words(count: int, unit: str, place: Place) -> str:
+def items_words(count: int, unit: str, place: Place) -> str:
     """Such as "8,000 positive rows of race = B"."""
     words = plural(count, _LABEL_WORDS.get(frozenset(place.states), "") + unit)
     if place.group:

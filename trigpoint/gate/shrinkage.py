@@ -63,7 +63,7 @@ def _fell_out(old: Measurement, new: Measurement, pair: RecordPair, threshold: f
 
 def _p_shrunk(old: Measurement, new: Measurement, pair: RecordPair) -> float:
     """The chance of so few samples, were the group's share the same and the window of a usual size."""
-    was, now = old.n or 0, new.n or 0
+    was, now = round(old.size), round(new.size)
     old_total = max(was, _total(old, pair.before))
     new_total = max(now, _total(new, pair.after), math.ceil(SMALLEST_USUAL_WINDOW * old_total))
     return fisher_test(was, old_total, now, new_total)
@@ -71,7 +71,7 @@ def _p_shrunk(old: Measurement, new: Measurement, pair: RecordPair) -> float:
 
 def _total(figure: Measurement, index: MeasurementIndex) -> int:
     overall = index.measurements.get(figure.key._replace(by=(), group=()))
-    return (overall.n or 0) if overall else 0
+    return round(overall.size) if overall else 0
 
 
 def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
@@ -85,11 +85,11 @@ def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
             old = in_baseline(new, pair)
             if old is None or new.key in told or may_come_and_go(old, pair) or new.kind == "count":
                 continue
-            is_far_smaller = FAR_SMALLER * (new.n or 0) < (old.n or 0)
+            is_far_smaller = FAR_SMALLER * new.size < old.size
             if is_far_smaller and _p_shrunk(old, new, pair) <= threshold and _reach(old, new) > _room(stake, old):
                 told.add(new.key)
                 yield (
-                    f"{_subject(new)} rests on {plural(new.n or 0, 'sample')} where the baseline had {old.n:,}, "
+                    f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(old.size):,}, "
                     f"{_could_be(new)}"
                 )
 
@@ -114,6 +114,10 @@ def _room(stake: Stake, part: Measurement) -> float:
         room *= abs(part.value or 0.0)
     gross = gross_harm(part)
     return min(max(room, gross / 25), gross / 2)
+
+
+def _samples(figure: Measurement) -> str:
+    return plural(round(figure.size), "sample" if figure.effective_n is None else "effective sample")
 
 
 def _could_be(figure: Measurement) -> str:

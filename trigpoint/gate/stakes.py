@@ -28,6 +28,7 @@ class Stake:
     """The baseline's figure, if it is defined and can be compared."""
     decided: bool = False
     """Whether the rule's finding is a pass or a breach."""
+    rule_id: str | None = None
 
     def overshoot(self, value: float) -> float | None:
         """How far past the bound the figure would be at this value. None for a regression with no older value."""
@@ -59,7 +60,8 @@ def stakes_of_rules(
             for bound in bounds_of(rule):
                 verdict = verdicts.get((bound, figure.group, figure.key.of))
                 if verdict not in (None, "no-evidence"):
-                    yield Stake(rule, bound, getattr(rule, bound), figure, parts, old, verdict in ("pass", "breach"))
+                    decided = verdict in ("pass", "breach")
+                    yield Stake(rule, bound, getattr(rule, bound), figure, parts, old, decided, result.id)
 
 
 def stakes_without_a_rule(pair: RecordPair) -> Iterator[Stake]:

@@ -27,8 +27,8 @@ def nothing_decided(record: Record, pair: RecordPair | None, stakes: Sequence[St
         by_bound: dict[tuple[str, str], list[Stake]] = defaultdict(list)
         without_a_rule = []
         for stake in stakes:
-            if stake.figure.check == name and stake.rule:
-                by_bound[stake.rule.id, stake.bound].append(stake)
+            if stake.figure.check == name and stake.rule_id:
+                by_bound[stake.rule_id, stake.bound].append(stake)
             elif stake.figure.check == name and not stake.figure.by:
                 without_a_rule.append(stake)
 

@@ -7,16 +7,18 @@ from trigpoint.diff.pair import RecordPair
 
 GROSS = 0.25
 """A gross harm to a figure that runs from 0 to 1. It is half the largest standard deviation that such items have."""
+CLEAR_SHARE = 0.2
+"""With no rule to give a tolerance, a worsening is clear from this share of a gross harm."""
 TINY = 20
 """On rolling data, a group with fewer samples than this may be in one window and not in the next."""
 
 # The shares add up to a fifth. Each alarm also needs a large effect, so it spends less than its share.
 GROWN_LOSS_SHARE = 0.04
-DELETED_ROWS_SHARE = 0.02
+UNACCOUNTED_LOSS_SHARE = 0.06
 SHRUNK_GROUP_SHARE = 0.02
 NEW_GROUP_SHARE = 0.02
-NO_RULE_SHARE = 0.05
-SPREAD_SHARE = 0.05
+NO_RULE_SHARE = 0.03
+SPREAD_SHARE = 0.03
 
 _IN_THE_LABELS_UNITS = ("mae", "rmse", "mean_error", "mean_prediction")
 
