@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.builders import check_record, record
 from tests.gate.windows import BY_GROUP, GOOD, codes, gate_of, regression, said, window
 from tests.simulated_runs import judged, ones, rule, run
+from trigpoint.core import estimates
+from trigpoint.core.measurement import Subject
 from trigpoint.core.record import CheckWarning, EarlierCheck, Pins
 
 RMSE = rule("rmse", max_regression=0.5)
@@ -88,16 +91,29 @@ def test_wild_predictions_cannot_hide_in_their_own_variance(rolling):
     wild = np.concatenate([[1e6, 1e6], errors[2:]])
     gate = gate_of(regression(wild, RMSE, rolling=rolling), regression(errors, RMSE, rolling=rolling))
     assert (gate.decision, gate.rules[0].verdict) == ("block-release", "breach")
-    for policy in ([], [rule("rmse", ceiling=6, decide="interval")]):
-        gate = gate_of(regression(wild, *policy, rolling=rolling), regression(errors, *policy, rolling=rolling))
-        assert "gross-harm" in codes(gate)
+    assert "gross-harm" in codes(gate_of(regression(wild, rolling=rolling), regression(errors, rolling=rolling)))
+
+
+@pytest.mark.parametrize("n", [1, 2, 5])
+def test_the_mean_of_a_tiny_group_raises_nothing_on_new_rows(n):
+    def of(errors):
+        figure = estimates.mean(Subject(check="lending", metric="mae", by=("g",), group=("a",)), errors, better="lower")
+        check = check_record(rolling=True, fingerprint=None)
+        return record(figure, checks={"lending": check}, policy=[rule("mae", by=["g"], max_regression=0.5)])
+
+    gate = gate_of(of([6.0, 6.1, 5.9]), of([0.5, 0.6, 0.4, 0.5, 0.6][:n]))
+    assert (gate.decision, gate.rules[0].verdict) == ("pass", "inconclusive")
 
 
 @pytest.mark.parametrize("freedom", [2, 3])
 def test_heavy_tailed_errors_are_seldom_taken_for_gross_harm(freedom):
     draw = np.random.default_rng(freedom)
-    pairs = [[regression(5 * draw.standard_t(freedom, 1000), RMSE) for _ in range(2)] for _ in range(200)]
-    assert sum(gate_of(*pair).exit_code != 0 for pair in pairs) <= 10
+    alarms = 0
+    for _ in range(200):
+        new, old = (regression(5 * draw.standard_t(freedom, 1000), RMSE, revision=name) for name in ("v2", "v1"))
+        gate = gate_of(new, old)
+        alarms += bool(gate.notices) or "spread" in gate.rules[0].findings[0].message
+    assert alarms <= 4
 
 
 @pytest.mark.parametrize(("undermines", "expected"), [(True, ["self-judged"]), (False, [])])

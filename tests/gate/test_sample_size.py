@@ -14,8 +14,8 @@ def finding_of(before, after, policy=TPR):
 @pytest.mark.parametrize("policy", [TPR, rule("tpr_gap", by=["g"], max_regression=0.03)])
 @pytest.mark.parametrize("n", [150, 1100, 4100])
 def test_no_window_is_asked_for_when_the_baseline_is_the_limit(n, policy):
-    before = {"a": (60, 75), "b": (60, 75)}
-    finding = finding_of(before, dict.fromkeys(before, (n * 2 // 5, n // 2)), policy)
+    before = {"a": (60, 75), "b": (30, 75)}
+    finding = finding_of(before, {"a": (n * 2 // 5, n // 2), "b": (n // 5, n // 2)}, policy)
     assert finding.needed_n is None
     assert "the baseline's size is the limit" in finding.message
 

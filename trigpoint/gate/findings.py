@@ -168,6 +168,13 @@ def judge_unchanged(new: Measurement) -> Finding:
     return _finding(new, "max_regression", predicate, verdict="pass", old=new.value, delta=0.0)
 
 
+def judge_handful(rule: Rule, old: Measurement, new: Measurement) -> Finding:
+    """For a tiny group of rolling data, whose figure has no interval that can be trusted."""
+    before, after = old.value or 0.0, new.value or 0.0
+    predicate = f"{moved_words(before, after)}, but {_samples(new)} against {old.n or 0:,} are too few to compare"
+    return undecided(rule, new, "max_regression", predicate, old=before, delta=after - before)
+
+
 def judge_untested(rule: Rule, new: Measurement, before: float, after: float) -> Finding:
     """With no interval, chance can be neither blamed nor ruled out."""
     looks_beyond = exceeds(worsened_by(before, after, direction(new)), rule.max_regression or 0.0)

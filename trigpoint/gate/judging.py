@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from trigpoint.core.decision import Finding, strongest_action
+from trigpoint.core.intervals import FEW_ITEMS
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import Record
@@ -14,6 +15,7 @@ from trigpoint.gate.findings import Bound, Regression
 from trigpoint.gate.selection import Selected, is_too_small, judged_by, operands_across, select, taken_without
 from trigpoint.gate.shrinkage import may_come_and_go
 from trigpoint.gate.spread import is_beyond_spread
+from trigpoint.gate.thresholds import TINY
 from trigpoint.stats.worsening import Worsening, direction
 
 
@@ -104,6 +106,8 @@ class RuleJudge:
             return findings.undecided(self.rule, new, "max_regression", "has no value in the baseline to compare with")
         if self.pair.unchanged(old, new):
             return findings.judge_unchanged(new)
+        if self._cannot_be_tested(old, new, self.pair):
+            return findings.judge_handful(self.rule, old, new)
         if selected.without:
             contrast = self.pair.derived_contrast(old, new, selected.without)
         else:
@@ -119,6 +123,15 @@ class RuleJudge:
             fixed_overall=not new.by and self.pair.comparability[new.check].can_pair,
             beyond_spread=is_beyond_spread(old, new, self.pair, tolerance, len(self._selected)),
         )
+
+    @staticmethod
+    def _cannot_be_tested(old: Measurement, new: Measurement, pair: RecordPair) -> bool:
+        """A few items tell too little of a mean's spread, and chance alone gives such a group any value."""
+        if not new.group or new.kind == "rate" or pair.comparability[new.check].can_pair:
+            return False
+        if new.formula is None and old.n is not None and old.n < FEW_ITEMS:
+            return True
+        return None in (old.ci, new.ci) and new.n is not None and min(old.n or 0, new.n) < TINY
 
     def _in_baseline(self, selected: Selected) -> Measurement | None:
         """The same measurement in the baseline, without the same groups, if it is defined there."""

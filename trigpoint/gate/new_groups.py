@@ -67,7 +67,8 @@ def _groups_beside(part: Measurement, index: MeasurementIndex) -> list[Measureme
 def _is_new(figure: Measurement, pair: RecordPair) -> bool:
     """A handful of samples in the baseline does not make a group known."""
     old = in_baseline(figure, pair)
-    if old is None:
+    is_rolling = not pair.comparability[figure.check].can_pair
+    if old is None or (figure.kind != "rate" and (old.n or 0) < FEW_ITEMS <= (figure.n or 0) and is_rolling):
         return True
     return (old.n or 0) < TINY <= (figure.n or 0) and FAR_SMALLER * (old.n or 0) < (figure.n or 0)
 

@@ -59,9 +59,17 @@ def _bounds_with(contrast: Contrast, times: float, z: float) -> Bounds:
         return difference_bounds(new._replace(size=new.size * times, variance=variance), old, z)
 
     # Of the error of a gap or a ratio, only the newer record's share shrinks.
-    old_error, new_error = ((high - low) ** 2 for low, high in (old.bounds(z), new.bounds(z)))
-    left = 1.0
-    if 0 < old_error + new_error < math.inf:
-        left = math.sqrt((old_error + new_error / times) / (old_error + new_error))
-    low, high = (contrast.delta + (end - contrast.delta) * left for end in contrast.bounds(z))
-    return low, high
+    (old_low, old_high), (new_low, new_high) = old.bounds(z), new.bounds(z)
+    low, high = contrast.bounds(z)
+    return (
+        contrast.delta + (low - contrast.delta) * _error_left(old_high - old.value, new.value - new_low, times),
+        contrast.delta + (high - contrast.delta) * _error_left(old.value - old_low, new_high - new.value, times),
+    )
+
+
+def _error_left(old_error: float, new_error: float, times: float) -> float:
+    """The share of the two errors together that is left with so many times the newer items."""
+    together = math.hypot(old_error, new_error)
+    if not 0 < together < math.inf:
+        return 1.0
+    return math.hypot(old_error, new_error / math.sqrt(times)) / together

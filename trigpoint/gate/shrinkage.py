@@ -9,7 +9,7 @@ from trigpoint.core.policy import Rule
 from trigpoint.core.wording import number, plural, subject_words
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.selection import is_too_small, judged_by
-from trigpoint.gate.stakes import Stake, in_baseline, says_how_good
+from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
 from trigpoint.gate.thresholds import SHRUNK_GROUP_SHARE, TINY, gross_harm, level
 from trigpoint.stats.significance import fisher_test
 from trigpoint.stats.worsening import Worsening, direction
@@ -37,7 +37,7 @@ def lost_groups(pair: RecordPair, name: str, rules: Sequence[Rule]) -> Iterator[
         (rule, old) for rule in rules for old in judged_by(rule, pair.before)
     ]
     if all(rule.check != name for rule in pair.old.policy):
-        figures = filter(says_how_good, pair.before.of_check(name))
+        figures = figures_of_quality(pair.before, name)
         judged += [(None, old) for old in figures if (old.n or 0) >= SIZEABLE]
 
     threshold = level(pair, SHRUNK_GROUP_SHARE / 2, 2 * len(judged))

@@ -70,7 +70,7 @@ def stakes_without_a_rule(pair: RecordPair) -> Iterator[Stake]:
     for check in pair.comparability:
         if check in ruled:
             continue
-        for figure in filter(says_how_good, pair.after.of_check(check)):
+        for figure in figures_of_quality(pair.after, check):
             old = in_baseline(figure, pair)
             parts: tuple[Measurement, ...] = (figure,)
             if figure.formula:
@@ -78,11 +78,17 @@ def stakes_without_a_rule(pair: RecordPair) -> Iterator[Stake]:
             yield Stake(None, "max_regression", gross_harm(old or figure), figure, parts, old)
 
 
-def says_how_good(figure: Measurement) -> bool:
-    """Whether it is a defined figure of the model's quality. The impact ratio speaks for a check with no labels."""
-    if figure.value is None or figure.better is None or figure.kind == "count" or figure.metric == "label_coverage":
-        return False
-    return figure.formula is None or figure.formula.op == "ratio_to_highest"
+def figures_of_quality(index: MeasurementIndex, check: str) -> list[Measurement]:
+    """The defined figures that say how good the model is. The impact ratio speaks for a check with no labels."""
+    figures = [
+        figure
+        for figure in index.of_check(check)
+        if figure.value is not None and figure.better is not None and figure.metric != "label_coverage"
+    ]
+    counted = [figure for figure in figures if figure.formula is None and figure.kind != "count"]
+    if any(figure.group for figure in counted):
+        return counted
+    return counted + [figure for figure in figures if figure.formula and figure.formula.op == "ratio_to_highest"]
 
 
 def in_baseline(figure: Measurement, pair: RecordPair | None) -> Measurement | None:

@@ -12,11 +12,13 @@ from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.findings import PASS_LEVEL
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.stakes import Stake, in_baseline
-from trigpoint.gate.thresholds import gross_harm
+from trigpoint.gate.thresholds import gross_harm, runs_from_0_to_1
 from trigpoint.stats.worsening import Worsening, direction
 
 THIN_SHARE = 1 / 3
 """A rule has decided nothing when the groups that may be grossly harmed hold this share of its samples."""
+AMPLE = 100
+"""From this size on, a mean has a wide interval for a heavy tail, so its estimate must show the gross harm too."""
 
 
 def nothing_decided(record: Record, pair: RecordPair | None, stakes: Sequence[Stake]) -> Iterator[Notice]:
@@ -86,7 +88,10 @@ def _may_have_worsened(part: Measurement, gross: float, pair: RecordPair | None)
     contrast = pair.contrast(part.key)
     if contrast is None:
         return part.basis is not None and part.size < 2
-    return Worsening(contrast, direction(part)).p_within(gross) > PASS_LEVEL
+    worsening = Worsening(contrast, direction(part))
+    if not runs_from_0_to_1(part) and min(old.size, part.size) >= AMPLE and worsening.amount <= gross:
+        return False
+    return worsening.p_within(gross) > PASS_LEVEL
 
 
 def _may_be_past_limit(stake: Stake, part: Measurement, gross: float) -> bool:
