@@ -138,3 +138,15 @@ def test_warning_speaks_of_the_favourable_outcome(run):
 def test_large_shift_of_the_base_rate_opens_a_review_under_a_rule_on_errors(run, now, rules, codes):
     found = run(people(base_rate=now, seed=1), baseline=run(people()), rules=rules)
     assert ("base_rate_shift" in found.warnings, len(reviews(found))) == (True, codes)
+
+
+def test_dropping_the_baselines_rule_does_not_excuse_a_collapse(run):
+    assert reviews(run(people(selected=1.0), baseline=run(people(), rules=PARITY))) == {"everybody_selected"}
+
+
+def test_putting_almost_everybody_in_one_of_several_classes_opens_a_review(run):
+    even = people().drop(columns="s").assign(p=np.arange(4000) % 3)
+    collapsed = even.assign(p=even.p.where(even.index < 200, 1))
+    settings = {"task": "multiclass", "rules": PARITY}
+    assert reviews(run(collapsed, baseline=run(even, **settings), **settings)) == {"everybody_selected"}
+    assert not reviews(run(collapsed, baseline=run(collapsed, **settings), **settings))

@@ -23,7 +23,7 @@ from trigpoint.adapters.tabular.opening import opened, opened_and_hashed, path_o
 from trigpoint.adapters.tabular.pinning import Frozen, PreparedTable, pin_table
 from trigpoint.adapters.tabular.scores import without_selective
 from trigpoint.adapters.tabular.settings import FairnessSettings
-from trigpoint.adapters.tabular.undermining import FrozenSelection, undermining
+from trigpoint.adapters.tabular.undermining import Accepted, undermining
 from trigpoint.adapters.tabular.withheld import withhold
 from trigpoint.core.errors import SettingError
 from trigpoint.core.ll144 import BiasAudit
@@ -127,12 +127,13 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
         counted = count(prepared, disparities, context)
         measured = counted.measured
         figures = tuple(withhold(measured.measurements, prepared, counted.tallies))
+        accepted = Accepted.measured(figures, context.rules)
         measured = replace(
             measured,
             measurements=figures,
             coverage=table_coverage(prepared.settings, prepared.table, disparities),
             warnings=(*measured.warnings, *undermining(figures, counted.tallies, prepared, context)),
-            frozen={**measured.frozen, **FrozenSelection.measured(figures).model_dump(mode="json", exclude_none=True)},
+            frozen={**measured.frozen, **accepted.model_dump(mode="json", exclude_defaults=True)},
         )
         return replace(counted, measured=_with_audit_doubts(measured))
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from pydantic import Field
+
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.cautions import FEW, SMALL_GAP, THIN, some
 from trigpoint.adapters.tabular.coverage import NEED_NO_LABEL
@@ -16,6 +18,7 @@ from trigpoint.adapters.tabular.pinning import Frozen, PreparedTable
 from trigpoint.adapters.tabular.tallies import Tallies
 from trigpoint.adapters.tabular.withheld import NEED_NO_DECISION, parts_of, scored_extras
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.shape import Shape
 from trigpoint.core.wording import subject_words
@@ -27,18 +30,32 @@ SURE = 4.0
 _COLLAPSES = ("nobody_selected", "everybody_selected")
 
 
-class FrozenSelection(Shape):
-    """The part of `CheckRecord.frozen` that later windows' selection is compared with."""
+class Accepted(Shape):
+    """The part of `CheckRecord.frozen` that later windows' warnings are held against."""
 
     selection_rate: tuple[float, float] | None = None
     """The overall selection rate, and its effective sample size."""
+    class_rates: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """The same for each of several classes."""
+    judged: tuple[str, ...] = ()
+    """The metrics that the rules rest on. A baseline's rules bind a later plan that has dropped them."""
 
     @classmethod
-    def measured(cls, figures: Sequence[Measurement]) -> Self:
-        overall = _overall(figures, "selection_rate")
-        if overall is None or overall.value is None:
-            return cls()
-        return cls(selection_rate=(overall.value, overall.size))
+    def of(cls, baseline: CheckRecord | None) -> Self:
+        return cls.model_validate(baseline.frozen if baseline else {})
+
+    @classmethod
+    def measured(cls, figures: Sequence[Measurement], rules: Sequence[Rule]) -> Self:
+        rates = {
+            each.of.get("class"): (each.value, each.size)
+            for each in figures
+            if each.metric == "selection_rate" and not each.by and each.value is not None
+        }
+        named = {rule.metric for rule in rules}
+        judged = {part for figure in figures if figure.metric in named for part in parts_of(figure)}
+        judged |= named - {figure.metric for figure in figures}
+        by_class = {name: rate for name, rate in rates.items() if name is not None}
+        return cls(selection_rate=rates.get(None), class_rates=by_class, judged=tuple(sorted(judged)))
 
 
 @dataclass(frozen=True)
@@ -56,22 +73,24 @@ def undermining(
     figures: Sequence[Measurement], tallies: Sequence[Tallies], prepared: PreparedTable, context: Context
 ) -> Iterator[CheckWarning]:
     """Each of these warnings that applies, whether or not it goes so far as to open a review."""
-    named = {rule.metric for rule in context.rules}
-    judged = {part for figure in figures if figure.metric in named for part in parts_of(figure)}
-    judged |= named - {figure.metric for figure in figures}
+    now = Accepted.measured(figures, context.rules)
+    judged = {*now.judged, *Accepted.of(context.baseline).judged}
     decisions = bool(judged - NEED_NO_DECISION - scored_extras(prepared.settings))
     errors = bool(judged - {*NEED_NO_LABEL, "base_rate"})
     dropped = prepared.table.unlabelled is not None
     found = (
         _selective(tallies, context.baseline, judged=errors or (dropped and bool(judged))),
         _collapse(figures, prepared.table.classes.positive_is_favourable, context.baseline, judged=decisions),
+        _one_class(now, figures, context.baseline) if decisions else None,
         _shift(figures, context.baseline, judged=errors),
     )
     return filter(None, found)
 
 
-def _overall(figures: Sequence[Measurement], metric: str) -> Measurement | None:
-    return next((each for each in figures if each.metric == metric and not each.by and not each.of), None)
+def _overall(figures: Sequence[Measurement], metric: str, name: str | None = None) -> Measurement | None:
+    """`name` is that of one class among several."""
+    overall = (each for each in figures if each.metric == metric and not each.by)
+    return next((each for each in overall if each.of.get("class") == name), None)
 
 
 def _selective(tallies: Sequence[Tallies], baseline: CheckRecord | None, *, judged: bool) -> CheckWarning | None:
@@ -102,7 +121,8 @@ def _collapse(
         return None
     now = _Share(overall.value, overall.size)
     few = now.value < FEW
-    collapsed = judged and _has_collapsed(now, _overall(figures, "base_rate"), baseline)
+    before = None if baseline is None else _selected_before(baseline, now)
+    collapsed = judged and _has_collapsed(now, before, _overall(figures, "base_rate"))
     gaps = [gap for gap in figures if gap.metric == "demographic_parity_difference" and not gap.of]
     close = [gap.by[0] for gap in gaps if len(gap.by) == 1 and gap.value is not None and gap.value < SMALL_GAP]
     if not (close or collapsed or now.value in (0, 1)):
@@ -120,7 +140,19 @@ def _collapse(
     return CheckWarning(code=code, message=f"{message}.", undermines=collapsed)
 
 
-def _has_collapsed(now: _Share, base_rate: Measurement | None, baseline: CheckRecord | None) -> bool:
+def _one_class(measured: Accepted, figures: Sequence[Measurement], baseline: CheckRecord | None) -> CheckWarning | None:
+    """The collapse of a model of several classes. A baseline of release 0.1.0 has no rates, and counts as none."""
+    earlier = Accepted.of(baseline).class_rates
+    for name, rate in measured.class_rates.items():
+        now = _Share(*rate)
+        before = _Share(*earlier[name]) if name in earlier else None
+        if now.value > 1 - FEW and _has_collapsed(now, before, _overall(figures, "base_rate", name)):
+            message = f"{now.value:.1%} of the rows are put in class {name}. A rule can pass on that alone."
+            return CheckWarning(code="everybody_selected", message=f"{message} Check the model.", undermines=True)
+    return None
+
+
+def _has_collapsed(now: _Share, before: _Share | None, base_rate: Measurement | None) -> bool:
     """The rarer decision has halved since the baseline, and the labels do not call for so few."""
 
     def rarer(rate: float) -> float:
@@ -129,16 +161,15 @@ def _has_collapsed(now: _Share, base_rate: Measurement | None, baseline: CheckRe
     share = rarer(now.value)
     if share and base_rate is not None and base_rate.value is not None and share >= rarer(base_rate.value) / 2:
         return False
-    if baseline is None:
+    if before is None:
         return share < HARDLY_ANY and now.size >= THIN
-    before = _selected_before(baseline, now)
     fall = rarer(before.value) - share
     return fall >= share and fall > SURE * now.noise(before)
 
 
 def _selected_before(baseline: CheckRecord, now: _Share) -> _Share:
     """Release 0.1.0 kept the rate only in the words of its warning. Without one, take the nearest that raises none."""
-    if stored := FrozenSelection.model_validate(baseline.frozen).selection_rate:
+    if stored := Accepted.of(baseline).selection_rate:
         return _Share(*stored)
     for warning in baseline.warnings:
         if warning.code in _COLLAPSES and (found := re.search(r"is selected \(([\d.]+)%\)", warning.message)):
