@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import Record
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.core.sketch import BINS, SYMBOLS, MinHash, Sketch
+from trigpoint.core.sketch import BINS, SMALLEST_COUNT, SYMBOLS, MinHash, Sketch
 
 RETURNING = 0.2
 """The share of the smaller window that may honestly be in the other too."""
@@ -71,7 +71,16 @@ def _chance_of_overlap(old: MinHash, new: MinHash, by_chance: float, allowed: fl
 
 def _chance_of_counts(old: Sketch, new: Sketch) -> float:
     fixed = max(old.fixed, new.fixed, min(old.quotas, new.quotas))
-    return _homogeneity(old.counts, new.counts, fixed)
+    return _homogeneity(_filled_in(old, new), _filled_in(new, old), fixed)
+
+
+def _filled_in(sketch: Sketch, other: Sketch) -> list[int]:
+    """A count that was too small to give is most likely only just too small, where the other's suggests more."""
+    counts = list(sketch.counts)
+    for bucket, count in enumerate(other.counts):
+        if not counts[bucket] and count * sketch.rows / other.rows >= SMALLEST_COUNT:
+            counts[bucket] = SMALLEST_COUNT - 2
+    return counts
 
 
 def _homogeneity(old: Sequence[int], new: Sequence[int], fixed: int) -> float:
