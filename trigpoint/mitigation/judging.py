@@ -7,17 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.adapters.tabular import definitions
+from trigpoint.adapters.tabular.clustered_rates import with_design_effects
 from trigpoint.adapters.tabular.disparities import compare_groups
 from trigpoint.adapters.tabular.pinning import Frozen
 from trigpoint.adapters.tabular.rates import Rates
+from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.splits import choose_references, make_splits
 from trigpoint.adapters.tabular.tallies import tally
 from trigpoint.core.decision import Gate, RuleResult
 from trigpoint.core.measurement import Better, Group, Measurement
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import CheckRecord, Model, Record, Trigger
+from trigpoint.core.record import CheckRecord, Fingerprint, Model, Record, Trigger
+from trigpoint.core.shape import digest
 from trigpoint.datasets.classes import Classes
-from trigpoint.datasets.table import Entries, RowCounts, RowStratum, Table
+from trigpoint.datasets.table import METHOD, Entries, RowCounts, RowStratum, Table
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.rules import decide
 from trigpoint.mitigation.experiment import Estimate, GroupRates, Performance
@@ -66,6 +69,8 @@ class CandidateJudge:
         rows = map(RowStratum, groups, part.labels.tolist())
         self.stratum = np.array([places.setdefault(row, len(places)) for row in rows], dtype=np.int32)
         self.strata = tuple(places)
+        # On new rows the gate lets a tiny group come and go. These are the same rows for every candidate.
+        self.fingerprint = Fingerprint(method=METHOD, digest=digest(self.stratum.tobytes()))
         self.weights = part.weights if self.settings.weight else None
         self.clusters = part.clusters(self.settings.cluster) if self.settings.cluster else None
 
@@ -91,9 +96,11 @@ class CandidateJudge:
         """A record of the figures that the rules judge, for the gate to decide on. It is never stored."""
         check = self.goal.rule.check
         rates = Rates(check, self.settings)
-        figures = [each for found in tally(self._table(decisions), "binary", self.splits) for each in rates.of(found)]
+        table = self._table(decisions)
+        figures = [each for found in tally(table, "binary", self.splits) for each in rates.of(found)]
+        figures = with_design_effects(figures, Sampling(table, pairs=False), self.splits, "binary")
         figures += compare_groups(tuple(figures), self.disparities, self.references)
-        return _record(check, figures, [self.goal.rule, *self.rules])
+        return _record(check, self.fingerprint, figures, [self.goal.rule, *self.rules])
 
     def performance(self, decisions: NDArray[Any], unmitigated: Record | None = None) -> Performance:
         """The unmitigated model is the gate's baseline, so a gap is not closed by leaving a group undefined."""
@@ -120,8 +127,8 @@ class CandidateJudge:
         )
 
 
-def _record(check: str, figures: list[Measurement], rules: list[Rule]) -> Record:
-    checks = {check: CheckRecord(tool="", version="", lock="", status="ok")}
+def _record(check: str, fingerprint: Fingerprint, figures: list[Measurement], rules: list[Rule]) -> Record:
+    checks = {check: CheckRecord(tool="", version="", lock="", status="ok", fingerprint=fingerprint)}
     blank: dict[str, Any] = dict.fromkeys(("window", "started_at", "created_at", "trigpoint"), "")
     blank |= {"id": "0" * 32, "model": Model(id="", revision=""), "trigger": Trigger(actor=""), "tools": {}}
     return Record(**blank, checks=checks, measurements=tuple(figures), policy=tuple(rules), gate=Gate.of([]))
