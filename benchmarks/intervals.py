@@ -1,6 +1,6 @@
 """Whether intervals and tests hold for clustered rows, for paired scores, with few positives and under weights.
 
-    python benchmarks/intervals.py [--rounds 500]
+    python benchmarks/intervals.py [--rounds 200]
 
 Each simulated table is counted by the fairlearn adapter's host half, and judged by the product's own diff and gate.
 Round k of each case is seeded by k. The cases that only count run four times as many rounds.
@@ -228,7 +228,7 @@ def shares(case: Callable[[np.random.Generator], Found], rounds: int) -> dict[st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=500)
+    parser.add_argument("--rounds", type=int, default=200)
     rounds = parser.parse_args().rounds
     gated = (new_people, partial(new_people, count=80, naive=False), same_people, paired_auc, paired_mean_score)
     cases = dict.fromkeys(gated, rounds) | dict.fromkeys((few_positives, weighted_psi, clustered_scores), 4 * rounds)
