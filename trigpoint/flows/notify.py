@@ -14,6 +14,7 @@ from trigpoint.core.plan import Plan, Recipient
 from trigpoint.core.progress import Progress
 from trigpoint.flows.request import RunResult
 from trigpoint.reports.terminal.record import gate_text
+from trigpoint.views.heading import heading_of
 
 RETRY_PAUSES = (1, 4)
 _MAX_BODY = 4000
@@ -24,7 +25,7 @@ def announce(plan: Plan, result: RunResult) -> RunResult:
     if not plan.notify:
         return result
     record = result.record
-    title = f"Trigpoint: {result.decision} for {record.model.id} {record.model.revision}"
+    title = f"Trigpoint: {heading_of(record.gate)} for {record.model.id} {record.model.revision}"
     faults = _notify(plan.notify, result.decision, title, gate_text(record), candidate=record.candidate)
     return replace(result, notes=(*result.notes, *faults))
 

@@ -15,10 +15,9 @@ _WIDTH = 21
 
 
 def render_history(
-    entries: Sequence[Entry], unfinished: Sequence[RunStart], headings: Mapping[str, str] | None = None
+    entries: Sequence[Entry], unfinished: Sequence[RunStart], headings: Mapping[str, str]
 ) -> Iterator[RenderableType]:
     """A row for each record, then how many runs left none. `headings` are those of `views.heading`, by record."""
-    headings = headings or {each.id: each.decision for each in entries}
     rows = [
         (
             each.id[:12],
