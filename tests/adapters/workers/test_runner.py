@@ -44,7 +44,8 @@ def test_a_worker_that_succeeds_leaves_no_child(tmp_path):
 
 
 def test_a_worker_ends_even_when_its_host_is_killed_outright(tmp_path):
-    code = "import sys, pathlib; from tests.adapters.workers.test_runner import work; work(pathlib.Path(sys.argv[1]), 'hang')"
+    code = "import sys, pathlib; from tests.adapters.workers.test_runner import work; "
+    code += "work(pathlib.Path(sys.argv[1]), 'hang')"
     with subprocess.Popen([sys.executable, "-c", code, tmp_path], cwd=PLUGIN.parent.parent) as host:
         pids = wait_until(lambda: started(tmp_path))[0][1]
         host.kill()
