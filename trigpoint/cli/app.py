@@ -15,6 +15,7 @@ import typer
 from trigpoint.cli import commands
 from trigpoint.cli.options import RegistryOption
 from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.system.scratch import sweep_scratch
 from trigpoint.version import __version__
 
 
@@ -37,6 +38,7 @@ def _root(
     from trigpoint.system.processes import stop_on_signals
 
     stop_on_signals()
+    sweep_scratch()
 
 
 def build() -> typer.Typer:

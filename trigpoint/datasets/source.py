@@ -6,7 +6,6 @@ a row that is not; the rows that Python reads are then copied for it.
 
 import contextlib
 import csv
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from trigpoint.datasets.readers.header import MAX_COLUMNS, is_header
 from trigpoint.datasets.readers.interface import Relation, TableContent, TableFile
 from trigpoint.datasets.readers.text_files import read_head
 from trigpoint.datasets.values import folded, quoted
+from trigpoint.system.scratch import scratch_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,7 @@ def open_source(
     data: object, name: str, *, wanted: Sequence[str] = (), columns: Sequence[str] = (), sheet: str | None = None
 ) -> Iterator[TableSource]:
     """Open a path or a data frame. `wanted` helps to find the header; `columns` stands in for one."""
-    with tempfile.TemporaryDirectory(prefix="trigpoint-") as folder:
+    with scratch_folder() as folder:
         scratch = Path(folder)
         file = TableFile(scratch / "table", name, scratch, wanted, columns, sheet)
         if isinstance(data, Path):

@@ -11,6 +11,7 @@ from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.steps.measure import on_threads
 from trigpoint.flows.window import Window, open_window, run_window
 from trigpoint.registry.opening import registry_for
+from trigpoint.system.scratch import sweep_scratch
 
 
 def run(
@@ -49,6 +50,7 @@ def run(
 
 def run_plan(request: RunRequest, progress: Progress) -> RunResult:
     """Run a window, and tell the plan's recipients how it ended."""
+    sweep_scratch()
     with Standby() as standby:
         # Prefect's tasks may run on other machines, where a worker started here would be of no use.
         window = open_window(request, progress, standby if request.direct else None)

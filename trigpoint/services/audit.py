@@ -22,6 +22,7 @@ from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.scores import ScoreHistogram
 from trigpoint.core.wording import group_words
 from trigpoint.reports.figures.results import CheckMeasurements, check_metrics
+from trigpoint.system.scratch import sweep_scratch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,6 +183,7 @@ def audit(
     unexplained = checked.model_copy(update={"rationale": checked.rationale or "none"})
     table = Path(source).expanduser() if is_file else data
     lock = adapter.lock_for(checked)
+    sweep_scratch()
     with Standby() as standby:
         standby.start(lock, adapter.early_script(checked))
         prepared = adapter.prepare_table(table, unexplained, context)

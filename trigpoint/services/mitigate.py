@@ -26,6 +26,7 @@ from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.store import Registry
 from trigpoint.reports.figures.mitigation import PLOT, pareto_chart
 from trigpoint.system.processes import interruptible
+from trigpoint.system.scratch import scratch_folder
 
 EXPERIMENT = "experiment.json"
 _LOGGED = (EXPERIMENT, PLAN, saved_model.LOCK)
@@ -45,8 +46,8 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
     from trigpoint.reports.figures.drawing import image
 
     folder, registry = _new_folder(request.out), Registry(request.registry)
-    with tempfile.TemporaryDirectory(prefix="trigpoint-") as scratch:
-        problem = read_problem(request, Path(scratch))
+    with scratch_folder() as scratch:
+        problem = read_problem(request, scratch)
         registry.check_writer(admin=False)
         _make(folder)
         count = sum(trial_count(problem, method) for method in problem.methods)

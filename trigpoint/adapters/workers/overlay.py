@@ -1,7 +1,6 @@
 """A check's `requirements`: packages added on top of a lock, hashed like it, and unable to move its pins."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers.environments import run_uv
 from trigpoint.adapters.workers.interpreters import interpreter_for
 from trigpoint.core.errors import CheckFailed, SettingError
+from trigpoint.system.scratch import scratch_folder
 
 _HASH = re.compile(r"\s*\\\n\s*--hash=\S+")
 
@@ -25,7 +25,7 @@ def resolve_overlay(lock: Lock, requirements: Sequence[str]) -> str:
         if not named:
             message = "a requirement must be a package on the index, with an optional version, such as einops==0.8.1."
             raise SettingError(message, "requirements", position)
-    with tempfile.TemporaryDirectory(prefix="trigpoint-") as folder:
+    with scratch_folder() as folder:
         wanted, pins, overlay = (Path(folder, name) for name in ("requirements.in", "lock.txt", "overlay.txt"))
         wanted.write_text("\n".join(requirements), encoding="utf-8")
         pins.write_text(_HASH.sub("", lock.text), encoding="utf-8")
@@ -35,7 +35,7 @@ def resolve_overlay(lock: Lock, requirements: Sequence[str]) -> str:
                 *("--python", interpreter_for(lock.python), "--constraints", pins, "--output-file", overlay, wanted),
                 purpose=f"add these requirements to the lock of {lock.name}, whose pins cannot move",
                 way_out=f"Ask for versions that fit `trigpoint tools info {lock.name} --packages`.",
-                cwd=Path(folder),
+                cwd=folder,
             )
         except CheckFailed as error:
             raise SettingError(str(error), "requirements") from None

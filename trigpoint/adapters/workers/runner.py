@@ -20,6 +20,7 @@ from trigpoint.core.errors import CheckFailed
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Planned
 from trigpoint.system.processes import Exit, execute
+from trigpoint.system.scratch import scratch_folder
 
 MAX_RESULT_BYTES = 1 << 30
 
@@ -114,6 +115,6 @@ def open_runner(lock: Lock, timeout: float, progress: Progress, standby: Standby
     """A runner whose deadline starts once its environment is built."""
     with (
         using(lock, progress) as environment,
-        tempfile.TemporaryDirectory(prefix="trigpoint-", ignore_cleanup_errors=True) as scratch,
+        scratch_folder() as scratch,
     ):
-        yield Runner(environment, Path(scratch), timeout, time.monotonic() + timeout, progress, standby)
+        yield Runner(environment, scratch, timeout, time.monotonic() + timeout, progress, standby)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from trigpoint.adapters.workers.environments import Environment, using
 from trigpoint.adapters.workers.variables import worker_variables
 from trigpoint.system.files import write_whole
 from trigpoint.system.processes import Exit, execute
+from trigpoint.system.scratch import scratch_folder
 
 
 def worker_command(environment: Environment, script: Path, exchange: Path) -> list[str | Path]:
@@ -25,8 +25,8 @@ class WaitingWorker:
     """A worker that has loaded its script, and waits for a request to appear in `exchange`."""
 
     def __init__(self, environment: Environment, script: Path, stack: contextlib.ExitStack) -> None:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trigpoint-", ignore_cleanup_errors=True))
-        self.exchange = Path(folder)
+        folder = stack.enter_context(scratch_folder())
+        self.exchange = folder
         self._ends_at = math.inf
         self._on_line: Callable[[str], bool] = lambda line: False
         self._exit = stack.enter_context(ThreadPoolExecutor(1)).submit(
@@ -34,7 +34,7 @@ class WaitingWorker:
             worker_command(environment, script, self.exchange),
             deadline=math.inf,
             cwd=self.exchange,
-            env=worker_variables() | {"TMPDIR": folder},
+            env=worker_variables() | {"TMPDIR": str(folder)},
             on_line=lambda line: self._on_line(line),
             until=lambda: time.monotonic() >= self._ends_at,
         )

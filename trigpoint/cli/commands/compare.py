@@ -33,12 +33,13 @@ def compare(
     registry: RegistryOption = None,
 ) -> None:
     """Draw accuracy against a disparity for several models or revisions, with the frontier marked."""
-    from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, check_destination
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports import comparison
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.html.comparison import write_comparison
     from trigpoint.reports.terminal.comparison import render_comparison
+    from trigpoint.services.destinations import check_destination
+    from trigpoint.system.output import STANDARD_OUTPUT
 
     if as_json and out == STANDARD_OUTPUT:
         raise InputError("--json and --out - would both use standard output. Name a file.")

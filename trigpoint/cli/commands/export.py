@@ -28,6 +28,9 @@ def export(
     transcripts: Annotated[
         bool, typer.Option("--transcripts", help="In a bundle: prompts, replies and images.")
     ] = False,
+    for_gating: Annotated[
+        bool, typer.Option("--for-gating", help="In a bundle: the per-row numbers that `run --against` pairs with.")
+    ] = False,
     model: ModelOption = None,
     registry: RegistryOption = None,
 ) -> None:
@@ -35,18 +38,22 @@ def export(
     from trigpoint.evidence.exports import formats
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress
+    from trigpoint.services.destinations import check_destination
+    from trigpoint.system.output import STANDARD_OUTPUT, deliver
 
     name = format_name.lower()
     folder = registry_path(registry)
     formats.check_request(
-        name, about_standards=standard is not None or level is not None, about_bundles=history or transcripts
+        name,
+        about_standards=standard is not None or level is not None,
+        about_bundles=history or transcripts or for_gating,
     )
-    formats.check_destination(out, folder)
+    check_destination(out, folder)
     reader = open_reader(folder)
     found = reader.find(record, model)
     if name == formats.BUNDLE:
-        formats.deliver_bundle(folder, found, out, history=history, transcripts=transcripts)
+        formats.deliver_bundle(folder, found, out, history=history, transcripts=transcripts, for_gating=for_gating)
     else:
-        formats.deliver(formats.export(reader, found, name, standard, level), out)
-    if out != formats.STANDARD_OUTPUT:
+        deliver(formats.export(reader, found, name, standard, level), out)
+    if out != STANDARD_OUTPUT:
         progress(f"wrote {out}: {found.model.id} {found.model.revision}, record {found.id[:12]}, as {name}")

@@ -21,9 +21,9 @@ def predict(
     registry: RegistryOption = None,
 ) -> None:
     """Score new rows with a model that `mitigate` chose. A model is code: use only a folder that you trust."""
-    from trigpoint.evidence.exports.formats import deliver
     from trigpoint.mitigation import predictions, saved_model
     from trigpoint.reports.console import progress
+    from trigpoint.system.output import deliver
 
     if out.exists() and table.exists() and out.samefile(table):
         raise InputError(f"--out {out} is the table to be scored. Name another file.")

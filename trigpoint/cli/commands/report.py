@@ -31,11 +31,12 @@ def report(
 ) -> None:
     """Write a record's report as one page that works offline, or as a PDF."""
     from trigpoint.core.wording import plural
-    from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, check_destination
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show
     from trigpoint.reports.figures.files import write_figures
     from trigpoint.reports.html.report import record_charts, write_report
+    from trigpoint.services.destinations import check_destination
+    from trigpoint.system.output import STANDARD_OUTPUT
     from trigpoint.views.cache import cached
 
     evidence = registry_path(registry)

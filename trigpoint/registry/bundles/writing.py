@@ -31,7 +31,9 @@ from trigpoint.registry.verify.examination import Expectation
 from trigpoint.system.files import replacing
 
 
-def write_bundle(folder: Path, record_id: str, out: Path, *, history: bool, transcripts: bool) -> None:
+def write_bundle(
+    folder: Path, record_id: str, out: Path, *, history: bool, transcripts: bool, for_gating: bool = False
+) -> None:
     """The same log always gives the same bytes. Nothing is left at `out` unless it verifies."""
     registry = Registry(folder)
     with registry.reading() as log:

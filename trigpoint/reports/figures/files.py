@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from trigpoint.core.errors import InputError
-from trigpoint.evidence.exports.formats import deliver
 from trigpoint.reports.figures.charts import Chart, Dots
+from trigpoint.system.output import deliver
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

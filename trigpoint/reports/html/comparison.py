@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
-from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, deliver
 from trigpoint.reports.comparison import Comparison
 from trigpoint.reports.html.output import check_suffix, write_page
 from trigpoint.reports.html.pages import render
+from trigpoint.system.output import STANDARD_OUTPUT, deliver
 
 
 def write_comparison(comparison: Comparison, out: Path) -> None:

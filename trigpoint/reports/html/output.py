@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
-from trigpoint.evidence.exports.formats import STANDARD_OUTPUT, deliver
+from trigpoint.system.output import STANDARD_OUTPUT, deliver
 from trigpoint.system.processes import execute
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")

@@ -1,6 +1,5 @@
 """The files that a record's page offers. None needs the signing key, and none holds transcripts."""
 
-import tempfile
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, suggest
@@ -10,6 +9,7 @@ from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.html.output import as_pdf, find_browser
 from trigpoint.reports.html.report import report_page
+from trigpoint.system.scratch import scratch_folder
 
 _EXPORTS = {
     "measurements.csv": "csv",
@@ -37,7 +37,7 @@ def download(reader: Reader, evidence: Path, record: Record, name: str) -> bytes
     if name == "record.json":
         return json_bytes(record.document())
     if name == "bundle.zip":
-        with tempfile.TemporaryDirectory(prefix="trigpoint-bundle-") as scratch:
+        with scratch_folder() as scratch:
             deliver_bundle(evidence, record, Path(scratch, name), history=False, transcripts=False)
             return Path(scratch, name).read_bytes()
     page = report_page(reader, record)
