@@ -18,13 +18,13 @@ from trigpoint.adapters.endpoints.items import (
     keys_for,
     topic_kinds,
 )
-from trigpoint.adapters.endpoints.settings import looks_secret
 from trigpoint.adapters.interface import Context, Measured, Worker
 from trigpoint.core.coverage import Coverage
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.estimates import count
 from trigpoint.core.measurement import Better, Subject
 from trigpoint.core.record import CheckWarning, Pins
+from trigpoint.core.secrets import looks_secret
 from trigpoint.system.files import file_digest
 
 _UNCHECKED = (

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.endpoints.client import Client
-from trigpoint.adapters.endpoints.settings import Connection, looks_secret
+from trigpoint.adapters.endpoints.settings import Connection
 from trigpoint.adapters.endpoints.target import Messages, Target
 from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
+from trigpoint.core.secrets import looks_secret
 from trigpoint.system.processes import Exit, spawn
 
 _SERVER = Path(__file__).with_name("function_server.py")

@@ -6,22 +6,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from trigpoint.core.secrets import NO_SECRETS, looks_secret
 from trigpoint.core.shape import Planned, Text
 
-_SECRET_NAME = re.compile(
-    r"(^|[-_.])(key|sig|auth|code|jwt|pwd)($|[-_.])|token(?!s)|secret|passw|api.?key|authoriz|cookie|credential|signature",
-    re.IGNORECASE,
-)
-_SECRET_VALUE = re.compile(r"^(bearer|basic) \S{8,}$|\b(sk-|hf_|gsk_|ghp_|AIza|eyJ)[\w-]{20,}", re.IGNORECASE)
 # Lower case is allowed, but a long run of mixed case and digits is a key pasted where its variable's name belongs.
 _VARIABLE = re.compile(r"(?!.*(?=[^_]*[a-z])(?=[^_]*\d)[^_]{20})[A-Za-z_][A-Za-z0-9_]*")
 _HEADER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
-NO_SECRETS = "a secret does not belong in a plan, which the registry keeps."
-
-
-def looks_secret(name: str, value: str) -> bool:
-    """Whether the name is one that secrets go by, or the value has the form of a well-known kind of key."""
-    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
 def check_variable_name(name: str) -> None:

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from trigpoint.adapters.endpoints.settings import NO_SECRETS, Connection, looks_secret
+from trigpoint.adapters.endpoints.settings import Connection
+from trigpoint.core.secrets import NO_SECRETS, looks_secret
 from trigpoint.core.shape import Planned, Text
 
 Messages = Sequence[Mapping[str, str]]

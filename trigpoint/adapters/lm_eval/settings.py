@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
-from trigpoint.adapters.endpoints.settings import NO_SECRETS, Endpoint, looks_secret
+from trigpoint.adapters.endpoints.settings import Endpoint
 from trigpoint.core.errors import SettingError
+from trigpoint.core.secrets import NO_SECRETS, looks_secret
 from trigpoint.core.settings import Expands, Role, Settings
 from trigpoint.core.shape import Planned, Text
 
