@@ -11,16 +11,25 @@ from tests.released.promises import PROMISES, missing_fields
 
 pytestmark = pytest.mark.slow
 ROUTES = PROMISES["routes"]
+TOKEN = "chosen-by-the-owner"
+
+
+def add_token(request):
+    request.url = request.url.copy_add_param("token", TOKEN)
+    return request
 
 
 @pytest.fixture
-def view(release):
+def view(release, monkeypatch):
+    monkeypatch.setenv("TRIGPOINT_UI_TOKEN", TOKEN)
     command = [sys.executable, "-u", "-m", "trigpoint", "ui", "--port", "0"]
     with subprocess.Popen(command, cwd=release, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(found[0] for line in server.stdout if (found := re.search(r"http://127.0.0.1:\d+", line)))
             transport = httpx.HTTPTransport(retries=5)
-            with httpx.Client(base_url=address, transport=transport, timeout=300, trust_env=False) as client:
+            with httpx.Client(
+                base_url=address, auth=add_token, transport=transport, timeout=300, trust_env=False
+            ) as client:
                 yield client
         finally:
             server.terminate()
@@ -54,6 +63,13 @@ def test_every_download_is_given(view, ids):
     assert unanswered(view, [f"{folder}/{name}" for name in names]) == {}
     pdf = view.get(f"{folder}/report.pdf")
     assert pdf.content.startswith(b"%PDF") or "Chrom" in pdf.json()["error"]
+
+
+def test_no_route_answers_without_the_token(view, ids):
+    described = view.get("/openapi.json").json()["paths"]
+    paths = [path.format(reference=ids["record"], name="record.json") for path in described]
+    paths += f"{ROUTES['pages']} {ROUTES['json']}".format(**ids).split()
+    assert {view.get(path, auth=None).status_code for path in paths} == {401}
 
 
 def test_a_failure_has_its_status_and_an_error(view):

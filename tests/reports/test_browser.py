@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 
 def address_of(server):
-    return server.until(lambda: re.search(r"http://127\.0\.0\.1:\d+/", server.said()))[0]
+    return server.until(lambda: re.search(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{43}(?= )", server.said()))[0]
 
 
 @pytest.mark.parametrize(("name", "heading"), [("two", "loan-screen v2"), ("sixty", f"{HOSTILE} v2")], ids=["2", "60"])
@@ -74,6 +74,7 @@ def test_the_web_view_can_be_walked_from_its_front_page(scene, visit, tmp_path):
         server.send_signal(signal.SIGINT)
         server.wait(60)
         assert "Traceback" not in server.said()
+        assert server.said().count("token=") == 1
 
 
 def test_a_run_completes_while_the_web_view_is_in_use(scene, cli, tmp_path):
@@ -87,13 +88,14 @@ def test_a_run_completes_while_the_web_view_is_in_use(scene, cli, tmp_path):
         return codes
 
     with background(tmp_path, "ui", "--port", 0) as server, ThreadPoolExecutor(3) as pool:
-        home = address_of(server)
-        readers = [pool.submit(browse, home + path) for path in ("", "api/history", "records/loan-screen@2026-Q1")]
+        home = httpx.URL(address_of(server))
+        paths = ("/", "/api/history", "/records/loan-screen@2026-Q1")
+        readers = [pool.submit(browse, home.copy_with(path=path)) for path in paths]
         try:
             cli("run", "two.yaml", "--direct", "--revision", "v2", "--window", "2026-Q4", expect=0)
         finally:
             done.set()
         assert [set(reader.result()) for reader in readers] == [{200}] * 3
-        models = httpx.get(f"{home}api/models", timeout=120, trust_env=False).json()
+        models = httpx.get(home.copy_with(path="/api/models"), timeout=120, trust_env=False).json()
         assert [each["window"] for each in models if each["model"] == "loan-screen"] == ["2026-Q4"]
-        assert "cannot be used" in cli("ui", "--port", home.rstrip("/").rpartition(":")[2], expect=2).stderr
+        assert "cannot be used" in cli("ui", "--port", home.port, expect=2).stderr

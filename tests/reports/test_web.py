@@ -1,6 +1,8 @@
 """The web view's routes, called in this process."""
 
+import html
 import io
+import re
 import zipfile
 
 import pytest
@@ -10,12 +12,22 @@ from tests.registry import scenes as logged
 from tests.reports.looking import text_of
 from tests.reports.scenes import HOSTILE
 from trigpoint.registry.store import Registry
+from trigpoint.reports.web.access import Token
 from trigpoint.reports.web.app import web_view
 from trigpoint.reports.web.downloads import offered
 
+SECRET = 'a "long" & <odd> token\\1é'
+
 
 def client_of(path):
-    return TestClient(web_view(path), base_url="http://127.0.0.1:8765")
+    client = TestClient(web_view(path, Token(SECRET)), base_url="http://127.0.0.1:8765")
+    client.auth = add_token
+    return client
+
+
+def add_token(request):
+    request.url = request.url.copy_add_param("token", SECRET)
+    return request
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +63,34 @@ def test_every_json_route_is_described_and_only_reads(client):
     assert client.post("/api/models").status_code == 405
 
 
+@pytest.mark.parametrize("offered", [{}, {"token": ""}, {"token": SECRET[:-1]}, {"token": SECRET + "x"}])
+def test_no_route_gives_anything_without_the_token(client, scene, offered):
+    record = scene.records["two", "v3"].id
+    described = client.get("/openapi.json").json()["paths"]
+    paths = [path.format(reference=record, name="record.json") for path in described]
+    paths += ["/", "/history", f"/records/{record}", "/diff", "/openapi.json", "/nothing"]
+    for path in paths:
+        reply = client.get(path, params={"old": record, "new": record} | offered, auth=None)
+        assert (reply.status_code, "trigpoint ui" in reply.text) == (401, True), path
+        assert not re.search("loan-screen|odd", reply.text)
+
+
+def test_links_carry_the_token_and_no_cookie_does(client):
+    front = client.get("/")
+    links = {html.unescape(link) for link in re.findall('href="(/[^"]*)"', front.text)}
+    assert len(links) > 5
+    assert {client.get(link, auth=None).status_code for link in links if "/records/" not in link} == {200}
+    assert all(link.endswith(Token(SECRET).query) for link in links)
+    assert "set-cookie" not in front.headers
+    field = re.search('name="token" value="([^"]*)"', client.get("/history").text)
+    assert html.unescape(field[1]) == SECRET
+
+
+def test_a_link_to_another_site_does_not_carry_the_token():
+    page = '<a href="https://other.test/">a</a><a href="//other.test/">b</a><a href="#part">c</a>'
+    assert Token("t").carried_by(page + '<a href="/x#y">') == page + '<a href="/x?token=t#y">'
+
+
 @pytest.mark.parametrize(
     ("host", "code"),
     [("localhost:9", 200), ("127.0.0.1", 200), ("other.test", 400), ("localhost.other.test", 400), ("", 400)],
@@ -83,6 +123,7 @@ def test_every_download_comes_and_the_bundle_can_be_browsed(client, scene, tmp_p
     assert len(files) == 9
     assert all(b"loan-screen" in each.content for name, each in files.items() if name != "bundle.zip")
     assert 'href="/' not in files["report.html"].text
+    assert all(Token(SECRET).query not in each.text for each in files.values())
     assert (scene.registry.folder / "registry.duckdb").read_bytes() == before
 
     (tmp_path / "bundle.zip").write_bytes(files["bundle.zip"].content)

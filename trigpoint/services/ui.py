@@ -1,5 +1,7 @@
 """Serves the web view on loopback."""
 
+import os
+import secrets
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -7,17 +9,21 @@ from pathlib import Path
 import uvicorn
 
 from trigpoint.core.errors import InputError
+from trigpoint.reports.web.access import Token
 from trigpoint.reports.web.app import web_view
 
 USUAL_PORT = 8765
 
 
 def serve_view(path: Path, port: int | None, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` is given the address, once the port is open."""
-    app = web_view(path)
+    """Serve until interrupted. `announce` is given the address with its token, once the port is open."""
+    token = Token(os.environ.get("TRIGPOINT_UI_TOKEN") or secrets.token_urlsafe(32))
+    app = web_view(path, token)
     with _listening(port) as listener:
-        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/")
-        config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=3)
+        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?{token.query}")
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, server_header=False, timeout_graceful_shutdown=3
+        )
         uvicorn.Server(config).run([listener])
 
 

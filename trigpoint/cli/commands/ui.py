@@ -18,7 +18,10 @@ def ui(
     ] = None,
     registry: RegistryOption = None,
 ) -> None:
-    """Browse a registry or a bundle in a read-only web view, on this machine only."""
+    """Browse a registry or a bundle in a read-only web view, on this machine only.
+
+    The address holds a token, which is new at each start unless TRIGPOINT_UI_TOKEN sets it.
+    """
     from trigpoint.reports.console import show
     from trigpoint.services.ui import serve_view
 

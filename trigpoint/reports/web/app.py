@@ -3,6 +3,7 @@
 import math
 import mimetypes
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -20,6 +21,7 @@ from trigpoint.reports.figures.changes import diff_charts
 from trigpoint.reports.html.changes import changes_of
 from trigpoint.reports.html.pages import content_policy, render
 from trigpoint.reports.html.report import build_report
+from trigpoint.reports.web.access import Token
 from trigpoint.reports.web.downloads import download, offered
 from trigpoint.reports.web.overview import ModelState, WaiverState, overview
 from trigpoint.version import __version__
@@ -31,15 +33,20 @@ from trigpoint.views.verification import Checked, Verifier
 
 _HOSTS = ("127.0.0.1", "localhost")
 _PAGE_SIZE = 100
+_NO_TOKEN = "This view needs its token. Open the address that `trigpoint ui` printed, which ends in ?token=..."
 
 
 class Site:
     """The registry or bundle that is shown."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, token: Token) -> None:
         self.path = path
+        self.token = token
         self.reader = open_reader(path)
         self.verifier = Verifier(self.reader, path)
+
+    def page(self, template: str, /, **values: object) -> str:
+        return self.token.carried_by(render(template, served=True, **values))
 
     def page_reader(self) -> Reader:
         """A reader for one request."""
@@ -52,30 +59,36 @@ class Site:
 
 
 class ErrorBody(Shape):
-    """404: no such thing. 409: the evidence does not hold. 422: a bad parameter. 503: it cannot be read now."""
+    """401: the `token` parameter is missing or wrong. 404: no such thing. 409: the evidence does not hold.
+    422: a bad parameter. 503: it cannot be read now."""
 
     error: str
 
 
-def web_view(path: Path) -> FastAPI:
+def web_view(path: Path, token: Token) -> FastAPI:
     """The pages and the JSON routes over a registry's folder or a bundle."""
-    site = Site(path)
+    site = Site(path, token)
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="Trigpoint", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
-    app.middleware("http")(_guard)
+    app.middleware("http")(partial(_guard, token))
     for kind in (TrigpointError, HTTPException, RequestValidationError):
-        app.exception_handler(kind)(_refusal)
-    app.include_router(_api(site), responses={code: {"model": ErrorBody} for code in (404, 409, 422, 503)})
+        app.exception_handler(kind)(partial(_refusal, site))
+    app.include_router(_api(site), responses={code: {"model": ErrorBody} for code in (401, 404, 409, 422, 503)})
     app.include_router(_pages(site), include_in_schema=False)
     return app
 
 
-async def _guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+async def _guard(token: Token, request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     """A web page can point a name of its own at loopback, but cannot choose the Host header."""
     name, _, port = request.headers.get("host", "").lower().partition(":")
     if name not in _HOSTS or (port and not port.isdigit()):
         return PlainTextResponse(f"This view answers only to {' and '.join(_HOSTS)}.", 400)
-    response = await answer(request)
+    if token.matches(request.query_params.get("token", "")):
+        response = await answer(request)
+    elif request.url.path.startswith("/api/"):
+        response = JSONResponse({"error": _NO_TOKEN}, 401)
+    else:
+        response = HTMLResponse(render("problem.html", code=401, message=_NO_TOKEN), 401)
     response.headers.update(
         {
             "Content-Security-Policy": f"{content_policy()}; frame-ancestors 'none'",
@@ -87,11 +100,11 @@ async def _guard(request: Request, answer: Callable[[Request], Awaitable[Respons
     return response
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _refusal(site: Site, request: Request, error: Exception) -> Response:
     code, message = _status_and_message(error)
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": message}, code)
-    return HTMLResponse(render("problem.html", served=True, code=code, message=message), code)
+    return HTMLResponse(site.page("problem.html", code=code, message=message), code)
 
 
 def _status_and_message(error: Exception) -> tuple[int, str]:
@@ -167,7 +180,7 @@ def _pages(site: Site) -> APIRouter:
     def front() -> str:
         checked = site.verifier()
         found = overview(site.page_reader())
-        return render("front.html", served=True, place=site.path.resolve().name, checked=checked, overview=found)
+        return site.page("front.html", place=site.path.resolve().name, checked=checked, overview=found)
 
     @pages.get("/history")
     def history(model: str | None = None, page: int = 1) -> str:
@@ -177,14 +190,14 @@ def _pages(site: Site) -> APIRouter:
         shown = entries[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]
         values = {"model": model, "entries": entries, "shown": shown, "page": page, "last": last}
         headed = headings(site.reader, shown)
-        return render("history.html", served=True, checked=site.verifier(), headings=headed, **values)
+        return site.page("history.html", checked=site.verifier(), headings=headed, **values)
 
     @pages.get("/records/{reference:path}")
     def record(reference: str) -> str:
         reader = site.page_reader()
         found = reader.find(reference)
         report = build_report(reader, found)
-        return render("report.html", served=True, report=report, downloads=offered(site.path, found))
+        return site.page("report.html", report=report, downloads=offered(site.path, found))
 
     @pages.get("/diff")
     def diff(old: str, new: str) -> str:
@@ -192,6 +205,6 @@ def _pages(site: Site) -> APIRouter:
         found = diff_records(site.reader, before, after)
         changes = changes_of(after, found, diff_charts(after, found))
         values = {"old": before, "new": after, "changes": changes, "entries": site.history(None)[::-1]}
-        return render("diff.html", served=True, checked=site.verifier(), **values)
+        return site.page("diff.html", checked=site.verifier(), **values)
 
     return pages
