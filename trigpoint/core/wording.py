@@ -7,6 +7,9 @@ from itertools import chain
 from trigpoint.core.measurement import Interval
 from trigpoint.core.policy import Rule
 
+WITHHELD = "withheld, as it may tell of fewer than 5 people"
+"""Stands for a figure in whatever is handed on."""
+
 _METRICS = {
     "tpr": "true positive rate",
     "fpr": "false positive rate",

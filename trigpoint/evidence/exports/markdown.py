@@ -10,6 +10,8 @@ from trigpoint.core.wording import number_against, subject_words
 from trigpoint.evidence.exports.text import markdown
 from trigpoint.evidence.rows import Matrix
 from trigpoint.evidence.wording import VERDICTS, requirement_words, warning_codes, worst_first
+from trigpoint.registry.interface import Reader
+from trigpoint.views.handing_on import handed_on
 from trigpoint.views.heading import caveat_of, headline
 from trigpoint.views.judged import (
     as_judged,
@@ -26,9 +28,9 @@ SENTENCE, CELL = 600, 200
 _VERDICT_ORDER = ("breach", "no-evidence", "waived", "inconclusive", "pass")
 
 
-def summary_of(record: Record) -> str:
-    """The decision, the findings, the rules and the checks, without the standards."""
-    return "\n\n".join(_sections(record)) + "\n"
+def summary_of(record: Record, reader: Reader | None = None) -> str:
+    """The decision, the findings, the rules and the checks, without the standards. `reader` is as for `handed_on`."""
+    return "\n\n".join(_sections(handed_on(record, reader))) + "\n"
 
 
 def markdown_report(record: Record, matrices: Sequence[Matrix]) -> bytes:

@@ -14,8 +14,10 @@ from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
 from trigpoint.evidence.wording import warning_codes
+from trigpoint.registry.interface import Reader
 from trigpoint.reports.console import HEADING_STYLES, STYLES, plain
 from trigpoint.reports.wording import QUIET_LABELS, check_prefix
+from trigpoint.views.handing_on import handed_on
 from trigpoint.views.heading import heading_of, headline
 from trigpoint.views.judged import count_raised, flagged_moves
 
@@ -65,6 +67,12 @@ def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list
 def gate_text(record: Record) -> str:
     """The same view as plain text, for a notification."""
     return "\n".join(map(str, render_gate(record, record.gate)))
+
+
+def handed_on_text(record: Record, reader: Reader | None = None) -> str:
+    """The same view as plain text, for a notification or Prefect. `reader` is as for `handed_on`."""
+    shown = handed_on(record, reader)
+    return "\n".join(map(str, render_gate(shown, shown.gate)))
 
 
 def _line(item: _Item) -> Text:

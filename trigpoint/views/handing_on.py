@@ -1,0 +1,107 @@
+"""The form of a record that may leave the terminal. Pages, exports and notifications take no other.
+
+It holds every verdict of the stored record, and no secret, no prompt and no figure of fewer than five people.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pydantic import PrivateAttr
+
+from trigpoint.core.comparison import Diff
+from trigpoint.core.errors import TrigpointError
+from trigpoint.core.measurement import Measurement
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.secrets import without_secrets
+from trigpoint.core.shape import digest_of
+from trigpoint.diff.changes import diff_pair
+from trigpoint.registry.interface import Reader
+from trigpoint.version import __version__
+from trigpoint.views.diff import record_pair
+from trigpoint.views.private_text import check_without_private_text, diff_without_private_text
+from trigpoint.views.small_groups import SmallGroups
+from trigpoint.views.withheld_details import check_without_few
+from trigpoint.views.withheld_figures import Compared, diff_without_few, gate_without_few, measurements_without_few
+
+
+class HandedOn(Record):
+    """A record, less what is private. No signature holds for it, and only `handed_on` makes one."""
+
+    _stored: Record = PrivateAttr()
+
+    @property
+    def stored_digest(self) -> str:
+        """The digest that the log holds. Fields added since the record was written are no part of it."""
+        return digest_of(self._stored.model_dump(mode="json", by_alias=True, exclude_unset=True))
+
+
+class HandedOnDiff(Diff):
+    """A comparison of two records, less what is private in either."""
+
+
+class HandedOnCheck(NamedTuple):
+    """A check that is in no record, such as an audit, less what is private."""
+
+    check: CheckRecord
+    measurements: tuple[Measurement, ...]
+
+
+def handed_on(record: Record, reader: Reader | None = None, *, transcripts: bool = False) -> HandedOn:
+    """With `transcripts`, prompts and the errors of release 0.1.0 stay.
+
+    A record holds its baseline's figures without their sizes. `reader` finds those; without it, every older figure
+    that could be a few people's is withheld.
+    """
+    if isinstance(record, HandedOn):
+        return record
+    small = _small_groups(record)
+    sides, challenge = (Compared(small, _older(reader, diff), diff) for diff in (record.diff, record.challenge))
+    checks = {
+        name: check_without_private_text(
+            check_without_few(name, check, small), record.trigpoint, transcripts=transcripts
+        )
+        for name, check in record.checks.items()
+    }
+    parts: dict[str, Any] = {
+        "checks": checks,
+        "measurements": measurements_without_few(record.measurements, small),
+        "declared": {name: without_secrets(words) for name, words in record.declared.items()},
+        "diff": record.diff and _diff(record.diff, sides, transcripts),
+        "challenge": record.challenge and _diff(record.challenge, challenge, transcripts),
+        "gate": gate_without_few(record.gate, sides, challenge),
+        "judgement": record.judgement and gate_without_few(record.judgement, sides, challenge),
+    }
+    shown = HandedOn.model_construct(**dict(record) | parts)
+    shown._stored = record
+    return shown
+
+
+def handed_on_diff(reader: Reader, old: Record, new: Record) -> HandedOnDiff:
+    """Compare any two stored records now."""
+    pair = record_pair(reader, old, new)
+    diff = diff_pair(pair)
+    sides = Compared(_small_groups(pair.new), _small_groups(pair.old), diff)
+    return HandedOnDiff.model_construct(**dict(_diff(diff, sides, transcripts=False)))
+
+
+def handed_on_check(name: str, check: CheckRecord, measurements: Sequence[Measurement]) -> HandedOnCheck:
+    """`name` is the one that its measurements give as their check."""
+    small = SmallGroups({name: check}, measurements)
+    shown = check_without_private_text(check_without_few(name, check, small), __version__, transcripts=False)
+    return HandedOnCheck(shown, measurements_without_few(measurements, small))
+
+
+def _small_groups(record: Record) -> SmallGroups:
+    return SmallGroups(record.checks, record.measurements)
+
+
+def _older(reader: Reader | None, diff: Diff | None) -> SmallGroups | None:
+    if reader and diff:
+        with suppress(TrigpointError):  # a bundle may lack it
+            return _small_groups(reader.find(diff.baseline))
+    return None
+
+
+def _diff(diff: Diff, sides: Compared, transcripts: bool) -> Diff:
+    return diff_without_private_text(diff_without_few(diff, sides), transcripts=transcripts)
