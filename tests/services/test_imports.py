@@ -55,6 +55,7 @@ def test_two_pull_requests_gated_at_once_both_import_once(tmp_path, runner):
     folders = [runner("github", 360), runner("gitlab", 300)]
     gates = [line for line in RECIPES if "--against" in line]
     variables = {"GITHUB_SHA": "v1; rm x", "CI_COMMIT_SHA": "../x", "TRIGPOINT_CONFIG": str(tmp_path / "no-key")}
+    variables["GATE"] = str(tmp_path / "gate")
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda line, cwd: shell(line, cwd, **variables), gates, folders)) == [0, 1]
     assert not any(path.exists() for path in [tmp_path / "no-key", *(folder / "evidence" for folder in folders)])
@@ -134,9 +135,8 @@ def test_a_result_gated_under_a_waiver_that_was_withdrawn_is_blocked(tmp_path, r
     write_outcomes(tmp_path / "outcomes.txt", 301)
     rule = trigpoint.run(direct=True, revision="v2").record.gate.rules[0].id
     waive_rule(registry, rule, None, reason="A fix is due", expires="30d")
-    write_bundle(
-        registry.folder, registry.baseline("m").id, tmp_path / "gate/baseline.zip", history=False, transcripts=False
-    )
+    out = tmp_path / "gate/baseline.zip"
+    write_bundle(registry.folder, registry.baseline("m").id, out, history=False, transcripts=False, for_gating=True)
     folder = runner("pull", 300)
     assert gated(folder, revision="v3").gate.decision == "pass"
     waive_rule(registry, rule, None, reason="No fix came", expires=None)

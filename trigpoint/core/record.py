@@ -92,7 +92,7 @@ class CheckRecord(Shape):
     warnings: tuple[CheckWarning, ...] = ()
     """What a reader of its numbers should know."""
     settings: dict[str, JsonValue] = Field(default_factory=dict)
-    """The settings that the plan gave."""
+    """The settings that the plan gave, with a digest in place of each prompt."""
     rationale: str | None = None
     """Why these metrics were chosen."""
     rolling: bool = False

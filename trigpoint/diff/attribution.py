@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from trigpoint.core.comparison import Cause, PinChange, Remark
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import listed, plural, rule_words
-from trigpoint.diff.comparability import differing_pins
+from trigpoint.diff.comparability import differing_pins, pins_to_compare
 from trigpoint.diff.pair import RecordPair
 
 _Pins = Mapping[str, JsonValue]
@@ -51,14 +51,15 @@ def _pins_by_cause(check: CheckRecord, *, with_outputs: bool, with_method: bool)
     tool: dict[str, JsonValue] = {"tool": check.tool, "version": check.version, "lock": check.lock_digest}
     if with_method:
         tool["method"] = check.pins.method.version
-    model = dict(check.pins.model)
+    pins = pins_to_compare(check)
+    model = dict(pins.model)
     if with_outputs:
         model["outputs"] = check.outputs
     return {
         "model": model,
-        "data": check.pins.data | {"fingerprint": check.fingerprint_label},
+        "data": pins.data | {"fingerprint": check.fingerprint_label},
         "tool": tool,
-        "settings": check.pins.instrument | {"rolling": check.rolling},
+        "settings": pins.instrument | {"rolling": check.rolling},
     }
 
 
@@ -73,7 +74,7 @@ def _model_gave_other_outputs(pair: RecordPair, name: str) -> bool:
 def remarks_on(pair: RecordPair, name: str) -> Iterator[Remark]:
     """What limits the comparison of one check that finished in both records."""
     old, new = pair.old, pair.new
-    old_pins, new_pins = old.checks[name].pins, new.checks[name].pins
+    old_pins, new_pins = pins_to_compare(old.checks[name]), pins_to_compare(new.checks[name])
     comparability = pair.comparability[name]
     same_model = old.model == new.model and old_pins.model == new_pins.model
 

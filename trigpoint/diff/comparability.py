@@ -7,7 +7,8 @@ from pydantic import JsonValue
 
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes
-from trigpoint.core.record import CheckRecord
+from trigpoint.core.prompts import check_without_prompts
+from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.wording import listed
 
 
@@ -58,6 +59,11 @@ def comparability_of(
     return Comparability(tuple(obstacles), corrected_metrics, same_items, same_outputs, added)
 
 
+def pins_to_compare(check: CheckRecord) -> Pins:
+    """Release 0.1.0 pinned a prompt's text, and later ones pin its digest."""
+    return check_without_prompts(check).pins
+
+
 def differing_pins(old: Mapping[str, JsonValue], new: Mapping[str, JsonValue]) -> list[str]:
     """The names whose values differ. A name that one side lacks counts as null there."""
     return [name for name in {**old, **new} if old.get(name) != new.get(name)]
@@ -68,9 +74,10 @@ def _changes_of_setup(old: CheckRecord, new: CheckRecord) -> Iterator[str]:
         yield f"the tool changed from {old.tool} to {new.tool}"
     elif old.lock_digest != new.lock_digest:
         yield "the tool's locked environment changed"
-    if names := differing_pins(old.pins.data, new.pins.data):
+    before, after = pins_to_compare(old), pins_to_compare(new)
+    if names := differing_pins(before.data, after.data):
         yield f"its data settings changed ({listed(names)})"
-    if names := differing_pins(old.pins.instrument, new.pins.instrument):
+    if names := differing_pins(before.instrument, after.instrument):
         yield f"its instrument settings changed ({listed(names)})"
 
 

@@ -95,3 +95,12 @@ def test_the_baselines_suite_is_replayed_while_its_recipe_holds(tmp_path, more, 
     context = {"baseline": baseline, "baseline_artifacts": {"suite": json.dumps(native()).encode()}}
     found = prepare(tmp_path, SCAN | more, **context, replaying=baseline if replaying else None)[2]
     assert bool(found.payload.scenarios) is reused
+
+
+def test_a_withheld_suite_is_made_anew_only_for_a_new_baseline(tmp_path):
+    frozen = prepare(tmp_path, SCAN)[2].payload.frozen
+    suite = {"suite": {"sha256": "0" * 64, "size": 1}}
+    baseline = CheckRecord(tool="giskard", version="", lock="", status="ok", frozen=frozen, artifacts=suite)
+    with pytest.raises(InputError, match="--transcripts"):
+        prepare(tmp_path, SCAN, baseline=baseline)
+    assert not prepare(tmp_path, SCAN, baseline=baseline, as_baseline=True)[2].payload.scenarios

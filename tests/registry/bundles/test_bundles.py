@@ -101,7 +101,7 @@ def edit(prefix, old, new):
     ],
 )
 def test_an_altered_bundle_is_caught_and_not_read(bundle, trigpoint, change, named):
-    rewrite(path := bundle(), change)
+    rewrite(path := bundle("--for-gating"), change)
     assert named in trigpoint("verify", path, expect=1).out
     assert named in trigpoint("show", "--registry", path, expect=4).err
 

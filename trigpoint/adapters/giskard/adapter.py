@@ -109,8 +109,7 @@ class Giskard(Adapter[GiskardSettings, ScanInputs]):
         topics = Counter(scenario.topic for scenario in scenarios if scenario.topic)
         attachments = dict(measured.attachments)
         if not settings.suite:
-            # Not marked as a transcript: later windows and replays cannot run without it.
-            attachments["suite"] = json_lines([scenario.document for scenario in scenarios], transcript=False)
+            attachments["suite"] = json_lines([scenario.document for scenario in scenarios])
         origin, conditions = _origin(settings, generated=bool(recipe))
         return replace(
             measured,
@@ -147,8 +146,15 @@ def _inherited(settings: GiskardSettings, context: Context, recipe: str) -> tupl
     baseline = None if settings.rolling else context.baseline
     source = context.replaying or baseline
     stored = context.baseline_artifacts.get("suite")
-    if source and stored and source.frozen.get("recipe") == recipe:
-        return read_frozen_suite(stored), dict(source.frozen)
+    if source and source.frozen.get("recipe") == recipe:
+        if stored:
+            return read_frozen_suite(stored), dict(source.frozen)
+        renewing = context.as_baseline and not context.replaying
+        if context.baseline and "suite" in context.baseline.artifacts and not renewing:
+            raise SettingError(
+                "the frozen suite is withheld, and new prompts would not be the same test. If this is a bundle, "
+                "export it again with --transcripts. If the suite was redacted, make a new one with --as-baseline."
+            )
     return (), {"recipe": recipe}
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from trigpoint.adapters.interface import Attachment
 from trigpoint.core.decision import Gate
-from trigpoint.core.record import Record, RunStart
+from trigpoint.core.prompts import check_without_prompts, holds_prompts, prompt_artifacts
+from trigpoint.core.record import CheckRecord, Record, RunStart
 from trigpoint.diff.changes import diff_records
 from trigpoint.flows.checks import CheckResult, outcomes_in
 from trigpoint.flows.request import RunRequest
@@ -36,7 +37,8 @@ def judge_results(
     start: RunStart,
     results: Sequence[CheckResult],
 ) -> Judged:
-    files = {"plan": Attachment(plan.source.content, "application/yaml"), **plan.claims.packs}
+    has_prompts = any(holds_prompts(result.check.tool, result.check.settings) for result in results)
+    files = {"plan": Attachment(plan.source.content, "application/yaml", transcript=has_prompts), **plan.claims.packs}
     contents = {file.artifact().sha256: file.content for file in files.values()}
     for result in results:
         contents |= result.contents
@@ -49,7 +51,7 @@ def judge_results(
         refreshed=request.refresh,
         schedule=plan.source.plan.schedule,
         tools={result.check.tool: result.check.version for result in results},
-        checks={result.name: result.check for result in results},
+        checks={result.name: _to_be_signed(result.check) for result in results},
         measurements=tuple(figure for result in results for figure in result.measurements),
         policy=plan.source.plan.policy,
         statistics=plan.source.plan.statistics,
@@ -77,3 +79,11 @@ def judge_results(
     if past.baseline is None:
         return Judged(judged(as_baseline=True), contents)
     return Judged(judged(as_baseline=True), contents, as_release=judged(as_baseline=False))
+
+
+def _to_be_signed(check: CheckRecord) -> CheckRecord:
+    """Prompts become digests, and the files that repeat them become transcripts."""
+    artifacts = dict(check.artifacts)
+    for name in artifacts.keys() & prompt_artifacts(check.tool, check.settings):
+        artifacts[name] = artifacts[name].model_copy(update={"transcript": True})
+    return check_without_prompts(check).model_copy(update={"artifacts": artifacts})

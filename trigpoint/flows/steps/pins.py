@@ -14,6 +14,7 @@ from trigpoint.flows.request import RunRequest
 from trigpoint.flows.steps.past import Past
 from trigpoint.flows.steps.plan import WindowPlan
 from trigpoint.plans.reader import PlanFile
+from trigpoint.registry.bundles.reading import require_outcomes
 from trigpoint.registry.interface import Reader, outcomes_of
 
 
@@ -82,4 +83,5 @@ def _rival(past: Past, jobs: Sequence[Job]) -> Rival | None:
     if not preferred or (past.baseline and preferred[-1].record == past.baseline.id):
         return None
     record = past.reader.find(preferred[-1].record)
+    require_outcomes(past.reader, record)
     return Rival(record, outcomes_of(past.reader, record))

@@ -1,5 +1,7 @@
 """What a bundle's archive holds, and the limits on it. docs/bundles.md describes it for other verifiers."""
 
+from typing import Literal
+
 from trigpoint.core.shape import Shape
 from trigpoint.registry.log.trust import Checkpoint, Head
 
@@ -10,6 +12,9 @@ MOST_MEMBERS = 200_000
 LARGEST_JSON = 128 << 20
 LARGEST_ARTIFACT = 1 << 30
 LARGEST_TOTAL = 8 << 30
+
+Privacy = Literal["per-row", "transcript", "secret"]
+"""Why an artifact is left out of a bundle."""
 
 
 class ProvenEvent(Shape):
@@ -40,6 +45,10 @@ class Manifest(Shape):
     """Whether it holds all of the model's events."""
     transcripts: bool
     """Whether it holds the artifacts that are transcripts."""
+    for_gating: bool = True
+    """Whether it holds the per-row numbers. A bundle of release 0.1.0 always does, and does not say so."""
+    withheld: dict[str, Privacy] | None = None
+    """By digest, each artifact that the export left out. Release 0.1.0 kept no list."""
     checkpoint: Checkpoint
     keys_head: ProvenHead
     model_head: ProvenHead

@@ -4,6 +4,7 @@
 2. Each event is signed by a key with the authority, and is in the tree that the checkpoint signs.
 3. The heads are in the checkpoint, and show that no key event or decision, or with history no event, is missing.
 4. Each record and artifact has its digest. The record, its baseline and the model's baseline are all there.
+   An artifact is absent exactly if it was redacted, or is private and the manifest says that it was left out.
 5. The auditor's key vouches for the log, and the log extends the auditor's checkpoint.
 """
 
@@ -22,13 +23,23 @@ from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Artifact, Record
 from trigpoint.core.shape import digest
 from trigpoint.registry.bundles import manifest as layout
-from trigpoint.registry.bundles.manifest import LEAVES, MANIFEST, Manifest, ProvenHead, artifact_member, record_member
+from trigpoint.registry.bundles.contents import FLAGS, REASONS, Use, not_asked_for, uses_in_experiments, uses_in_record
+from trigpoint.registry.bundles.manifest import (
+    LEAVES,
+    MANIFEST,
+    Manifest,
+    Privacy,
+    ProvenHead,
+    artifact_member,
+    record_member,
+)
+from trigpoint.registry.interface import Reader
 from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, UnverifiedEvent, VerifiedEvent, newer_format
 from trigpoint.registry.log.merkle import Tree, included
 from trigpoint.registry.log.records import checked_record
 from trigpoint.registry.log.trust import Checkpoint
 from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, of_kind
-from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld
+from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld, well_formed
 
 _MEMBER = re.compile(r"bundle\.json|leaves\.bin|records/[0-9a-f]{64}\.json|artifacts/[0-9a-f]{64}")
 _AGAIN = "Ask for a new one from `trigpoint export --format bundle`."
@@ -114,8 +125,8 @@ def _examine(archive: Archive, expected: Expectation) -> tuple[Examined, list[Ve
         events = _check_events(archive, examination)
         _check_head(manifest, manifest.keys_head, None, events)
         _check_head(manifest, manifest.model_head, manifest.model, events)
-        _check_records(archive, examination, events)
-        withheld = _check_artifacts(archive, examination)
+        uses = [*_check_records(archive, examination, events), *uses_in_experiments(events)]
+        withheld = _check_artifacts(archive, examination, _check_withheld(manifest, examination, uses))
         examination.conclude(manifest.checkpoint, _root_then(archive, expected.kept))
     except EvidenceError as error:
         return examination.failed(error), []
@@ -168,12 +179,16 @@ def _check_head(manifest: Manifest, proven: ProvenHead, model: str | None, event
     head.verify([event.stored for event in of_kind(own, *DECISION_KINDS)], decisions=True)
 
 
-def _check_records(archive: Archive, examination: Examination, events: list[VerifiedEvent]) -> None:
+def _check_records(archive: Archive, examination: Examination, events: list[VerifiedEvent]) -> list[Use]:
+    """Gives the artifacts that the records name."""
     manifest = archive.manifest
+    uses: list[Use] = []
     needed = {manifest.record, *(event.record for event in baselines_in(events).values())}
     for event in events:
         if event.kind == "record":
             document = examination.take_record(event, checked_record(event, archive.record_bytes(event)))
+            with well_formed(event):
+                uses += uses_in_record(document)
             if event.record == manifest.record and document["diff"]:
                 needed.add(document["diff"]["baseline"])
         elif manifest.history or event.record in examination.records:
@@ -182,18 +197,40 @@ def _check_records(archive: Archive, examination: Examination, events: list[Veri
         raise EvidenceError(f"record {missing.pop()} is missing from the bundle.")
     if not manifest.history and examination.records.keys() != needed:
         raise EvidenceError("the bundle holds other runs, but does not claim to hold all: some may have been removed.")
+    return uses
 
 
-def _check_artifacts(archive: Archive, examination: Examination) -> tuple[Withheld, ...]:
+def _check_withheld(manifest: Manifest, examination: Examination, uses: list[Use]) -> dict[str, Privacy]:
+    """The artifacts that the export left out, by digest. The manifest's flags and the signed records must agree."""
+    redacted = {sha256 for _, sha256 in examination.redacted}
+    uses = [use for use in uses if use.artifact.sha256 not in redacted]
+    if manifest.withheld is None:  # release 0.1.0 left out only what every record marks as a transcript
+        unmarked = {use.artifact.sha256 for use in uses if not use.artifact.transcript}
+        return not_asked_for([use for use in uses if use.artifact.sha256 not in unmarked], manifest)
+    expected = not_asked_for(uses, manifest)
+    for use in uses:
+        if use.is_plan and manifest.withheld.get(use.artifact.sha256) == "secret":
+            expected[use.artifact.sha256] = "secret"
+    if disputed := expected.items() ^ manifest.withheld.items():
+        sha256, _ = min(disputed)
+        raise EvidenceError(
+            f"the manifest was changed: what it says of artifact {sha256[:12]} does not fit its flags and the records."
+        )
+    return expected
+
+
+def _check_artifacts(archive: Archive, examination: Examination, left_out: dict[str, Privacy]) -> tuple[Withheld, ...]:
     withheld = []
-    for (model, sha256), (name, transcript) in examination.artifacts.items():
+    for (model, sha256), (name, _) in examination.artifacts.items():
         if artifact_member(sha256) in archive.sizes:
+            if sha256 in left_out:
+                raise EvidenceError(f"{name} is in the bundle, but the manifest says that it was left out.")
             if archive.digest(artifact_member(sha256)) != sha256:
                 raise EvidenceError(f"{name} was changed.")
         elif (model, sha256) in examination.redacted:
             withheld.append(examination.redacted[model, sha256])
-        elif transcript and not archive.manifest.transcripts:
-            withheld.append(Withheld(sha256=sha256, model=model, reason="a transcript, which was not asked for"))
+        elif sha256 in left_out:
+            withheld.append(Withheld(sha256=sha256, model=model, reason=REASONS[left_out[sha256]]))
         else:
             raise EvidenceError(f"{name} is missing.")
     known = {MANIFEST, LEAVES, *(artifact_member(sha256) for _, sha256 in examination.artifacts)}
@@ -240,8 +277,34 @@ class Bundle(Reading):
             raise EvidenceError(f"Artifact {artifact.sha256} is missing from {self.path}, or was changed. {_AGAIN}")
         return content
 
+    def flag_for(self, artifact: Artifact) -> str | None:
+        """The flag of `export` that would bring this artifact. None if it is here, or if no flag would."""
+        reasons = {withheld.reason for withheld in self._found.withheld if withheld.sha256 == artifact.sha256}
+        return next((flag for privacy, flag in FLAGS.items() if REASONS[privacy] in reasons), None)
+
+    def lacks_for_gating(self, baseline: Record) -> list[str]:
+        """The flags of `export` for what `run --against` needs of this baseline and does not find here."""
+        needed = []
+        for check in baseline.checks.values():
+            needed.append(check.artifacts.get("outcomes"))
+            if not check.rolling:
+                needed.append(check.artifacts.get("suite"))
+        return sorted({flag for artifact in needed if artifact and (flag := self.flag_for(artifact))})
+
     def checkpoint(self) -> Checkpoint:
         return self._archive.manifest.checkpoint
 
     def verify(self) -> Examined:
         return self._found
+
+
+def require_outcomes(reader: Reader, record: Record) -> None:
+    """Refuse a bundle that left out the record's per-row numbers, where a comparison would go unpaired unseen."""
+    if not isinstance(reader, Bundle):
+        return
+    for name, check in record.checks.items():
+        if "outcomes" in check.artifacts and (flag := reader.flag_for(check.artifacts["outcomes"])):
+            raise InputError(
+                f'{reader.path} lacks the per-row numbers of "{name}", so its items cannot be compared in pairs. '
+                f"Ask for a bundle that is exported with {flag}."
+            )

@@ -2,17 +2,18 @@
 
 import base64
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic_core import from_json, to_json
 
 from trigpoint.core.errors import EvidenceError, InputError
-from trigpoint.core.record import Artifact
+from trigpoint.core.secrets import holds_secret
+from trigpoint.registry.bundles.contents import Use, not_asked_for, uses_in_experiments, uses_in_record
 from trigpoint.registry.bundles.manifest import (
     LEAVES,
     MANIFEST,
     Manifest,
+    Privacy,
     ProvenEvent,
     ProvenHead,
     artifact_member,
@@ -22,7 +23,7 @@ from trigpoint.registry.bundles.reading import examine_bundle
 from trigpoint.registry.log.bodies import ExperimentBody
 from trigpoint.registry.log.events import DECISION_KINDS, FORMAT, VerifiedEvent
 from trigpoint.registry.log.merkle import Tree
-from trigpoint.registry.log.records import named_artifacts, start_of
+from trigpoint.registry.log.records import start_of
 from trigpoint.registry.log.trust import tree_of
 from trigpoint.registry.reading import baselines_in, locate, of_kind, redacted_in
 from trigpoint.registry.signed_log import Log
@@ -52,6 +53,7 @@ def write_bundle(
             record=str(subject.record),
             history=history,
             transcripts=transcripts,
+            for_gating=for_gating,
             checkpoint=log.stored.tip().checkpoint,
             keys_head=_proven_head(log, None),
             model_head=_proven_head(log, model),
@@ -59,10 +61,9 @@ def write_bundle(
         )
     with replacing(out) as stream:
         with zipfile.ZipFile(stream, "w") as archive:
-            _add(archive, MANIFEST, to_json(manifest.to_json(), indent=2))
             _add(archive, LEAVES, b"".join(leaves))
-            for name, content in _files(registry, events, transcripts):
-                _add(archive, name, content)
+            withheld = _add_files(archive, registry, events, manifest)
+            _add(archive, MANIFEST, to_json(manifest.model_copy(update={"withheld": withheld}).to_json(), indent=2))
         stream.flush()
         try:
             found = examine_bundle(Path(stream.name), Expectation())
@@ -104,17 +105,36 @@ def _proven_head(log: Log, model: str | None) -> ProvenHead:
     return ProvenHead(head=heads[model], index=index, proof=tuple(node.hex() for node in tree_of(heads).proof(index)))
 
 
-def _files(registry: Registry, events: list[VerifiedEvent], transcripts: bool) -> Iterator[tuple[str, bytes]]:
-    artifacts: list[Artifact] = []
-    for event in of_kind(events, "experiment"):
-        artifacts += event.body_as(ExperimentBody).artifacts.values()
+def _add_files(
+    archive: zipfile.ZipFile, registry: Registry, events: list[VerifiedEvent], manifest: Manifest
+) -> dict[str, Privacy]:
+    """Add the records, and the artifacts that may travel. Gives those that were left out."""
+    uses = list(uses_in_experiments(events))
     for event, record in registry.contents(of_kind(events, "record")):
-        yield record_member(event.record_digest), record
-        artifacts += named_artifacts(from_json(record)).values()
-    wanted = {artifact.sha256: artifact for artifact in artifacts if transcripts or not artifact.transcript}
-    for sha256 in sorted(wanted.keys() - redacted_in(events)):
-        if (content := registry.artifact(wanted[sha256])) is not None:
-            yield artifact_member(sha256), content
+        _add(archive, record_member(event.record_digest), record)
+        uses += uses_in_record(from_json(record))
+    redacted = redacted_in(events)
+    uses = [use for use in uses if use.artifact.sha256 not in redacted]
+    withheld = _withheld(registry, uses, manifest)
+    artifacts = {use.artifact.sha256: use.artifact for use in uses}
+    for sha256 in sorted(artifacts.keys() - withheld.keys()):
+        if (content := registry.artifact(artifacts[sha256])) is not None:
+            _add(archive, artifact_member(sha256), content)
+    return withheld
+
+
+def _withheld(registry: Registry, uses: list[Use], manifest: Manifest) -> dict[str, Privacy]:
+    withheld = not_asked_for(uses, manifest)
+    plans = {use.artifact.sha256: use.artifact for use in uses if use.is_plan}
+    for sha256, plan in plans.items():
+        if sha256 not in withheld and _holds_secret(registry.artifact(plan) or b""):
+            withheld[sha256] = "secret"
+    return dict(sorted(withheld.items()))
+
+
+def _holds_secret(plan: bytes) -> bool:
+    """Secrets are ASCII, so dropping the zero bytes finds them in UTF-16 too."""
+    return holds_secret(plan.replace(b"\0", b"").decode(errors="replace"))
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
