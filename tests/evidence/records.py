@@ -1,6 +1,8 @@
 """A record of all six tools, its variants, and a reader that holds records in memory."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from tests.builders import check_record, rate, record
 from trigpoint.core.comparison import Diff, MetricChange
@@ -12,6 +14,8 @@ from trigpoint.evidence.controls import TOPICS
 from trigpoint.evidence.matrix import matrices
 from trigpoint.gate.findings import bounds_of
 from trigpoint.registry.interface import Entry, Verification
+from trigpoint.registry.log.appending import first_commit
+from trigpoint.registry.log.keys import signing_key
 
 ALL = ("lending", "labels", "bench", "chat", "scan", "vision")
 HOSTILE = ("=1+1", "<b>", "a|b")
@@ -165,6 +169,7 @@ class MemoryReader:
     stored: list
     files: dict = field(default_factory=dict)
     problem: str | None = None
+    key: object = field(default_factory=signing_key)
 
     def find(self, reference=None, model=None):
         return next(each for each in self.stored if each.id == reference)
@@ -190,6 +195,12 @@ class MemoryReader:
 
     def artifact(self, artifact):
         return self.files.get(artifact.sha256)
+
+    @contextmanager
+    def source(self):
+        """A log that admits the tests' own key."""
+        events = [SimpleNamespace(stored=new.event) for new in first_commit(self.key).events]
+        yield SimpleNamespace(key_events=lambda: events)
 
     def verify(self):
         return Verification(ok=self.problem is None, problem=self.problem)

@@ -7,7 +7,8 @@
    assumption, or a run whose rules are all undecided.
 5. If it is still covered, a failed check or a breached or waived rule that bears on it makes it failing.
 
-The gate is taken as it was decided then, and only the history before the record counts.
+The gate is taken as it was decided then, and only the history before the record counts. A status follows from the
+stored record, and all that is quoted beside it comes from the form that may be handed on.
 """
 
 from collections import Counter
@@ -21,6 +22,7 @@ from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import STATUSES, ControlRow, ControlStatus, Matrix, Step
 from trigpoint.registry.interface import Reader
+from trigpoint.views.handing_on import HandedOn, handed_on
 from trigpoint.views.heading import all_undecided, caveat_of
 
 __all__ = ["Matrix", "matrices"]
@@ -36,12 +38,13 @@ def matrices(reader: Reader, record: Record, standard: str | None = None, level:
     Without `level`, a standard is taken at the level that the record names for it, or else whole.
     """
     past = PriorHistory(reader, record)
+    shown = handed_on(record, reader)
     names = [reference.standard for reference in record.evidence_ref] if standard is None else [standard]
     packs = [_pack(reader, record, name) for name in dict.fromkeys(names)]
     # One --level over several standards is meant for those that have levels.
     for found in [found for found in packs if found.pack.levels] or packs:
         found.check_level(level)
-    return [_matrix(found, level, record, past) for found in packs]
+    return [_matrix(found, level, record, shown, past) for found in packs]
 
 
 def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
@@ -54,7 +57,7 @@ def _pack(reader: Reader, record: Record, standard: str) -> FoundPack:
     return own_pack(f"the pack {standard}", content)
 
 
-def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHistory) -> Matrix:
+def _matrix(found: FoundPack, level: int | None, record: Record, shown: HandedOn, past: PriorHistory) -> Matrix:
     pack = found.pack
     named = [reference for reference in record.evidence_ref if reference.standard == pack.id]
     if not pack.levels:
@@ -62,7 +65,7 @@ def _matrix(found: FoundPack, level: int | None, record: Record, past: PriorHist
     if level is None and named and all(reference.level for reference in named):
         level = max(reference.level or 0 for reference in named)
     asked = [control for control in pack.controls if level is None or (control.level or 0) <= level]
-    rows = tuple(_row(pack, control, record, past) for control in asked)
+    rows = tuple(_row(pack, control, record, shown, past) for control in asked)
     tally = Counter(row.status for row in rows)
     counts = {status: tally[status] for status in STATUSES}
     noun = pack.noun if len(rows) == 1 else f"{pack.noun}s"
@@ -100,11 +103,11 @@ def _notes(found: FoundPack, named: list[EvidenceRef], record: Record) -> tuple[
     return tuple(notes)
 
 
-def _row(pack: Pack, control: Control, record: Record, past: PriorHistory) -> ControlRow:
+def _row(pack: Pack, control: Control, record: Record, shown: HandedOn, past: PriorHistory) -> ControlRow:
     """Follows the numbered steps at the top of this module."""
-    assessments = [assess_need(need, record, past) for need in control.needs]
+    assessments = [assess_need(need, record, shown, past) for need in control.needs]
     conditions = (*control.only_if, *control.assumes)
-    declared = {name: record.declared[name] for name in conditions if _declares(record.declared.get(name, ""))}
+    declared = {name: shown.declared[name] for name in conditions if _declares(record.declared.get(name, ""))}
     undeclared = {name: pack.declarations[name] for name in conditions if name not in declared}
     missing = list(dict.fromkeys(step for assessment in assessments for step in assessment.missing))
 

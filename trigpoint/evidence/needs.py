@@ -20,6 +20,7 @@ from trigpoint.evidence.facts import CheckFacts, bears_on, options_met, steps_fo
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
 from trigpoint.evidence.wording import VERDICTS, requirement_words
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import as_judged, bounds_beside, left_unjudged, past_bound, retaken
 
 FIGURES = 8
@@ -39,9 +40,10 @@ class NeedAssessment:
     missing: list[Step] = field(default_factory=list)
 
 
-def assess_need(need: Need, record: Record, past: PriorHistory) -> NeedAssessment:
+def assess_need(need: Need, record: Record, shown: HandedOn, past: PriorHistory) -> NeedAssessment:
     """What the record's checks show for one need, what counts against it, and what is missing."""
-    tried = [assessment for name in sorted(record.checks) if (assessment := _assess_check(need, name, record, past))]
+    assessments = (_assess_check(need, name, record, shown, past) for name in sorted(record.checks))
+    tried = [assessment for assessment in assessments if assessment]
     cited = [assessment for assessment in tried if assessment.sources]
     if cited and not need.every:
         complete = [assessment for assessment in cited if not assessment.missing]
@@ -59,10 +61,10 @@ def assess_need(need: Need, record: Record, past: PriorHistory) -> NeedAssessmen
     )
 
 
-def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
+def _assess_check(need: Need, name: str, record: Record, shown: HandedOn, past: PriorHistory) -> NeedAssessment | None:
     check = record.checks[name]
     if check.status == "failed":
-        return _failed(need, name, record, past)
+        return _failed(need, name, shown, past)
     options = options_met(need, check.provides)
     measured = [each for each in record.measurements if each.check == name and bears_on(need, each.metric, each.by)]
     if not options or not measured:
@@ -72,12 +74,12 @@ def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> 
     assessment = NeedAssessment()
     for rule in rules:
         _weigh(rule, assessment, decisive=rule in bearing and not need.about_process)
-    assessment.doubts += _undermining(name, record)
+    assessment.doubts += _undermining(name, shown)
     figures = [each for each in as_judged(measured, bearing) if each.value is not None and each.kind != "count"]
     if not figures:
         assessment.doubts.append(f'"{name}" has no defined measurement for this.')
         return assessment
-    cite = partial(_cited, need, bearing, retaken(measured, bearing))
+    cite = partial(_cited, need, bearing, retaken(measured, bearing), _quotable(shown, bearing))
     unjudged = left_unjudged(bearing)
     if outside := _out_of_bounds(need, [each for each in figures if each.key not in unjudged]):
         count = plural(len(outside), "figure")
@@ -87,7 +89,7 @@ def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> 
     answers = CheckFacts(name, need, record, past, measured, bearing).answers()
     assessment.shown = [answer for answer in answers if isinstance(answer, str)]
     assessment.missing = list(dict.fromkeys(answer for answer in answers if isinstance(answer, Step)))
-    details = Details.of(check)
+    details = Details.of(shown.checks[name])
     source = CitedCheck(
         check=name,
         tool=check.tool,
@@ -102,7 +104,7 @@ def _assess_check(need: Need, name: str, record: Record, past: PriorHistory) -> 
     return assessment
 
 
-def _undermining(name: str, record: Record) -> list[str]:
+def _undermining(name: str, record: HandedOn) -> list[str]:
     """The notices on the check or on the whole run, and the warnings that undermine the check's figures."""
     notices = [notice for notice in record.gate.notices if notice.check in (name, None)]
     noticed = {notice.code for notice in notices}
@@ -110,7 +112,7 @@ def _undermining(name: str, record: Record) -> list[str]:
     return [notice.message for notice in notices] + [warning.message for warning in warnings]
 
 
-def _failed(need: Need, name: str, record: Record, past: PriorHistory) -> NeedAssessment | None:
+def _failed(need: Need, name: str, record: HandedOn, past: PriorHistory) -> NeedAssessment | None:
     check = record.checks[name]
     problem = f'The check "{name}" failed: {check.error or "no cause was recorded"}'
     if need.about_process:
@@ -141,7 +143,20 @@ def _out_of_bounds(need: Need, figures: Sequence[Measurement]) -> list[Measureme
     return [each for excess, each in sorted(beyond, key=lambda pair: -pair[0]) if excess > _ROUNDING]
 
 
-def _cited(need: Need, rules: Sequence[RuleResult], reduced: Collection[Key], figure: Measurement) -> CitedMeasurement:
+def _quotable(shown: HandedOn, bearing: Sequence[RuleResult]) -> dict[Key, Measurement]:
+    ids = {rule.id for rule in bearing}
+    rules = [rule for rule in shown.gate.rules if rule.id in ids]
+    return {each.key: each for each in as_judged(shown.measurements, rules)}
+
+
+def _cited(
+    need: Need,
+    rules: Sequence[RuleResult],
+    reduced: Collection[Key],
+    quotable: Mapping[Key, Measurement],
+    stored: Measurement,
+) -> CitedMeasurement:
+    figure = quotable[stored.key]
     bounds = [*bounds_beside(figure, rules), need.floor, need.ceiling]
     return CitedMeasurement(
         **figure.model_dump(include=set(CitedMeasurement.model_fields)),

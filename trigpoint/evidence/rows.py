@@ -8,7 +8,7 @@ from trigpoint.core.decision import Verdict
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.record import Model
 from trigpoint.core.shape import Shape
-from trigpoint.core.wording import interval_words, number_against, subject_words
+from trigpoint.core.wording import WITHHELD, interval_words, number_against, subject_words
 from trigpoint.evidence.controls import Support
 
 ControlStatus = Literal["evidenced", "partial", "failing", "not-covered"]
@@ -19,6 +19,7 @@ class CitedMeasurement(Subject):
     """A measurement that a control rests on."""
 
     value: float | None
+    """Null where it is withheld, as it may tell of fewer than 5 people."""
     n: int | None = None
     ci: Interval | None = None
     bounds: tuple[float, ...] = ()
@@ -29,7 +30,7 @@ class CitedMeasurement(Subject):
     @property
     def words(self) -> str:
         """Such as "accuracy: 0.850 (0.794 to 0.893, n = 200)"."""
-        value = number_against(self.value, *self.bounds)
+        value = WITHHELD if self.value is None else number_against(self.value, *self.bounds)
         words = f"{subject_words(self.metric, self.by, self.group, self.of)}: {value}"
         aside = []
         if self.ci:

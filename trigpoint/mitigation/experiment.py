@@ -34,6 +34,8 @@ class Performance(Shape):
     quality: Estimate
     disparity: Estimate
     """The rule's figure; where it judges each group, the worst group's."""
+    of_few: bool = False
+    """Whether that figure may tell of fewer than 5 people, so that the plot leaves it out."""
     verdict: Verdict
     meets: bool
     """Whether the gate raises nothing on the rule."""

@@ -27,6 +27,7 @@ from trigpoint.mitigation.experiment import Estimate, GroupRates, Performance
 from trigpoint.mitigation.goal import rates_behind
 from trigpoint.mitigation.partitions import Partition, Partitions
 from trigpoint.mitigation.specification import CUTS, Specification
+from trigpoint.views.small_groups import SmallGroups
 
 
 def better_of(rule: Rule) -> Better:
@@ -115,9 +116,13 @@ class CandidateJudge:
             if set(each.by) == set(rule.by) and each.metric in shown:
                 by_group.setdefault(each.group, {})[each.metric] = each.value
         result = results[rule.id]
+        disparity = _worst(rule, result)
+        small = SmallGroups(record.checks, figures)
+        worst = (each for each in result.findings if each.value == disparity.value)
         return Performance(
             quality=Estimate(value=overall[self.quality].value, ci=overall[self.quality].ci),
-            disparity=_worst(rule, result),
+            disparity=disparity,
+            of_few=any(small.tells(result.key_of(each), each.value) for each in worst),
             verdict=result.verdict,
             meets=result.raised is None and result.verdict in ("pass", "inconclusive"),
             breaches=tuple(name for name, each in zip(self.others, self.rules, strict=True) if results[each.id].raised),

@@ -13,6 +13,8 @@ from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import Lines
 from trigpoint.reports.figures.frontier import Axis, Contender, frontier_chart, on_frontier
 from trigpoint.reports.wording import is_or_are
+from trigpoint.views.handing_on import HandedOn, handed_on
+from trigpoint.views.judged import is_withheld
 
 MOST_RECORDS = 200
 _USUAL = ("equalized_odds_difference", "demographic_parity_difference")
@@ -21,7 +23,7 @@ _USUAL = ("equalized_odds_difference", "demographic_parity_difference")
 @dataclass(frozen=True)
 class Entrant:
     label: str
-    record: Record
+    record: HandedOn
     quality: Measurement | None
     disparity: Measurement | None
     frontier: bool | None
@@ -77,9 +79,10 @@ def records_to_compare(reader: Reader, references: Sequence[str], model: str | N
 
 
 def compare(
-    records: Sequence[Record], metric: str, disparity: str | None, by: Sequence[str], check: str | None
+    stored: Sequence[Record], metric: str, disparity: str | None, by: Sequence[str], check: str | None
 ) -> Comparison:
     """Place each record by `metric` and a disparity. One that lacks either figure is listed, and not placed."""
+    records = [handed_on(record) for record in stored]
     known = [name for record in records for name in record.checks]
     if check is not None and check not in known:
         raise InputError(f'--check "{check}" is in none of the records. {suggest(check, known)}')
@@ -177,3 +180,5 @@ def _notes(entrants: Sequence[Entrant]) -> Iterator[str]:
         yield "These were not all measured on the same data, so a difference may come from the data and not the model."
     if missing := [each.label for each in entrants if each.frontier is None]:
         yield f"Not placed, since a figure is undefined or was not measured: {listed(missing)}."
+    if any(is_withheld(each) for entrant in entrants for each in entrant.record.measurements):
+        yield "Figures of fewer than 5 people are withheld, and place no record."

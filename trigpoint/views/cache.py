@@ -3,11 +3,14 @@
 import copy
 from collections.abc import Callable
 from functools import cache
+from typing import TypeVar
 
 from trigpoint.registry.interface import Reader, Verification
 
+R = TypeVar("R", bound=Reader)
 
-def cached(reader: Reader, verify: Callable[[], Verification] | None = None) -> Reader:
+
+def cached(reader: R, verify: Callable[[], Verification] | None = None) -> R:
     """A copy of the reader that finds each record, lists each history and verifies the log only once.
 
     Make one for each page, since it does not see what is logged after it has read. `verify` replaces the reader's own.

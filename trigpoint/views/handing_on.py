@@ -17,7 +17,6 @@ from trigpoint.core.secrets import without_secrets
 from trigpoint.core.shape import digest_of
 from trigpoint.diff.changes import diff_pair
 from trigpoint.registry.interface import Reader
-from trigpoint.version import __version__
 from trigpoint.views.diff import record_pair
 from trigpoint.views.private_text import check_without_private_text, diff_without_private_text
 from trigpoint.views.small_groups import SmallGroups
@@ -41,7 +40,7 @@ class HandedOnDiff(Diff):
 
 
 class HandedOnCheck(NamedTuple):
-    """A check that is in no record, such as an audit, less what is private."""
+    """A check that is in no record, such as an audit of a table, less the figures of a few people."""
 
     check: CheckRecord
     measurements: tuple[Measurement, ...]
@@ -88,8 +87,7 @@ def handed_on_diff(reader: Reader, old: Record, new: Record) -> HandedOnDiff:
 def handed_on_check(name: str, check: CheckRecord, measurements: Sequence[Measurement]) -> HandedOnCheck:
     """`name` is the one that its measurements give as their check."""
     small = SmallGroups({name: check}, measurements)
-    shown = check_without_private_text(check_without_few(name, check, small), __version__, transcripts=False)
-    return HandedOnCheck(shown, measurements_without_few(measurements, small))
+    return HandedOnCheck(check_without_few(name, check, small), measurements_without_few(measurements, small))
 
 
 def _small_groups(record: Record) -> SmallGroups:

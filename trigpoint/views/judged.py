@@ -7,12 +7,12 @@ measurements hold the one over all groups.
 import math
 from collections.abc import Iterable, Sequence
 
-from trigpoint.core.comparison import Diff
+from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import WORST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.ll144 import FOUR_FIFTHS
 from trigpoint.core.measurement import Key, Measurement, Subject
 from trigpoint.core.record import Record
-from trigpoint.core.wording import number_against
+from trigpoint.core.wording import WITHHELD, number_against
 from trigpoint.stats.worsening import direction, worsened_by
 
 AS_JUDGED = "as the gate judged it, without the groups that are too small"
@@ -25,6 +25,15 @@ def rule_covers(rule: RuleResult, subject: Subject) -> bool:
     return same and rule.group in ((), subject.group) and rule.of.items() <= subject.of.items()
 
 
+def is_withheld(part: Measurement | Finding | MetricChange) -> bool:
+    """Whether its figure was taken out when the record was handed on."""
+    if isinstance(part, Finding):
+        return part.value is None and part.message.endswith(f"{WITHHELD}.")
+    if isinstance(part, MetricChange):
+        return part.method == WITHHELD
+    return part.reason == WITHHELD
+
+
 def bounds_beside(subject: Subject, rules: Iterable[RuleResult] = ()) -> tuple[float, ...]:
     """What a reader holds the figure against: its rules' floors and ceilings and, for a ratio, four fifths."""
     ends = [end for rule in rules if rule_covers(rule, subject) for end in (rule.floor, rule.ceiling)]
@@ -35,6 +44,8 @@ def bounds_beside(subject: Subject, rules: Iterable[RuleResult] = ()) -> tuple[f
 
 def figure_words(figure: Measurement, rules: Iterable[RuleResult] = ()) -> str:
     """Its value, never rounded onto or across one of its bounds."""
+    if is_withheld(figure):
+        return "withheld"
     return number_against(figure.value, *bounds_beside(figure, rules))
 
 
@@ -46,6 +57,8 @@ def change_words(rule: RuleResult, delta: float | None) -> str:
 
 def past_bound(rule: RuleResult, finding: Finding, figure: Measurement | None) -> float:
     """How far a finding is past its bound; negative within it. `figure` tells which way is worse."""
+    if is_withheld(finding):
+        return -math.inf
     if finding.value is None:
         return math.inf
     if finding.bound == "floor":

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from trigpoint.core.comparison import Diff
-from trigpoint.core.record import CheckRecord
+from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.secrets import command_without_secrets, json_without_secrets, without_secrets
 from trigpoint.core.shape import digest
 
@@ -13,16 +13,16 @@ _PROMPTS = {"system", "system_instruction", "description", "steps"}
 _MAY_HOLD_PROMPTS = {"request", "parameters", "gen_kwargs"}
 """Under these, text of several words is a prompt, and a single word is an option or a placeholder."""
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-_STATUS = re.compile(r"\bHTTP ([45]\d\d)\b")
+_STATUS = re.compile(r"\banswered ([45]\d\d)\b")
 
 
 def check_without_private_text(check: CheckRecord, written_by: str, *, transcripts: bool) -> CheckRecord:
     """`written_by` is the version of Trigpoint that wrote the check's record."""
     pins = {role: _cleaned(values, transcripts) for role, values in check.pins.by_role().items()}
-    warnings = (each.model_copy(update={"message": without_secrets(each.message)}) for each in check.warnings)
+    trusted = transcripts or written_by != _STORED_FOREIGN_ERRORS
     parts = {
-        "error": check.error and _error(check.error, written_by, transcripts),
-        "warnings": tuple(warnings),
+        "error": check.error and _error(check.error, trusted),
+        "warnings": tuple(_warning(each, trusted) for each in check.warnings),
         "settings": _cleaned(check.settings, transcripts),
         "rationale": check.rationale and without_secrets(check.rationale),
         "pins": check.pins.model_copy(update=pins),
@@ -43,12 +43,19 @@ def diff_without_private_text(diff: Diff, *, transcripts: bool) -> Diff:
     return diff.model_copy(update={"pins": tuple(pins)})
 
 
-def _error(error: str, written_by: str, transcripts: bool) -> str:
-    if written_by != _STORED_FOREIGN_ERRORS or transcripts:
+def _warning(warning: CheckWarning, trusted: bool) -> CheckWarning:
+    message = without_secrets(warning.message)
+    if message.startswith("AutoAttack:") and not trusted:
+        message = f"AutoAttack warned ({warning.code}). Its words are withheld, and `trigpoint show` prints them."
+    return warning.model_copy(update={"message": message})
+
+
+def _error(error: str, trusted: bool) -> str:
+    if trusted:
         return without_secrets(error)
     words = "The cause is withheld, as it may quote private text. `trigpoint show` prints it."
     if status := _STATUS.search(error):
-        return f"A server answered HTTP {status[1]}. {words}"
+        return f"A server answered {status[1]}. {words}"
     return words
 
 

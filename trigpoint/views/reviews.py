@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from trigpoint.core.shape import Shape
 from trigpoint.registry.interface import Reader
 from trigpoint.views.decision import decision_today, reviewable
+from trigpoint.views.handing_on import handed_on
 
 _MOST_RECORDS = 50
 
@@ -26,7 +27,7 @@ def open_reviews(reader: Reader, model: str, latest: str | None) -> Iterator[Ope
     entries = [entry for entry in reader.history(model) if entry.decision == "open-review" or entry.id == latest]
     current = [entry for entry in reversed(entries) if not entry.superseded_by]
     for entry in current[:_MOST_RECORDS]:
-        record = reader.find(entry.id)
+        record = handed_on(reader.find(entry.id), reader)
         gate = decision_today(reader, record)
         raised = {rule.id: rule.raised for rule in gate.rules} | {notice.id: notice.raised for notice in gate.notices}
         about = {"model": model, "revision": entry.model.revision, "window": entry.window, "record": entry.id}

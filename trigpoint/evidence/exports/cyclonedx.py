@@ -7,18 +7,19 @@ from typing import Any
 
 from trigpoint.adapters.locks import Lock
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import json_bytes, slice_label
 from trigpoint.evidence.wording import VERDICTS, requirement_words
 from trigpoint.registry.interface import Reader
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import caveat_of, headline
 from trigpoint.views.judged import AS_JUDGED, as_judged, retaken
 
 _SCOPE = "This lists how the model was evaluated. It says nothing of its training data, weights or licences."
 
 
-def cyclonedx(reader: Reader, record: Record) -> bytes:
+def cyclonedx(reader: Reader, record: HandedOn) -> bytes:
     checks = dict(sorted(record.checks.items()))
     datasets = [_dataset(name, check) for name, check in checks.items() if check.status == "ok"]
     model = {
@@ -97,7 +98,7 @@ def _dataset(name: str, check: CheckRecord) -> dict[str, Any]:
     }
 
 
-def _card(record: Record, datasets: list[str]) -> dict[str, Any]:
+def _card(record: HandedOn, datasets: list[str]) -> dict[str, Any]:
     owners: dict[str, set[str]] = {}
     for each in record.measurements:
         owners.setdefault(each.metric, set()).add(each.check)

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from trigpoint.core.errors import EvidenceError, InputError, suggest
+from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.record import Record
 from trigpoint.evidence.exports.cyclonedx import cyclonedx
 from trigpoint.evidence.exports.in_toto import in_toto
 from trigpoint.evidence.exports.junit import junit
 from trigpoint.evidence.exports.markdown import markdown_report
 from trigpoint.evidence.exports.oscal import oscal
+from trigpoint.evidence.exports.signer import Evidence, admitted_key
 from trigpoint.evidence.exports.summary import summary
 from trigpoint.evidence.exports.table import table
 from trigpoint.evidence.matrix import matrices
-from trigpoint.registry.interface import Reader
-from trigpoint.registry.log.keys import signing_key
 from trigpoint.system.output import STANDARD_OUTPUT, is_special, writing_to
+from trigpoint.views.handing_on import handed_on
 
 FORMATS = ("oscal", "cyclonedx", "in-toto", "junit", "csv", "markdown", "summary")
 BUNDLE = "bundle"
@@ -36,20 +36,16 @@ def check_request(name: str, *, about_standards: bool, about_bundles: bool) -> N
         )
 
 
-def export(reader: Reader, record: Record, name: str, standard: str | None = None, level: int | None = None) -> bytes:
-    """The record in the format `name`, which is any but a bundle."""
+def export(reader: Evidence, record: Record, name: str, standard: str | None = None, level: int | None = None) -> bytes:
+    """The stored record, as it may be handed on, in the format `name`, which is any but a bundle."""
+    shown = handed_on(record, reader)
     if name in _WITH_CONTROLS:
-        return _WITH_CONTROLS[name](record, matrices(reader, record, standard, level))
+        return _WITH_CONTROLS[name](shown, matrices(reader, record, standard, level))
     if name == "cyclonedx":
-        return cyclonedx(reader, record)
+        return cyclonedx(reader, shown)
     if name == "in-toto":
-        # A signature would make an edited record look sound to someone who never sees the registry.
-        if not (found := reader.verify()).ok:
-            raise EvidenceError(
-                f"Nothing was signed, as the log does not verify: {found.problem} Run `trigpoint verify`."
-            )
-        return in_toto(record, signing_key())
-    return _RECORD_ALONE[name](record)
+        return in_toto(shown, admitted_key(reader))
+    return _RECORD_ALONE[name](shown)
 
 
 def deliver_bundle(

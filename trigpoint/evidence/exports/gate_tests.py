@@ -5,8 +5,8 @@ from typing import Literal
 
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.policy import Action
-from trigpoint.core.record import Record
 from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import caveat_of, headline
 from trigpoint.views.judged import judged_worst_first
 
@@ -25,7 +25,7 @@ class GateTest:
     raised: Action | None = None
 
 
-def gate_tests_of(record: Record) -> list[GateTest]:
+def gate_tests_of(record: HandedOn) -> list[GateTest]:
     """A test for each check's run, in the order of their names; then one for each rule, and for each notice."""
     gate_tests = []
     for name, check in sorted(record.checks.items()):
@@ -46,13 +46,13 @@ def gate_tests_of(record: Record) -> list[GateTest]:
     return gate_tests
 
 
-def caveat_tests(record: Record) -> list[GateTest]:
+def caveat_tests(record: HandedOn) -> list[GateTest]:
     """The test that leads all others where no rule was decided, so that the run is not all green; otherwise none."""
     caveat = caveat_of(record.gate)
     return [GateTest(None, headline(record.gate), "unsettled", caveat)] if caveat else []
 
 
-def _rule(rule: RuleResult, record: Record) -> GateTest:
+def _rule(rule: RuleResult, record: HandedOn) -> GateTest:
     findings = worst_first(rule)
     result: Result = "unsettled"
     if rule.check in record.gate.failed:

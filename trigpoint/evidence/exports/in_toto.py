@@ -3,17 +3,17 @@
 import base64
 from typing import Any
 
-from trigpoint.core.record import Record
-from trigpoint.core.shape import canonical, digest, digest_of
+from trigpoint.core.shape import canonical, digest
 from trigpoint.evidence.exports.gate_tests import GateTest, caveat_tests, gate_tests_of
 from trigpoint.evidence.exports.summary import summary_document
 from trigpoint.evidence.exports.text import json_bytes
 from trigpoint.registry.log.keys import SigningKey
+from trigpoint.views.handing_on import HandedOn
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
-def in_toto(record: Record, key: SigningKey) -> bytes:
+def in_toto(record: HandedOn, key: SigningKey) -> bytes:
     payload = canonical(_statement(record))
     # DSSE's pre-authentication encoding.
     signed = b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
@@ -23,12 +23,7 @@ def in_toto(record: Record, key: SigningKey) -> bytes:
     )
 
 
-def record_digest(record: Record) -> str:
-    """The digest that the log holds. Fields added since the record was written are no part of it."""
-    return digest_of(record.model_dump(mode="json", by_alias=True, exclude_unset=True))
-
-
-def _statement(record: Record) -> dict[str, Any]:
+def _statement(record: HandedOn) -> dict[str, Any]:
     tests: dict[str, list[str]] = {"passedTests": [], "warnedTests": [], "failedTests": []}
     for gate_test in [*caveat_tests(record), *gate_tests_of(record)]:
         tests[_list_for(gate_test)].append(f"{gate_test.check or 'gate'}: {gate_test.name}")
@@ -58,16 +53,16 @@ def _resource(name: str, sha256: str, **more: Any) -> dict[str, Any]:
     return {"name": name, "digest": {"sha256": sha256}, **more}
 
 
-def _subjects(record: Record) -> list[dict[str, Any]]:
+def _subjects(record: HandedOn) -> list[dict[str, Any]]:
     """Subjects are matched by digest alone, and a hosted model has no bytes: so its name is hashed, then each file."""
     model = f"{record.model.id}@{record.model.revision}"
     files = sorted({file for check in record.checks.values() for file in check.files.items()})
     return [_resource(model, digest(model.encode())), *(_resource(path, sha256) for path, sha256 in files)]
 
 
-def _configuration(record: Record) -> list[dict[str, Any]]:
+def _configuration(record: HandedOn) -> list[dict[str, Any]]:
     # The predicate has no field for numbers, so they ride on the record's descriptor.
-    resources = [_resource(f"record:{record.id}", record_digest(record), annotations=summary_document(record))]
+    resources = [_resource(f"record:{record.id}", record.stored_digest, annotations=summary_document(record))]
     if plan := record.artifacts.get("plan"):
         resources.append(_resource("plan", plan.sha256))
     locks = {(check.lock, check.lock_digest) for check in record.checks.values() if check.lock_digest}

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from trigpoint.core.record import Record
 from trigpoint.evidence.exports.gate_tests import GateTest, caveat_tests, gate_tests_of
 from trigpoint.evidence.exports.text import one_line
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import headline
 
 _TAGS = {"failed": "failure", "error": "error", "unsettled": "skipped"}
 
 
-def junit(record: Record) -> bytes:
+def junit(record: HandedOn) -> bytes:
     gate_tests = [*caveat_tests(record), *gate_tests_of(record)]
     root = Element("testsuites", {"name": one_line(f"{record.model.id}@{record.model.revision}")} | _counts(gate_tests))
     for check in dict.fromkeys(gate_test.check for gate_test in gate_tests):
@@ -27,7 +27,7 @@ def _counts(gate_tests: Sequence[GateTest]) -> dict[str, str]:
     return {"tests": str(len(gate_tests)), "failures": str(results["failed"]), "errors": str(results["error"])}
 
 
-def _suite(root: Element, record: Record, name: str | None, gate_tests: Sequence[GateTest]) -> None:
+def _suite(root: Element, record: HandedOn, name: str | None, gate_tests: Sequence[GateTest]) -> None:
     check = record.checks.get(name or "")
     title = one_line(name or "gate")
     skipped = [gate_test.result for gate_test in gate_tests].count("unsettled")

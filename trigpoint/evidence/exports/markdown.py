@@ -11,13 +11,14 @@ from trigpoint.evidence.exports.text import markdown
 from trigpoint.evidence.rows import Matrix
 from trigpoint.evidence.wording import VERDICTS, requirement_words, warning_codes, worst_first
 from trigpoint.registry.interface import Reader
-from trigpoint.views.handing_on import handed_on
+from trigpoint.views.handing_on import HandedOn, handed_on
 from trigpoint.views.heading import caveat_of, headline
 from trigpoint.views.judged import (
     as_judged,
     bounds_beside,
     change_words,
     figure_words,
+    is_withheld,
     judged_worst_first,
     left_unjudged,
 )
@@ -33,11 +34,11 @@ def summary_of(record: Record, reader: Reader | None = None) -> str:
     return "\n\n".join(_sections(handed_on(record, reader))) + "\n"
 
 
-def markdown_report(record: Record, matrices: Sequence[Matrix]) -> bytes:
+def markdown_report(record: HandedOn, matrices: Sequence[Matrix]) -> bytes:
     return ("\n\n".join([*_sections(record), *_evidence(matrices)]) + "\n").encode()
 
 
-def _sections(record: Record) -> list[str]:
+def _sections(record: HandedOn) -> list[str]:
     parts = [f"## Trigpoint: {headline(record.gate)}"]
     if caveat := caveat_of(record.gate):
         parts.append(caveat)
@@ -50,7 +51,7 @@ def _sections(record: Record) -> list[str]:
     return [*parts, *_worse(record), *_checks(record)]
 
 
-def _about(record: Record) -> str:
+def _about(record: HandedOn) -> str:
     about = f"Model **{_text(record.model.id.strip())}**, revision {_text(record.model.revision)}"
     if record.candidate:
         about += " (a candidate)"
@@ -83,7 +84,7 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) ->
     return [f"### {title}", "\n".join(f"| {' | '.join(line)} |" for line in lines), *_rest(len(cells))]
 
 
-def _findings(record: Record) -> list[str]:
+def _findings(record: HandedOn) -> list[str]:
     checks = sorted(record.checks.items())
     found = [
         ("incomplete", f'The check "{name}" failed: {each.error}') for name, each in checks if each.status == "failed"
@@ -111,7 +112,7 @@ def _label(rule: RuleResult, finding: Finding) -> str:
     return VERDICTS.get(finding.verdict, "not judged")
 
 
-def _rule_cells(rule: RuleResult, record: Record) -> list[str]:
+def _rule_cells(rule: RuleResult, record: HandedOn) -> list[str]:
     findings = judged_worst_first(rule, record.measurements)
     worst = [each for each in findings if each.verdict == findings[0].verdict]
     moves = [each.delta for each in worst if each.bound == "max_regression" and each.delta is not None]
@@ -122,10 +123,12 @@ def _rule_cells(rule: RuleResult, record: Record) -> list[str]:
     elif values:
         ends = [number_against(end, rule.floor, rule.ceiling) for end in (min(values), max(values))]
     measured = " to ".join(dict.fromkeys(ends))
+    if any(map(is_withheld, worst)):
+        measured = f"{measured}, and some withheld" if moves or values else "withheld"
     return [VERDICTS[rule.verdict], rule.check, requirement_words(rule), measured, rule.action]
 
 
-def _worse(record: Record) -> list[str]:
+def _worse(record: HandedOn) -> list[str]:
     if record.diff is None:
         return []
     worse = [change for change in record.diff.metrics if change.change == "worse"]
@@ -136,12 +139,14 @@ def _worse(record: Record) -> list[str]:
     return _table("Worse than the baseline, beyond noise", ["check", "metric", "baseline", "now"], rows)
 
 
-def _old_and_new(change: MetricChange, record: Record) -> list[str]:
+def _old_and_new(change: MetricChange, record: HandedOn) -> list[str]:
+    if is_withheld(change):
+        return ["withheld", "withheld"]
     bounds = bounds_beside(change, record.gate.rules)
     return [number_against(value, *bounds) for value in (change.old, change.new)]
 
 
-def _checks(record: Record) -> list[str]:
+def _checks(record: HandedOn) -> list[str]:
     rules = record.gate.rules
     unjudged = left_unjudged(rules)
     judged = [each for each in as_judged(record.measurements, rules) if each.key not in unjudged]

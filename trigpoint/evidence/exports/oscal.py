@@ -11,12 +11,12 @@ from typing import Any
 
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import interval_words, subject_words
 from trigpoint.evidence.exports.gate_tests import GateTest, gate_tests_of
-from trigpoint.evidence.exports.in_toto import record_digest
 from trigpoint.evidence.exports.text import json_bytes, markdown, one_line, slice_label
 from trigpoint.evidence.rows import ControlRow, Matrix
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import caveat_of, headline
 from trigpoint.views.judged import AS_JUDGED, as_judged, figure_words, retaken
 
@@ -28,7 +28,7 @@ _STATES = {
 _Json = dict[str, Any]
 
 
-def oscal(record: Record, matrices: Sequence[Matrix]) -> bytes:
+def oscal(record: HandedOn, matrices: Sequence[Matrix]) -> bytes:
     return json_bytes({"assessment-results": _without_empties(_Assessment(record, matrices).document())})
 
 
@@ -68,7 +68,7 @@ def _listing(lines: Sequence[tuple[str, str]]) -> str:
 
 @dataclass(frozen=True)
 class _Assessment:
-    record: Record
+    record: HandedOn
     matrices: Sequence[Matrix]
 
     def _id(self, *parts: object) -> str:
@@ -83,7 +83,7 @@ class _Assessment:
             {
                 "uuid": self._id("record"),
                 "title": "The record",
-                "props": _props({"record": record.id, "sha256": record_digest(record)}),
+                "props": _props({"record": record.id, "sha256": record.stored_digest}),
             },
         ]
         title = f"Evaluation of {record.model.id} {record.model.revision}, window {record.window}"

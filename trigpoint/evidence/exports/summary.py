@@ -7,9 +7,10 @@ from trigpoint.core.decision import RuleResult
 from trigpoint.core.details import AttackPins, Details
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Rule
-from trigpoint.core.record import CheckRecord, EvidenceRef, Record
+from trigpoint.core.record import CheckRecord, EvidenceRef
 from trigpoint.core.wording import subject_words
 from trigpoint.evidence.exports.text import distinct, group_label, json_bytes, of_label, slice_label
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import headline
 from trigpoint.views.judged import as_judged
 
@@ -26,11 +27,11 @@ _SHORT = {"robust_accuracy": "robust_acc", "clean_accuracy": "clean_acc"}
 _CHECK, _DETAIL = "{value}/{name}", "{name} [{value}]"
 
 
-def summary(record: Record) -> bytes:
+def summary(record: HandedOn) -> bytes:
     return json_bytes(summary_document(record))
 
 
-def summary_document(record: Record) -> dict[str, Any]:
+def summary_document(record: HandedOn) -> dict[str, Any]:
     """The summary as JSON, which an in-toto attestation carries too."""
     checks = dict(sorted(record.checks.items()))
     figures = _main_figures(record)
@@ -74,7 +75,7 @@ def _section(check: CheckRecord) -> str:
     return "llm" if any(kind.startswith("topic:") for kind in check.provides) else "other"
 
 
-def _main_figures(record: Record) -> list[Measurement]:
+def _main_figures(record: HandedOn) -> list[Measurement]:
     """All but the differences, ratios and gaps that follow from a rate which is there, unless a rule names them."""
     present = {(each.check, each.metric) for each in record.measurements}
     ruled = {(rule.check, rule.metric) for rule in _rules(record).values()}
@@ -166,7 +167,7 @@ def _dataset(check: CheckRecord) -> dict[str, Any]:
     return {key: value for key, value in about.items() if value}
 
 
-def _rules(record: Record) -> dict[str, Rule | RuleResult]:
+def _rules(record: HandedOn) -> dict[str, Rule | RuleResult]:
     """The rules that were judged, then those that a baseline run had nothing to compare with."""
     judged = {rule.id for rule in record.gate.rules}
     rules: list[Rule | RuleResult] = [*record.gate.rules, *(rule for rule in record.policy if rule.id not in judged)]

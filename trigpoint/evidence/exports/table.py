@@ -5,9 +5,9 @@ import io
 from collections.abc import Iterator
 
 from trigpoint.core.measurement import Key, Measurement
-from trigpoint.core.record import Record
 from trigpoint.evidence.exports.text import group_label, of_label, one_line
 from trigpoint.evidence.wording import FINDINGS_WORST_FIRST
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import AS_JUDGED, as_judged, retaken
 
 COLUMNS = (
@@ -19,7 +19,7 @@ _NEEDS_APOSTROPHE = ("=", "+", "-", "@", "'", "\uff1d", "\uff0b", "\uff0d", "\uf
 _Cells = dict[str, str | float | None]
 
 
-def table(record: Record) -> bytes:
+def table(record: HandedOn) -> bytes:
     stream = io.StringIO()
     # All text is quoted, so that a spreadsheet set to semicolons finds no second cell inside one.
     writer = csv.DictWriter(stream, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
@@ -37,7 +37,7 @@ def _as_text(cell: str | float | None) -> str | float | None:
     return f"'{text}" if text.lstrip().startswith(_NEEDS_APOSTROPHE) else text
 
 
-def _rows(record: Record) -> Iterator[_Cells]:
+def _rows(record: HandedOn) -> Iterator[_Cells]:
     changes = {change.key: change for change in record.diff.metrics} if record.diff else {}
     verdicts = _verdicts(record)
     figures = as_judged(record.measurements, record.gate.rules)
@@ -60,7 +60,7 @@ def _rows(record: Record) -> Iterator[_Cells]:
             yield row
 
 
-def _judged_change(record: Record, figure: Measurement) -> _Cells:
+def _judged_change(record: HandedOn, figure: Measurement) -> _Cells:
     """The diff compares the figure over all groups, so only a regression rule has the change of this one."""
     for rule in record.gate.rules:
         for finding in rule.findings:
@@ -69,7 +69,7 @@ def _judged_change(record: Record, figure: Measurement) -> _Cells:
     return {}
 
 
-def _verdicts(record: Record) -> dict[Key, str]:
+def _verdicts(record: HandedOn) -> dict[Key, str]:
     """The worst finding on each measurement. A waiver lifts the action, not the breach."""
     found = [(rule, finding) for rule in record.gate.rules for finding in rule.findings]
     found.sort(key=lambda pair: FINDINGS_WORST_FIRST.index(pair[1].verdict), reverse=True)

@@ -6,7 +6,7 @@ from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.measurement import Better
 from trigpoint.core.record import Record
-from trigpoint.core.wording import group_words, metric_words, number, subject_words
+from trigpoint.core.wording import WITHHELD, group_words, metric_words, number, subject_words
 from trigpoint.evidence.wording import worst_first
 from trigpoint.reports.figures.charts import (
     MOST_ROWS,
@@ -22,6 +22,7 @@ from trigpoint.reports.figures.charts import (
 )
 from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import check_prefix
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import change_words, rule_covers
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
@@ -41,13 +42,15 @@ def _span(rows: Sequence[ChartRow], *also: float) -> tuple[float, float]:
 
 def _finding_row(rule: RuleResult, finding: Finding) -> ChartRow:
     label = (group_words(finding.group) or "overall") + qualifiers(finding.of)
+    if finding.message.endswith(f"{WITHHELD}."):
+        return ChartRow(label, (), "withheld")
     if finding.delta is None:
         return ChartRow(label, (), "no evidence" if finding.verdict == "no-evidence" else "undefined")
     mark = Mark(finding.delta, finding.ci, _VERDICTS.get(finding.verdict, "other"))
     return ChartRow(label, (mark,), change_words(rule, finding.delta))
 
 
-def against_tolerance(record: Record, rule: RuleResult) -> Dots | None:
+def against_tolerance(record: HandedOn, rule: RuleResult) -> Dots | None:
     """The changes that a regression rule judged, against what it tolerates; None if it judged none."""
     findings = [each for each in worst_first(rule) if each.bound == "max_regression"]
     if rule.max_regression is None or all(each.delta is None for each in findings):
@@ -122,7 +125,7 @@ def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
             yield moves(("change", check, *by, metric), title, changes, min(max(real, _FEW), MOST_ROWS))
 
 
-def change_charts(record: Record) -> list[Dots]:
+def change_charts(record: HandedOn) -> list[Dots]:
     """Against the record's own baseline."""
     if record.diff is None:
         return []

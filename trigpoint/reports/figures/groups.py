@@ -33,7 +33,7 @@ from trigpoint.reports.figures.results import (
     is_thin,
     qualifiers,
 )
-from trigpoint.views.judged import figure_words, rule_covers
+from trigpoint.views.judged import figure_words, is_withheld, rule_covers
 
 PARITY = Band(0.8, 1.25, "parity band, 0.8 to 1.25")
 INTERVALS = "Lines are 95% intervals."
@@ -182,11 +182,14 @@ def disparity_summaries(results: CheckMeasurements) -> Iterator[Dots]:
             outside = sum(mark.style != "plain" for mark in marks)
             note = f"{outside} of {len(marks)} out" if marks else "undefined"
             rows.append(ChartRow(split.words, marks, note))
-        undefined = sum(each.value is None for figures in splits.values() for each in figures)
+        withheld = sum(is_withheld(each) for figures in splits.values() for each in figures)
+        undefined = sum(each.value is None for figures in splits.values() for each in figures) - withheld
         against = "the most favoured" if ratio == "impact_ratio" else "the reference"
         subtitle = f"A mark for each group, against {against}."
         if undefined:
             subtitle += f" {undefined:,} undefined."
+        if withheld:
+            subtitle += f" {withheld:,} withheld."
         yield Dots(
             name=("disparities", ratio),
             title=capital(metric_words(ratio)),

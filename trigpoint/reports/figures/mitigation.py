@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trigpoint.core.wording import metric_words, number, subject_words
+from trigpoint.core.wording import WITHHELD, metric_words, number, plural, subject_words
 from trigpoint.mitigation.experiment import Candidate, Experiment
 from trigpoint.mitigation.judging import better_of, miss
 from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of, x_extent, y_extent
@@ -36,7 +36,13 @@ def pareto_chart(experiment: Experiment) -> Lines:
     elif experiment.closest:
         roles[experiment.closest] = f"closest: {experiment.closest}"
     points = {}
+    subtitle = f"Chosen on validation, shown on {experiment.rows['test']:,} test rows. Lines are 95% intervals."
+    withheld = [each.name for each in shown(experiment) if each.test and each.test.of_few]
+    if withheld:
+        subtitle += f" {plural(len(withheld), 'mark')} {WITHHELD}."
     for place, each in enumerate(shown(experiment), 1):
+        if each.name in withheld:
+            continue
         if each.test and (x := each.test.disparity).value is not None and (y := each.test.quality).value is not None:
             points[each.name] = ChartPoint(x.value, y.value, y.ci, x.ci, joined=False, tag=str(place))
     marks = list(points.values())
@@ -49,7 +55,7 @@ def pareto_chart(experiment: Experiment) -> Lines:
     return Lines(
         name=("frontier",),
         title=f"{capital(quality)} against {disparity.words}",
-        subtitle=f"Chosen on validation, shown on {experiment.rows['test']:,} test rows. Lines are 95% intervals.",
+        subtitle=subtitle,
         series=tuple(each for each in series if each.points),
         x_span=span_of([*x_extent(marks), *bounds.values()], within=(0.0, float("inf"))),
         y_span=span_of(y_extent(marks), within=(0.0, 1.0)),

@@ -8,10 +8,12 @@ from trigpoint.reports.figures.changes import change_charts
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import check_charts
 from trigpoint.reports.figures.results import CheckMeasurements
+from trigpoint.views.handing_on import handed_on
 
 
 def own_charts(record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
     """Those of a check are named after it."""
-    checks = CheckMeasurements.in_record(record, metrics)
+    shown = handed_on(record)
+    checks = CheckMeasurements.in_record(shown, metrics)
     named = (replace(chart, name=(each.name, *chart.name)) for each in checks for chart in check_charts(each))
-    return [*change_charts(record), *named]
+    return [*change_charts(shown), *named]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.measurement import Group, Key, Measurement
-from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.record import CheckRecord
 from trigpoint.core.scores import ScoreHistogram
+from trigpoint.views.handing_on import HandedOn, handed_on_check
 from trigpoint.views.judged import as_judged, left_unjudged, retaken, rule_covers
 
 THIN = 20
@@ -57,8 +58,13 @@ class CheckMeasurements:
     reduced: Collection[Key] = ()
     """The figures that are given as the gate judged them, without the groups that are too small."""
 
+    def __post_init__(self) -> None:
+        """Every figure and page of a check is made from this, so an audit is handed on here as a record would be."""
+        check, measurements = handed_on_check(self.name, self.check, self.measurements)
+        vars(self).update(check=check, measurements=measurements)
+
     @classmethod
-    def in_record(cls, record: Record, asked: Sequence[str] = ()) -> list["CheckMeasurements"]:
+    def in_record(cls, record: HandedOn, asked: Sequence[str] = ()) -> list["CheckMeasurements"]:
         check_metrics(asked, record.measurements)
         figures = as_judged(record.measurements, record.gate.rules)
         reduced = retaken(record.measurements, record.gate.rules)

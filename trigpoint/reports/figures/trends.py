@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trigpoint.core.measurement import Key, Measurement
-from trigpoint.core.record import Record
 from trigpoint.core.wording import group_words, number_against, subject_words
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import (
@@ -21,6 +20,7 @@ from trigpoint.reports.figures.charts import (
 from trigpoint.reports.figures.groups import bounds_on
 from trigpoint.reports.figures.results import CheckMeasurements, qualifiers
 from trigpoint.reports.wording import check_prefix
+from trigpoint.views.handing_on import HandedOn, handed_on
 from trigpoint.views.judged import as_judged, rule_covers
 
 MOST_WINDOWS = 24
@@ -29,11 +29,11 @@ _HEADLINES = ("accuracy", "robust_accuracy", "pass_rate", "acc", "exact_match", 
 
 @dataclass(frozen=True)
 class TrendWindow:
-    record: Record
+    record: HandedOn
     baseline: bool
 
 
-def windows_up_to(reader: Reader, record: Record) -> list[TrendWindow]:
+def windows_up_to(reader: Reader, record: HandedOn) -> list[TrendWindow]:
     """The last record of each window, ending with this one. Later ones are left out, so a report never changes."""
     history = reader.history(record.model.id)
     ids = [entry.id for entry in history]
@@ -44,7 +44,7 @@ def windows_up_to(reader: Reader, record: Record) -> list[TrendWindow]:
         latest.pop(record.window, None)
     earlier = [entry for entry in before if entry.id == baseline or latest.get(entry.window) == entry.id]
     accepted = {entry.id for entry in history if entry.was_baseline}
-    records = [*(reader.find(entry.id) for entry in earlier[1 - MOST_WINDOWS :]), record]
+    records = [*(handed_on(reader.find(entry.id)) for entry in earlier[1 - MOST_WINDOWS :]), record]
     return [TrendWindow(each, each.id in accepted) for each in records]
 
 
@@ -77,7 +77,7 @@ def trend_charts(windows: Sequence[TrendWindow], checks: Sequence[CheckMeasureme
     ]
 
 
-def _comparability(record: Record, name: str) -> object:
+def _comparability(record: HandedOn, name: str) -> object:
     """What must be the same in two windows for a line to join them."""
     check = record.checks[name]
     items = None if check.rolling or check.grows else check.fingerprint

@@ -14,7 +14,9 @@ from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements
 from trigpoint.reports.html.explorer import explorer_data
 from trigpoint.reports.html.transcripts import Exhibit
 from trigpoint.reports.wording import rows_words
-from trigpoint.views.judged import AS_JUDGED, figure_words
+from trigpoint.views.judged import AS_JUDGED, figure_words, is_withheld
+from trigpoint.views.small_groups import FEWEST_PEOPLE
+from trigpoint.views.withheld_details import NOTE
 
 _COLUMNS = 6
 _GROUPS = 100
@@ -23,7 +25,7 @@ _DRAWN_SPLITS = 8
 _LISTED_SPLITS = 40
 _CELLS = 8000
 _HEADLINES = ("count", "accuracy", "selection_rate", "tpr", "fpr", "auc", "ppv")
-_SHOWN_ELSEWHERE = ("rows", "scores", "ll144")
+_SHOWN_ELSEWHERE = ("rows", "scores", "ll144", NOTE)
 _DISPARITIES = ("demographic_parity_", "equal", "predictive_parity_", "calibration_")
 
 
@@ -35,7 +37,7 @@ class GridCell:
 
     @property
     def missing(self) -> bool:
-        return self.value in ("undefined", "not measured")
+        return self.value in ("undefined", "withheld", "not measured")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class CheckView:
     splits: list[SplitView]
     unlisted: int
     ll144: BiasAudit | None
+    withheld: str
+    """What was taken out of its scores and of those tables."""
     details: dict[str, object]
     explorer: dict[str, object] | None
     exhibits: Sequence[Exhibit] = field(default=())
@@ -77,6 +81,8 @@ def cell(results: CheckMeasurements, figure: Measurement | None) -> GridCell:
     """A figure with its interval, or the reason why it has none."""
     if figure is None:
         return GridCell("not measured")
+    if is_withheld(figure):
+        return GridCell("withheld", f"under {FEWEST_PEOPLE} people", _flag(results, figure))
     if figure.value is None:
         return GridCell("undefined", figure.reason or "")
     if figure.kind == "count":
@@ -175,6 +181,7 @@ def check_view(results: CheckMeasurements, exhibits: Sequence[Exhibit] = ()) -> 
         splits=splits,
         unlisted=len(results.grouped) - len(splits),
         ll144=BiasAudit.of(results.check),
+        withheld=str(results.check.details.get(NOTE, "")),
         details={name: value for name, value in results.check.details.items() if name not in _SHOWN_ELSEWHERE},
         explorer=explorer_data(results),
         exhibits=exhibits,

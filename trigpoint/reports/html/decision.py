@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
-from trigpoint.core.record import Record
-from trigpoint.core.wording import group_words, listed, number, number_against, plural
+from trigpoint.core.wording import WITHHELD, group_words, listed, number, number_against, plural
 from trigpoint.evidence.wording import VERDICTS, worst_first
 from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import QUIET_LABELS
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import Heading, heading_of
 from trigpoint.views.judged import change_words, judged_worst_first
 
@@ -59,7 +59,7 @@ class DecisionSummary:
         return "pass" if verdicts == {"pass"} else "waived"
 
 
-def summarise(record: Record, gate: Gate) -> DecisionSummary:
+def summarise(record: HandedOn, gate: Gate) -> DecisionSummary:
     """`gate` is the record's decision, as it was taken then or as it stands today."""
     heading = heading_of(gate)
     words = _ANSWERS[heading]
@@ -69,7 +69,7 @@ def summarise(record: Record, gate: Gate) -> DecisionSummary:
     return DecisionSummary(gate, words, _tally(gate), reasons)
 
 
-def found_words(rule: RuleResult, record: Record) -> str:
+def found_words(rule: RuleResult, record: HandedOn) -> str:
     """The worst of the figures that a rule judged, in a few words."""
     judged = judged_worst_first(rule, record.measurements)
     if not judged:
@@ -78,6 +78,8 @@ def found_words(rule: RuleResult, record: Record) -> str:
     regression = worst.bound == "max_regression"
     if regression and worst.delta is not None:
         words = f"{number(worst.old)} → {number(worst.value)} ({change_words(rule, worst.delta)})"
+    elif worst.message.endswith(f"{WITHHELD}."):
+        words = "withheld"
     elif regression or worst.value is None:
         words = "nothing to judge"
     else:
@@ -102,7 +104,7 @@ def _tally(gate: Gate) -> str:
     return " ".join(sentences)
 
 
-def _reasons(record: Record, gate: Gate) -> Iterator[Reason]:
+def _reasons(record: HandedOn, gate: Gate) -> Iterator[Reason]:
     for name in gate.failed:
         yield Reason("incomplete", f"The check {name} failed, and is evidence of nothing: {record.checks[name].error}")
     for notice in gate.notices:

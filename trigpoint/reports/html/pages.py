@@ -21,7 +21,7 @@ from trigpoint.reports.html.decision import found_words
 from trigpoint.reports.wording import value_words
 from trigpoint.version import __version__
 from trigpoint.views.heading import heading_of
-from trigpoint.views.judged import bounds_beside
+from trigpoint.views.judged import bounds_beside, is_withheld
 
 _SCRIPTS = ("gaps.js", "explorer.js", "page.js")
 _LONGEST_DESCRIPTION = 900
@@ -136,6 +136,7 @@ def _environment() -> jinja2.Environment:
         "moment": moment,
         "whole": "{:,}".format,
     }
+    environment.tests["withheld"] = is_withheld
     environment.globals |= {
         "stylesheet": Markup(asset("style.css") + asset("explorer.css")),
         "script": Markup(_script()),

@@ -23,11 +23,12 @@ from trigpoint.reports.html.pages import render
 from trigpoint.reports.html.transcripts import exhibits_of
 from trigpoint.system.identity import now
 from trigpoint.views.decision import decision_today
+from trigpoint.views.handing_on import HandedOn, handed_on
 
 
 @dataclass(frozen=True)
 class Report:
-    record: Record
+    record: HandedOn
     entry: Entry | None
     baseline: Entry | None
     made_at: str
@@ -66,8 +67,9 @@ class Report:
         return [*found, ("trends", "Trends"), ("evidence", "Evidence"), ("pins", "Pins"), ("verify", "How to verify")]
 
 
-def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
+def build_report(reader: Reader, stored: Record, metrics: Sequence[str] = (), *, transcripts: bool = False) -> Report:
     """What the page shows. `metrics` are those to draw by group; `transcripts` takes in prompts and replies."""
+    record = handed_on(stored, reader, transcripts=transcripts)
     checks = CheckMeasurements.in_record(record, metrics)
     model = record.model.id
     made_at = now()
@@ -81,7 +83,7 @@ def build_report(reader: Reader, record: Record, metrics: Sequence[str] = (), *,
     except TrigpointError as error:
         troubles.append(f"The trends are left out: {error}")
     try:
-        evidence += matrices(reader, record)
+        evidence += matrices(reader, stored)
     except TrigpointError as error:
         troubles.append(f"The evidence matrix is left out: {error}")
     return Report(
@@ -114,8 +116,9 @@ def write_report(
     write_page(report_page(reader, record, metrics, transcripts=transcripts), out)
 
 
-def record_charts(reader: Reader, record: Record, metrics: Sequence[str] = ()) -> list[Chart]:
+def record_charts(reader: Reader, stored: Record, metrics: Sequence[str] = ()) -> list[Chart]:
     """The record's own figures, then its trends."""
+    record = handed_on(stored, reader)
     trends = trend_charts(windows_up_to(reader, record), CheckMeasurements.in_record(record, metrics))
     charts = [*own_charts(record, metrics), *trends]
     if not charts:

@@ -13,7 +13,7 @@ from trigpoint.views.judged import figure_words
 
 def _figure(figure: Measurement | None) -> str:
     if figure is None or figure.value is None:
-        return "undefined" if figure else "not measured"
+        return figure_words(figure) if figure else "not measured"
     return f"{figure_words(figure)} ({interval_words(figure.ci)}) {group_words(figure.group)}".rstrip()
 
 

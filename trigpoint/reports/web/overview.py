@@ -10,6 +10,7 @@ from trigpoint.registry.interface import Reader
 from trigpoint.reports.html.decision import summarise
 from trigpoint.system.identity import now
 from trigpoint.views.decision import decision_today
+from trigpoint.views.handing_on import handed_on
 from trigpoint.views.reviews import OpenReview, open_reviews
 from trigpoint.views.status import Status, status_of
 
@@ -57,7 +58,7 @@ def overview(reader: Reader) -> Overview:
             state = ModelState(**dict(status_of(reader, model, {}, today)))
             rules = {}
             if state.record:
-                record = reader.find(state.record)
+                record = handed_on(reader.find(state.record), reader)
                 summary = summarise(record, decision_today(reader, record))
                 state = state.model_copy(update={"words": summary.words, "standing": summary.standing})
                 rules = {rule.id: requirement_words(rule) for rule in record.gate.rules}
