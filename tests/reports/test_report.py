@@ -58,7 +58,7 @@ def test_how_to_read_a_score_stands_above_the_score(tmp_path):
 def test_a_failed_check_gives_no_answer(tmp_path):
     registry = Registry(tmp_path)
     record = builders.record(checks={"scan": builders.check_record(status="failed", error=f"It said {HOSTILE}")})
-    record = record.model_copy(update={"measurements": ()})
+    record = record.model_copy(update={"measurements": (), "trigpoint": "0.2.0"})
     registry.start_run(record)
     registry.add_record(record, {})
     text = text_of(report_page(registry, record))

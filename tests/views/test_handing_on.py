@@ -31,7 +31,7 @@ from trigpoint.reports.terminal.record import handed_on_text, render_gate
 from trigpoint.views.handing_on import handed_on
 from trigpoint.views.judged import is_withheld
 
-COLUMNS = {"label": "label", "score": "score", "threshold": 0.5, "sensitive": ["group"]}
+COLUMNS = {"label": "label", "score": "score", "threshold": 0.5, "sensitive": ["group"], "rationale": "Denial harms."}
 ALONE, ONCE_ALONE = 0.0317519, 0.9182737
 """The scores of the only person in Solo, and of the only one whom Grown had in the first window."""
 
@@ -74,11 +74,15 @@ def people(tmp_path_factory):
             records.append(trigpoint.run(folder / "first.yaml", as_baseline="First", **options).record)
         else:
             records.append(trigpoint.run(folder / "plan.yaml", **options).record)
-    return SimpleNamespace(folder=folder, registry=Registry(folder / "evidence"), old=records[0], new=records[1])
+    registry = Registry(folder / "evidence")
+    old, new = (registry.find(each.id) for each in records)
+    return SimpleNamespace(folder=folder, registry=registry, old=old, new=new)
 
 
 def figure(found, metric, *group):
-    return next(each for each in found.measurements if (each.metric, each.group, bool(each.by)) == (metric, group, True))
+    return next(
+        each for each in found.measurements if (each.metric, each.group, bool(each.by)) == (metric, group, True)
+    )
 
 
 def assert_tells_of_nobody(text):
