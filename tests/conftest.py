@@ -9,12 +9,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from trigpoint.cli import app
+from trigpoint.registry.log.keys import stored_or_new_key
 
 pytest_plugins = ["tests.registry.story"]
 
 ROOT = Path(__file__).parent.parent
 # Built environments are the one thing that outlives a test run.
 CACHE = os.environ.get("TRIGPOINT_TEST_CACHE", str(ROOT / ".test_cache"))
+IN_CI = bool(os.environ.get("CI"))
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
@@ -24,7 +26,7 @@ settings.load_profile("seeded")
 
 def unavailable(reason):
     """Skip visibly in a bare clone; in CI, where everything must run, fail."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    (pytest.fail if IN_CI else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,6 +36,7 @@ def _isolated(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("TRIGPOINT_", "PREFECT_", "OPENAI_", "HF_TOKEN", "PYTHONDONTWRITEBYTECODE")):
                 patch.delenv(name)
+        patch.delenv("CI", raising=False)  # a test is a person at their own machine, unless it sets this itself
         patch.setenv("TRIGPOINT_CACHE", CACHE)
         patch.setenv("TRIGPOINT_CONFIG", str(home / "config"))
         patch.setenv("TRIGPOINT_ACTOR", "tester")
@@ -42,6 +45,7 @@ def _isolated(tmp_path_factory):
         patch.setenv("MPLCONFIGDIR", str(Path(CACHE, "matplotlib")))
         patch.setenv("UV_PYTHON_DOWNLOADS", "never")
         patch.setenv("OMP_NUM_THREADS", "1")  # tests run side by side, and torch's threads would spin waiting
+        stored_or_new_key()
         yield
 
 

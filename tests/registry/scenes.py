@@ -13,6 +13,7 @@ from trigpoint.core.comparison import Diff
 from trigpoint.core.decision import Finding, Gate, RuleResult
 from trigpoint.core.record import Artifact
 from trigpoint.core.shape import digest
+from trigpoint.registry.log.keys import stored_or_new_key
 from trigpoint.registry.store import Registry
 
 LOCK, OUTCOMES, TRANSCRIPT = b"fairlearn==0.15.0\n", b"\x01\x00\x01", b"Dear Ms Smith, your loan"
@@ -77,4 +78,5 @@ def as_user(config):
     """Someone else, with a key of their own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRIGPOINT_CONFIG", str(config))
+        stored_or_new_key()
         yield

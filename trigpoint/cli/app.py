@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib
-import io
 import os
 import pkgutil
 import sys
@@ -16,6 +15,7 @@ from trigpoint.cli import commands
 from trigpoint.cli.options import RegistryOption
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.system.scratch import sweep_scratch
+from trigpoint.system.streams import guard_streams
 from trigpoint.version import __version__
 
 
@@ -61,9 +61,7 @@ def main() -> None:
     # Imports leave no garbage, and searching them for it, once more at exit, costs a third of a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
-        # A name that the terminal's encoding lacks must not turn a finished run into a failure.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    guard_streams()
     try:
         build()(prog_name="trigpoint")
     except Exception as error:

@@ -10,6 +10,7 @@ from trigpoint.registry.log.keys import PublicKey, SigningKey
 from trigpoint.registry.log.trust import Keyring
 from trigpoint.registry.reading import Reading
 from trigpoint.registry.store import Registry, stated
+from trigpoint.system.output import writing_to
 
 
 class AdmittedKey(Shape):
@@ -43,8 +44,11 @@ def standings(reader: Reading) -> list[AdmittedKey]:
 
 
 def own_key(path: Path) -> PublicKey:
-    """The key that the user signs with here. After a rotation elsewhere, that may be one that was set aside."""
-    held = keys.held_keys()
+    """The key that the user signs with here. After a rotation elsewhere, that may be one that was set aside.
+
+    A newcomer has none, and gets one to send to an admin.
+    """
+    held = keys.held_keys() or [keys.stored_or_new_key()]
     if len(held) > 1 and path.is_dir():
         unrevoked = {key.fingerprint for key in standings(Registry(path)) if key.revoked is None}
         held = [key for key in held if key.key_id in unrevoked] or held
@@ -53,10 +57,11 @@ def own_key(path: Path) -> PublicKey:
 
 def new_key(out: Path) -> PublicKey:
     """Save a new private key at `out`, which must not exist."""
-    if out.exists():
+    if out.exists() or out.is_symlink():
         raise InputError(f"{out} exists, and may be a key that is still needed. Give another path.")
     key = SigningKey()
-    key.save(out)
+    with writing_to(out):
+        key.save(out)
     return key.public
 
 
@@ -103,5 +108,6 @@ def rotate_key(registry: Registry, reason: str) -> tuple[PublicKey, Path]:
             appender.add(None, KeyRevokedBody(key=old.key_id, reason=reason))
     if keys.key_variable():
         return new.public, path
-    keys.set_aside(keys.signing_key())
+    if keys.has_key():
+        keys.set_aside(keys.signing_key())
     return new.public, path.replace(keys.key_path())

@@ -51,6 +51,8 @@ class Verification(Shape):
 
     ok: bool
     """Whether the evidence holds."""
+    signer_known: bool = False
+    """Whether its key was given, or is one that this machine knows. If not, `ok` means only that it is consistent."""
     problem: str | None = None
     """The first thing that is wrong."""
     events: int = 0

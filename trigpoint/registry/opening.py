@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from trigpoint.core.errors import InputError
+from trigpoint.core.errors import InputError, TrigpointError
+from contextlib import suppress
+from trigpoint.registry.log.known_keys import known_at
+from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.bundles.reading import Bundle, examine_bundle
 from trigpoint.registry.log.keys import fingerprint
 from trigpoint.registry.store import Registry
@@ -11,6 +14,15 @@ from trigpoint.registry.verify.examination import Examined, Expectation
 from trigpoint.registry.verify.rebuilding import rebuild_derived
 from trigpoint.registry.verify.verification import verify_registry
 from trigpoint.system.folders import registry_from_environment, registry_path
+
+Evidence = Registry | Bundle
+
+
+class _RecognisedBundle(Bundle):
+    """A bundle whose verification says whose it is, as `verify` does."""
+
+    def verify(self) -> Examined:
+        return _recognised_bundle(super().verify(), self.path, registry_path(None))
 
 
 def registry_for(plans: Sequence[Path], given: Path | None) -> Path:
@@ -29,11 +41,11 @@ def registry_for(plans: Sequence[Path], given: Path | None) -> Path:
     return next(iter(beside.values()))
 
 
-def open_reader(path: Path, key: Path | str | None = None) -> Registry | Bundle:
+def open_reader(path: Path, key: Path | str | None = None) -> Evidence:
     """Either is an `interface.Reader`. A bundle is verified first. With `key`, that key must vouch for the log."""
     key_id = None if key is None else fingerprint(key)
     if path.is_file():
-        return Bundle(path, key_id)
+        return _RecognisedBundle(path, key_id)
     registry = Registry(path)
     registry.require()
     if key_id is not None:
@@ -49,12 +61,15 @@ def change_stamp(path: Path) -> object:
     return Registry(path).storage.change_stamp()
 
 
-def verify_evidence(path: Path, expected: Expectation, *, rebuild: bool = False) -> Examined:
-    """With `rebuild`, a log that holds first has its query tables and records/ made again."""
+def verify_evidence(path: Path, expected: Expectation, *, rebuild: bool = False, nearby: Path | None = None) -> Examined:
+    """With `rebuild`, a log that holds first has its query tables and records/ made again.
+
+    `nearby` is the registry that a bundle may have been exported from.
+    """
     if path.is_file():
         if rebuild:
             raise InputError(f"{path} is a bundle, which has nothing to rebuild. Leave out --rebuild.")
-        return examine_bundle(path, expected)
+        return _recognised_bundle(examine_bundle(path, expected), path, registry_path(nearby))
     registry = Registry(path)
     registry.require()
     if rebuild:
@@ -62,4 +77,14 @@ def verify_evidence(path: Path, expected: Expectation, *, rebuild: bool = False)
         if not found.ok:
             return found
         rebuild_derived(registry.storage)
-    return verify_registry(registry.storage, expected)
+    return recognised(verify_registry(registry.storage, expected), path)
+
+
+def _recognised_bundle(found: Examined, path: Path, nearby: Path) -> Examined:
+    """A bundle does not say where its registry is. If that is `nearby`, it is judged as that registry would be."""
+    found = recognised(found, path)
+    if found.ok and not found.signer_known and found.checkpoint and known_at(nearby):
+        with suppress(TrigpointError):  # a missing or damaged registry says nothing about the bundle
+            if Registry(nearby).checkpoint().registry == found.checkpoint.registry:
+                return recognised(found, nearby)
+    return found

@@ -1,19 +1,29 @@
 """A JSON document and the artifacts that it names, as one zip file: a result on its way to a registry."""
 
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
 from trigpoint.registry.storage.container import MAX_FILES, DamagedContainer, OversizedContainer, pack, unpack
 from trigpoint.system.files import replacing
+from trigpoint.system.output import writing_to
 
 _DOCUMENT = "result.json"
 
 
 def write_result_archive(path: Path, document: bytes, contents: Mapping[str, bytes]) -> None:
     """All or nothing, and readable by its owner alone."""
-    with replacing(path, 0o600) as stream:
+    with writing_to(path), replacing(path, 0o600) as stream:
         pack(stream, {_DOCUMENT: document}, contents)
+
+
+def is_result_archive(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _DOCUMENT in archive.namelist()
+    except (zipfile.BadZipFile, OSError):
+        return False
 
 
 def read_result_archive(path: Path) -> tuple[bytes, dict[str, bytes]]:

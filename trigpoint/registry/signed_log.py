@@ -107,6 +107,11 @@ class Log:
                 f"Your key {usable[0].key_id[:16]} is admitted to {self.folder} only to run. Baselines, waivers, "
                 "reviews, redactions and keys need an admin's key: ask an admin to do this."
             )
+        if not held:
+            raise InputError(
+                f"You have no signing key, and writing to {self.folder} needs one. Set TRIGPOINT_SIGNING_KEY to a key "
+                "that is admitted, or send the output of `trigpoint key show` to an admin for `trigpoint key admit`."
+            )
         cause = "was revoked in" if held[0].key_id in self.state.keyring.keys else "is not admitted to"
         raise InputError(
             f"Your key {held[0].key_id[:16]} {cause} {self.folder}. Set TRIGPOINT_SIGNING_KEY to a key that is "

@@ -1,7 +1,8 @@
 """The registry: a folder with the log, its artifacts and a readable copy of each window's record."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
@@ -9,10 +10,14 @@ from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, digest
 from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
-from trigpoint.registry.log.appending import Commit, first_commit
+from trigpoint.registry.log.appending import first_commit
 from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, ExperimentSummary, RunStartedBody
 from trigpoint.registry.log.events import encoded
-from trigpoint.registry.log.keys import SigningKey, signing_key
+from trigpoint.registry.log.keys import SigningKey
+from trigpoint.registry.log import keys
+from trigpoint.registry.log.known_keys import KnownRegistry, known_at, remade, remember
+from trigpoint.registry.verify.recognition import recognised
+from trigpoint.system.identity import in_ci
 from trigpoint.registry.log.trust import Checkpoint
 from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, locate, of_kind, parsed, redacted_in
 from trigpoint.registry.signed_log import Log
@@ -27,7 +32,8 @@ _FIRST = (
     "This is the registry's first baseline. Send your auditor the public key and a checkpoint, to keep elsewhere:\n"
     "  trigpoint key show > trigpoint.pub\n"
     "  trigpoint checkpoint > checkpoint.json\n"
-    "The key's fingerprint is {key}."
+    "The key's fingerprint is {key}.\n"
+    "Its private half is in {place}. Back it up: without an admin's key, no baseline can be accepted."
 )
 
 
@@ -84,11 +90,38 @@ class Registry(Reading):
         """The log with every spooled record taken in, and the key to sign with. `create` makes a missing registry."""
         if not self.exists and not create:
             self.require()
-        with self._pointing_to_verify(), self.storage.writing(_begin_log) as stored:
+        begin = None if self.exists else partial(first_commit, self._founding_key())
+        with self._pointing_to_verify(), self.storage.writing(begin) as stored:
             log = Log(self.folder, stored)
             key = log.writer(admin=admin)
+            # A forger can admit this user's key, so only beginning a registry replaces what is remembered.
+            if begin or not known_at(self.folder):
+                remember(self.folder, _identity(log))
             intake.take_in(log, key)
             yield log, key
+
+    def _founding_key(self) -> SigningKey:
+        self._check_founder()
+        return keys.stored_or_new_key()
+
+    def _check_founder(self) -> None:
+        if keys.has_key():
+            keys.signing_key()
+        elif in_ci():
+            raise InputError(
+                f"There is no registry at {self.folder}, and CI is set: a key made here would be a new registry's "
+                "only admin key, and would be lost with the runner. Make one on your own machine with `trigpoint key "
+                f"new --out admin.key`, and give it to this job as {keys.VARIABLE}."
+            )
+
+    def signed_by_user(self) -> bool:
+        """Whether one of the user's keys has signed anything on this log."""
+        with self.reading() as log:
+            for key_id in keys.held_key_ids():
+                with suppress(EvidenceError):
+                    log.check_anchor(key_id)
+                    return True
+        return False
 
     @contextmanager
     def _pointing_to_verify(self) -> Iterator[None]:
@@ -122,15 +155,17 @@ class Registry(Reading):
     def verify(self) -> Verification:
         if not self.exists:
             return Verification(ok=False, problem="there is no registry.")
-        return verify_registry(self.storage)
+        return recognised(verify_registry(self.storage), self.folder)
 
     def check_writer(self, *, admin: bool) -> None:
-        """Refuse a key that could not write, before anything is measured."""
+        """Refuse a key that could not write, or a registry remade with another key, before anything is measured."""
         if not self.exists:
-            signing_key()
+            self._check_founder()
             return
         with self.reading() as log:
             log.writer(admin=admin)
+            if alarm := remade(self.folder, _identity(log)):
+                raise InputError(f"Nothing was measured, as {alarm}")
 
     def start_run(self, start: RunStart) -> None:
         """Log that a run began, once."""
@@ -159,6 +194,8 @@ class Registry(Reading):
         wanted = {artifact.sha256 for artifact in record.all_artifacts()}
         files = _checked({sha256: content for sha256, content in contents.items() if sha256 in wanted})
         content = encoded(record.to_json())
+        if not self.exists:
+            self._founding_key()  # the spool is signed too
         with spool.holding(self.folder, record.id, content, files, imported=imported, adoption=adoption) as path:
             try:
                 with self.writing(admin=False, create=True) as (log, key):
@@ -211,14 +248,15 @@ def _acceptance(record: Record, *, first: bool, key_id: str) -> Acceptance:
     if breaches:
         advice.append(_BREACHES)
     if first:
-        advice.append(_FIRST.format(key=key_id))
+        advice.append(_FIRST.format(key=key_id, place=keys.VARIABLE if keys.key_variable() else keys.key_path()))
     return Acceptance(
         record=record.id, model=record.model.id, first=first, breaches_floors=breaches, advice="\n".join(advice)
     )
 
 
-def _begin_log() -> Commit:
-    return first_commit(signing_key())
+def _identity(log: Log) -> KnownRegistry:
+    keyring = log.state.keyring
+    return KnownRegistry(registry=str(keyring.registry), key=keyring.first.public.key_id)
 
 
 def stated(reason: str) -> str:

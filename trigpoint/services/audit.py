@@ -46,6 +46,8 @@ class Audit:
     """The check as a record would hold it: tool, settings, pins, warnings and row counts."""
     measurements: tuple[Measurement, ...] = field(repr=False)
     """Every figure."""
+    inputs: tuple[Path, ...] = field(default=(), repr=False, compare=False)
+    """The files that were read, which no report may replace."""
 
     @property
     def overall(self) -> ByMetric:
@@ -122,8 +124,10 @@ class Audit:
         """Write the report that `trigpoint audit --report` writes: HTML, or PDF if the name ends so."""
         from trigpoint.reports.html.audit import audit_page
         from trigpoint.reports.html.output import check_suffix, write_page
+        from trigpoint.services.destinations import check_destination
 
         check_suffix(out := Path(path).expanduser(), "the report")
+        check_destination(out, flag="The report", inputs=self.inputs)
         write_page(audit_page(self.source, results_of(self, metrics)), out)
 
     def _repr_html_(self) -> str:
@@ -207,7 +211,8 @@ def audit(
         provides=measured.provides,
         details=dict(measured.details),
     )
-    return Audit(source, check, tuple(each for each in measured.measurements if each.metric != "psi"))
+    inputs = tuple(Path(path).expanduser().absolute() for path in check.files)
+    return Audit(source, check, tuple(each for each in measured.measurements if each.metric != "psi"), inputs)
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from trigpoint.datasets.table import METHOD
 from trigpoint.diff.flips import Flips, flippable, flips_of
 from trigpoint.diff.pair import RecordPair
 from trigpoint.registry.interface import Reader
-from trigpoint.services.replay import plan_folder
+from trigpoint.services.plan_folder import plan_folder
 from trigpoint.views.diff import record_pair
 
 

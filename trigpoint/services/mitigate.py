@@ -25,6 +25,8 @@ from trigpoint.mitigation.search import FOREVER, Trial, search, trial_count
 from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.store import Registry
 from trigpoint.reports.figures.mitigation import PLOT, pareto_chart
+from trigpoint.services.destinations import check_destination
+from trigpoint.system.output import deliver
 from trigpoint.system.processes import interruptible
 from trigpoint.system.scratch import scratch_folder
 
@@ -46,6 +48,7 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
     from trigpoint.reports.figures.drawing import image
 
     folder, registry = _new_folder(request.out), Registry(request.registry)
+    check_destination(folder / EXPERIMENT)
     with scratch_folder() as scratch:
         problem = read_problem(request, scratch)
         registry.check_writer(admin=False)
@@ -68,13 +71,13 @@ def mitigate(request: MitigationRequest, progress: Progress) -> Mitigation:
         files |= deliverables.files
     files[EXPERIMENT] = experiment.model_dump_json(indent=1).encode()
     for name, content in files.items():
-        (folder / name).write_bytes(content)
+        deliver(content, folder / name)
     try:
         logged = {digest(files[name]): files[name] for name in _LOGGED if name in files}
         registry.log_experiment(experiment.model, _summary(experiment, files), logged)
     except TrigpointError as error:
         raise TrigpointError(f"The results are in {folder}, but are not on the log. {error}") from None
-    (folder / PLOT).write_bytes(image(pareto_chart(experiment), "png"))
+    deliver(image(pareto_chart(experiment), "png"), folder / PLOT)
     return Mitigation(experiment, folder, deliverables is not None and _comparable(problem, deliverables, folder))
 
 

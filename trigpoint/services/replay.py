@@ -4,7 +4,6 @@ Nothing is written, and no `prepare` command is run: a replay is about the input
 """
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,24 +22,21 @@ from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
 from trigpoint.flows.steps.pins import reusable_artifacts
 from trigpoint.plans.reader import parse_plan
 from trigpoint.registry.interface import Reader
+from trigpoint.registry.opening import Evidence
+from trigpoint.services.foreign_code import check_trusted
 
 TOLERANCE = 1e-9
 _LOCK_FILES = ("lock", "overlay")
 
 
-def plan_folder(record: Record, registry: Path) -> Path:
-    """Where a record's inputs are: beside its plan or, since a bundle travels, in the working directory."""
-    if record.plan_path and registry.is_dir():
-        return Path(os.path.normpath(registry.absolute() / record.plan_path)).parent
-    return Path.cwd()
-
-
-def replay(reader: Reader, record: Record, folder: Path, progress: Progress) -> Replay:
-    """`folder` is where the plan's paths start from."""
+def replay(reader: Evidence, record: Record, folder: Path, progress: Progress, *, trust_plan: bool = False) -> Replay:
+    """`folder` is where the plan's paths start from. Another's code is run only with `trust_plan`."""
     folder = folder.absolute()
     content = reader.artifact(record.artifacts["plan"]) if "plan" in record.artifacts else None
     if content is None:
         raise InputError(f"The plan of record {record.id[:12]} is withheld, so it cannot be replayed.")
+    if not trust_plan:
+        check_trusted(reader, record, content)
     checks = {}
     try:
         source = parse_plan("the stored plan", content, folder, window=record.window, revision=record.model.revision)

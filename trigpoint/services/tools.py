@@ -81,11 +81,22 @@ def _baseline_locks(registry: Path) -> Iterator[Lock]:
                 yield with_overlay(Lock(lock.decode()), overlay.decode() if overlay else None)
 
 
-def install(name: str, registry: Path, progress: Progress) -> list[Lock]:
-    """Build a tool's environments ahead of time: this version's, and those that the registry's baselines use."""
+def install(name: str, registry: Path, progress: Progress, *, trust_plan: bool = False) -> list[Lock]:
+    """Build a tool's environments ahead of time: this version's, and those that the registry's baselines use.
+
+    A stored lock is code, so those of a registry that the user has never written to need `trust_plan`.
+    """
     locks = [lock for _, lock in _locks(name)]
     names = {lock.name for lock in locks}
-    locks = list(dict.fromkeys([*locks, *(lock for lock in _baseline_locks(registry) if lock.name in names)]))
+    stored = dict.fromkeys(lock for lock in _baseline_locks(registry) if lock.name in names and lock not in locks)
+    if stored and (trust_plan or Registry(registry).signed_by_user()):
+        locks += stored
+    else:
+        for lock in stored:
+            progress(
+                f"Left out lock {lock.digest[:12]} of {lock.name}: it is stored in {registry}, where your key has "
+                "signed nothing, and installing it runs its packages. If you trust that registry, add --trust-plan."
+            )
     for lock in locks:
         with using(lock, progress):
             pass

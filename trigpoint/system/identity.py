@@ -18,3 +18,8 @@ def actor() -> str:
 
 def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def in_ci() -> bool:
+    """Whether this is a CI job, by the variable that CI systems set."""
+    return os.environ.get("CI", "").strip().lower() not in ("", "0", "false", "no")

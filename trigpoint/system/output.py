@@ -1,11 +1,12 @@
 """Puts a command's output where the user asked."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from trigpoint.core.errors import InputError
+from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.system.files import write_whole
 
 STANDARD_OUTPUT = Path("-")
@@ -18,10 +19,10 @@ def deliver(content: bytes, out: Path) -> None:
         sys.stdout.buffer.flush()
         return
     with writing_to(out):
-        if out.is_symlink() or is_special(out):
-            out.write_bytes(content)  # a link, a pipe or a device is written through, not replaced
+        if is_special(out) or out.absolute().is_relative_to("/dev"):
+            out.write_bytes(content)  # a pipe, a device or /dev/stdout is written through, not replaced
         else:
-            write_whole(out, content)
+            write_whole(Path(os.path.realpath(out)), content)
 
 
 def is_special(out: Path) -> bool:
@@ -30,7 +31,12 @@ def is_special(out: Path) -> bool:
 
 @contextmanager
 def writing_to(out: Path) -> Iterator[None]:
+    """A place that cannot be used is bad input. Any other failure, such as a full disk, exits 4."""
     try:
         yield
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"--out {out} cannot be written: {error.strerror}. Choose another place.") from None
+    except OSError as error:
+        raise TrigpointError(
+            f"{out} could not be written whole: {error.strerror or error}. Put that right and run again."
+        ) from None

@@ -98,10 +98,12 @@ def audit(
 
     if report:
         from trigpoint.reports.html.output import check_suffix
+        from trigpoint.services.destinations import check_destination
 
         if report == Path("-"):
             raise InputError("standard output holds the audit itself. Give --report a file, such as audit.html.")
         check_suffix(report, "--report")
+        check_destination(report, flag="--report", inputs=[file])
 
     shown = names(only) or ()
     result = _warned_of_a_harm(flow.audit(file, tool=tool, progress=progress, **settings))
@@ -118,10 +120,13 @@ def audit(
         result.report(report, shown)
         progress(f"Wrote the report to {report}")
     if figures:
-        from trigpoint.reports.figures.files import write_figures
+        from trigpoint.reports.figures.files import named, write_figures
         from trigpoint.reports.figures.groups import check_charts
+        from trigpoint.services.destinations import check_destination
 
         charts = check_charts(flow.results_of(result, shown))
+        files = [figures / f"{name}.{figure_format.value}" for name in named(charts)]
+        check_destination(*files, flag="--figures", inputs=result.inputs)
         written = write_figures(charts, figures, figure_format.value)
         progress(f"Wrote {plural(len(written), 'figure')} to {figures}")
 

@@ -43,13 +43,13 @@ def compare(
 
     if as_json and out == STANDARD_OUTPUT:
         raise InputError("--json and --out - would both use standard output. Name a file.")
-    evidence = registry_path(registry)
-    chosen = comparison.records_to_compare(open_reader(evidence), records or [], model)
+    evidence = open_reader(registry_path(registry))
+    chosen = comparison.records_to_compare(evidence, records or [], model)
     found = comparison.compare(chosen, metric, disparity, by or [], check)
     if not out and not as_json:
         out = Path("comparison.html")
     if out:
-        check_destination(out, evidence)
+        check_destination(out, evidence=evidence)
         write_comparison(found, out)
     if as_json:
         show_json(found.to_json())

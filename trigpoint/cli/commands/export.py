@@ -48,8 +48,8 @@ def export(
         about_standards=standard is not None or level is not None,
         about_bundles=history or transcripts or for_gating,
     )
-    check_destination(out, folder)
     reader = open_reader(folder)
+    check_destination(out, evidence=reader, inputs=[Path(standard)] if standard else [])
     found = reader.find(record, model)
     if name == formats.BUNDLE:
         formats.deliver_bundle(folder, found, out, history=history, transcripts=transcripts, for_gating=for_gating)

@@ -35,11 +35,14 @@ def init(
     from trigpoint.plans.scaffold import scaffold
     from trigpoint.reports.console import show
     from trigpoint.reports.terminal.scaffold import render_scaffold
+    from trigpoint.services.destinations import check_destination
 
     settings: dict[str, Any] = {"label": label, "prediction": prediction, "score": score, "weight": weight, "id": id_}
     settings |= {"task": task, "threshold": threshold, "positive": positive, "favourable": favourable, "sheet": sheet}
     settings |= {"sensitive": given.names(sensitive), "columns": given.names(columns), "rationale": rationale}
     settings["cluster"] = cluster
+    if not out.exists():
+        check_destination(out)
     written = scaffold(file, out, model, {key: value for key, value in settings.items() if value is not None})
     show(*render_scaffold(written, is_default=out == DEFAULT_PLAN))
 

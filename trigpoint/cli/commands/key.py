@@ -40,8 +40,13 @@ def _print(key: "PublicKey", as_json: bool) -> None:
 def show_key(registry: RegistryOption = None, as_json: JsonOption = False) -> None:
     """Print your public key and its fingerprint, for an auditor or an admin."""
     from trigpoint.registry.admissions import own_key
+    from trigpoint.registry.log.keys import held_keys, key_path
+    from trigpoint.reports.console import progress
 
+    is_new = not held_keys()
     _print(own_key(registry_path(registry)), as_json)
+    if is_new:
+        progress(f"You had no key, so this one was made. Its private half is in {key_path()}.")
 
 
 def list_keys(registry: RegistryOption = None, as_json: JsonOption = False) -> None:
@@ -66,7 +71,10 @@ def new(
     """Make a key for another machine, such as a CI runner, and print its public half."""
     from trigpoint.registry.admissions import new_key
     from trigpoint.reports.console import progress
+    from trigpoint.services.destinations import check_destination
 
+    if not out.exists():
+        check_destination(out)
     _print(new_key(out), as_json)
     progress(f"The private key is in {out}. Give it to that machine as TRIGPOINT_SIGNING_KEY, and keep it secret.")
 

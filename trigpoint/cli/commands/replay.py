@@ -15,6 +15,9 @@ def replay(
     folder: Annotated[
         Path | None, typer.Option("--folder", metavar="DIR", help="Where the inputs are; else where the plan was.")
     ] = None,
+    trust_plan: Annotated[
+        bool, typer.Option("--trust-plan", help="Run the code, packages and endpoints of a plan that another signed.")
+    ] = False,
     as_json: JsonOption = False,
     registry: RegistryOption = None,
 ) -> None:
@@ -23,10 +26,12 @@ def replay(
     from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.replay import render_replay
     from trigpoint.services import replay as replaying
+    from trigpoint.services.plan_folder import plan_folder
 
     reader = open_reader(registry_path(registry))
     found = reader.find(record, model)
-    result = replaying.replay(reader, found, folder or replaying.plan_folder(found, registry_path(registry)), progress)
+    folder = folder or plan_folder(found, reader.path)
+    result = replaying.replay(reader, found, folder, progress, trust_plan=trust_plan)
     if as_json:
         show_json(result.to_json())
     else:

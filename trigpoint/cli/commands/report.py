@@ -33,25 +33,27 @@ def report(
     from trigpoint.core.wording import plural
     from trigpoint.registry.opening import open_reader
     from trigpoint.reports.console import progress, show
-    from trigpoint.reports.figures.files import write_figures
+    from trigpoint.reports.figures.files import named, write_figures
     from trigpoint.reports.html.report import record_charts, write_report
     from trigpoint.services.destinations import check_destination
     from trigpoint.system.output import STANDARD_OUTPUT
     from trigpoint.views.cache import cached
 
-    evidence = registry_path(registry)
-    reader = cached(open_reader(evidence))
+    evidence = open_reader(registry_path(registry))
+    reader = cached(evidence)
     found = reader.find(record, model)
     say = progress if out == STANDARD_OUTPUT else show
     if out or not figures:
         out = out or Path(f"report-{found.id[:12]}.html")
-        check_destination(out, evidence)
+        check_destination(out, evidence=evidence)
         write_report(reader, found, out, metric or (), transcripts=transcripts)
         say(f"Wrote the report of {found.model.id} {found.model.revision}, window {found.window}, to {out}")
         verified = reader.verify()
         if not verified.ok:
             progress(f"warning: the log does not verify, and the report says so: {verified.problem}")
     if figures:
-        check_destination(figures / "figure", evidence)
-        written = write_figures(record_charts(reader, found, metric or ()), figures, figure_format.value)
+        charts = record_charts(reader, found, metric or ())
+        files = [figures / f"{name}.{figure_format.value}" for name in named(charts)]
+        check_destination(*files, flag="--figures", evidence=evidence)
+        written = write_figures(charts, figures, figure_format.value)
         say(f"Wrote {plural(len(written), 'figure')} to {figures}")

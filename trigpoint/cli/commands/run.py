@@ -56,6 +56,7 @@ def run(
     from trigpoint.registry.opening import registry_for
     from trigpoint.reports.console import progress
     from trigpoint.reports.terminal.run import show_run
+    from trigpoint.services.destinations import check_destination
 
     request = RunRequest(
         plan=plan,
@@ -75,6 +76,8 @@ def run(
         key=key,
         out=out,
     )
+    if out:
+        check_destination(out)
     result = run_plan(request, progress)
     show_run(result.record, result.notes, as_json=as_json)
     raise typer.Exit(result.exit_code)

@@ -50,6 +50,9 @@ def info(
 
 def install(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Tools, or single locks.")],
+    trust_plan: Annotated[
+        bool, typer.Option("--trust-plan", help="Also the stored locks of a registry that you have not written to.")
+    ] = False,
     registry: RegistryOption = None,
 ) -> None:
     """Build a tool's environments now, and those that the registry's baselines pin, to work offline later."""
@@ -57,7 +60,7 @@ def install(
     from trigpoint.services import tools
 
     for name in names:
-        for lock in tools.install(name, registry_path(registry), progress):
+        for lock in tools.install(name, registry_path(registry), progress, trust_plan=trust_plan):
             show(f"{lock.name} {lock.version} is installed (lock {lock.digest[:12]}).")
 
 

@@ -35,7 +35,8 @@ def verify(
     from trigpoint.reports.console import show, show_json
     from trigpoint.reports.terminal.verification import render_verification
 
-    found = verify_evidence(bundle or registry_path(registry), expectation(key, checkpoint, deep=deep), rebuild=rebuild)
+    expected = expectation(key, checkpoint, deep=deep)
+    found = verify_evidence(bundle or registry_path(registry), expected, rebuild=rebuild, nearby=registry)
     if as_json:
         show_json(found.to_json())
     else:

@@ -16,6 +16,8 @@ from trigpoint.flows.steps.plan import WindowPlan
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
 from trigpoint.registry.store import Registry
+from trigpoint.registry.result_archive import is_result_archive
+from trigpoint.system.output import is_special
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
             f"{request.against} holds no baseline of {plan.model.id}. Export that model's baseline as a bundle."
         )
     if request.out:
-        _check_writable(request.out, Path(str(request.against)))
+        _check_writable(request.out)
     else:
         registry.check_writer(admin=request.wants_baseline)
     unfinished = registry.unfinished(plan.model.id) if request.resume else []
@@ -52,6 +54,9 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     )
 
 
-def _check_writable(out: Path, bundle: Path) -> None:
-    if out.is_dir() or not os.access(out.absolute().parent, os.W_OK) or out.resolve() == bundle.resolve():
+def _check_writable(out: Path) -> None:
+    if is_special(out) or not os.access(out.absolute().parent, os.W_OK):
         raise InputError(f"--out {out} cannot be written. Name a new file in a folder that exists.")
+    # Which files the checks will read is not known yet, so none is given up.
+    if out.exists() and out.stat().st_size and not is_result_archive(out):
+        raise InputError(f"--out {out} is not an earlier result, and may be an input of this run. Name a new file.")

@@ -75,19 +75,24 @@ def key_variable() -> str:
     return os.environ.get(VARIABLE, "").strip()
 
 
+def has_key() -> bool:
+    """Whether a signing key is given or stored."""
+    return bool(key_variable()) or key_path().exists()
+
+
 def signing_key() -> SigningKey:
-    """The key in TRIGPOINT_SIGNING_KEY, else the one in the config folder, which is made on first use."""
+    """The key in TRIGPOINT_SIGNING_KEY, else the one in the config folder. InputError if there is neither."""
     if given := key_variable():
-        try:
-            text = _text_or_file(given)
-        except InputError:
-            # The variable may hold a mangled secret, which no message may repeat.
-            raise InputError(
-                f"{VARIABLE} is neither a private key in PEM nor the path of one. Make one with `trigpoint key new`."
-            ) from None
-        return _private_key(text, VARIABLE)
-    path = key_path()
-    if not path.exists():
+        return _given_key(given)
+    if not has_key():
+        raise InputError(f"You have no signing key: {VARIABLE} is not set, and {key_path()} does not exist. Set it.")
+    return _private_key(read_small(key_path()), str(key_path()))
+
+
+def stored_or_new_key() -> SigningKey:
+    """The signing key, which is made in the config folder if there is none."""
+    if not has_key():
+        path = key_path()
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         fresh = path.with_name(f".{uuid.uuid4().hex}.partial")
         SigningKey().save(fresh)
@@ -95,16 +100,41 @@ def signing_key() -> SigningKey:
             os.link(fresh, path)
         fresh.unlink()
         sync_folder(path.parent)
-    return _private_key(read_small(path), str(path))
+    return signing_key()
 
 
 def held_keys() -> list[SigningKey]:
-    """The signing key, then those that a rotation set aside: other registries may still know only those."""
-    if key_variable():
-        return [signing_key()]
-    aside = sorted(config_folder().glob("keys/*.key"))
-    keys = [signing_key(), *(_private_key(read_small(path), str(path)) for path in aside)]
+    """The signing key, if any, then those that a rotation set aside: other registries may still know only those."""
+    keys = [signing_key()] if has_key() else []
+    if not key_variable():
+        keys += [_private_key(read_small(path), str(path)) for path in sorted(config_folder().glob("keys/*.key"))]
     return list({key.key_id: key for key in keys}.values())
+
+
+def held_key_ids() -> set[str]:
+    """The fingerprints of the user's keys, for commands that only read: to those, an unreadable key is none."""
+    try:
+        return {key.key_id for key in held_keys()}
+    except (InputError, OSError):
+        return set()
+
+
+def _given_key(given: str) -> SigningKey:
+    with suppress(ValueError, InputError):
+        # One line of base64, which a CI system can mask: of the key's file, or the line inside that file.
+        decoded = base64.b64decode("".join(given.split()), validate=True)
+        if b"-----BEGIN" in decoded:
+            return _private_key(decoded.decode(), VARIABLE)
+        return _private_key(f"-----BEGIN PRIVATE KEY-----{given}-----END", VARIABLE)
+    try:
+        text = _text_or_file(given)
+    except InputError:
+        # The variable may hold a mangled secret, which no message may repeat.
+        raise InputError(
+            f"{VARIABLE} is neither a private key, in PEM or base64, nor the path of one. "
+            "Make one with `trigpoint key new`."
+        ) from None
+    return _private_key(text, VARIABLE)
 
 
 def set_aside(key: SigningKey) -> Path:

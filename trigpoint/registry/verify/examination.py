@@ -36,7 +36,9 @@ class Examined(Verification):
     key: str | None = None
     """The fingerprint of the key that the signatures were traced to."""
     key_given: bool = False
-    """False when only the evidence's own copy of the public key could be used."""
+    """Whether that key was given with `--key`."""
+    first_key: str | None = None
+    """The fingerprint of the key that began the log."""
     checkpoint: Checkpoint | None = None
     """The checkpoint that was verified."""
     extends: Checkpoint | None = None
@@ -188,6 +190,7 @@ class Examination:
         return Examined(
             ok=True,
             key=self.expected.key_id or self.keyring.first.public.key_id,
+            first_key=self.keyring.first.public.key_id,
             checkpoint=checkpoint,
             extends=self.expected.kept,
             unfinished=tuple(self.started.values()),

@@ -1,0 +1,101 @@
+"""What replaying a record would run, install or call. It is read as data: nothing of the plan is run or imported."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from trigpoint.adapters.catalog import adapter_for, tool_names
+from trigpoint.core.errors import InputError
+from trigpoint.core.plan import Plan
+from trigpoint.core.record import CheckRecord, Record
+from trigpoint.core.leaves import texts_in
+from trigpoint.plans.document import Document
+from trigpoint.registry.interface import Reader
+from trigpoint.registry.log.bodies import RecordBody
+from trigpoint.registry.log.keys import held_key_ids
+from trigpoint.registry.reading import record_event
+from trigpoint.registry.opening import Evidence
+
+_TABLE_TOOLS = ("fairlearn", "aif360")
+_NOT_RUN = ("prepare", "rationale")
+_REACHING_KEY = re.compile(r"(^|\.)(url|function|model|tasks|requirements)(\.|$)|_env|_file|_path|_code")
+_REACHING_VALUE = re.compile(r"\.py\b|://")
+
+
+def check_trusted(reader: Evidence, record: Record, plan: bytes) -> None:
+    """Refuse a record of another's that needs more than plain tables under a lock that ships with Trigpoint."""
+    origin = _foreign_origin(reader, record)
+    if origin and (needs := list(_needs(reader, record, plan))):
+        listing = "".join(f"\n  {need}" for need in needs)
+        raise InputError(
+            f"Record {record.id[:12]} {origin}. A replay would run, install or call these with your rights:{listing}\n"
+            "Nothing was run. If you trust them, add --trust-plan."
+        )
+
+
+def _foreign_origin(reader: Evidence, record: Record) -> str | None:
+    with reader.source() as source:
+        event = record_event(source.events(record.model.id), record.id)
+    body = event.body_as(RecordBody)
+    if body.imported:
+        return "was imported, so no key vouches for its plan"
+    # One writer may take in what another left in the spool.
+    others = {event.key, body.finished_by or event.key} - held_key_ids()
+    return f"was signed by key {min(others)[:16]}, which is not yours" if others else None
+
+
+def _needs(reader: Reader, record: Record, plan: bytes) -> Iterator[str]:
+    """The plan is what runs, so the settings that the record repeats are not believed."""
+    schema = Plan.model_json_schema()
+    schema["properties"]["checks"]["additionalProperties"] = {"type": "object"}
+    given = Document.parse("the stored plan", plan).read(schema)
+    checks = given.get("checks") if isinstance(given, dict) else None
+    if not isinstance(checks, dict) or not all(isinstance(check, dict) for check in checks.values()):
+        yield "a plan whose checks cannot be read"
+        return
+    for name, settings in checks.items():
+        needs = list(_plan_needs(settings))
+        if name in record.checks:
+            needs += _lock_needs(reader, record.checks[name], settings.get("tool"))
+        yield from (f"{_quoted(name)}: {need}" for need in needs)
+
+
+def _plan_needs(settings: Mapping[str, Any]) -> Iterator[str]:
+    texts = list(texts_in({key: value for key, value in settings.items() if key not in _NOT_RUN}))
+    if settings.get("tool") in _TABLE_TOOLS:
+        yield from (f"the code {_quoted(text)}" for place, text in texts if place.startswith("metrics") and ":" in text)
+        yield from (f"the package {_quoted(each)}" for each in _listed(settings.get("requirements")))
+        return
+    yield f"the tool {_quoted(settings.get('tool'))}, which may load a model, run its code or call an endpoint"
+    for place, text in texts:
+        if _REACHING_KEY.search(place) or _REACHING_VALUE.search(text):
+            yield f"{_quoted(place)} is {_quoted(text)}"
+
+
+def _lock_needs(reader: Reader, check: CheckRecord, tool: object) -> Iterator[str]:
+    shipped = adapter_for(str(tool)).locks() if tool in tool_names() else ()
+    usual = {line for lock in shipped if lock.name == check.lock for line in _lines(lock.text)}
+    for name in ("lock", "overlay"):
+        artifact = check.artifacts.get(name)
+        if artifact is None or (name == "lock" and artifact.sha256 in {lock.digest for lock in shipped}):
+            continue
+        yield f"a stored {name} that this version does not ship, with the SHA-256 {artifact.sha256}"
+        text = (reader.artifact(artifact) or b"").decode(errors="replace")
+        yield from (f"  which has {_quoted(line)}" for line in _lines(text) if line not in usual)
+
+
+def _lines(lock: str) -> list[str]:
+    """Without hashes and comments, but with the first line, which names the modules to import."""
+    lines = [line.strip(" \\") for line in lock.splitlines()]
+    return lines[:1] + [line for line in lines[1:] if line and not re.fullmatch(r"#.*|--hash=\S+", line)]
+
+
+def _listed(value: object) -> list[object]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(str(value), ensure_ascii=False)
