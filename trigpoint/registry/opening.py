@@ -1,17 +1,17 @@
 """Opens stored evidence, whether it is a registry's folder or a bundle."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
-from contextlib import suppress
-from trigpoint.registry.log.known_keys import known_at
-from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.bundles.reading import Bundle, examine_bundle
 from trigpoint.registry.log.keys import fingerprint
+from trigpoint.registry.log.known_keys import known_at
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Examined, Expectation
 from trigpoint.registry.verify.rebuilding import rebuild_derived
+from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.verify.verification import verify_registry
 from trigpoint.system.folders import registry_from_environment, registry_path
 
@@ -61,7 +61,9 @@ def change_stamp(path: Path) -> object:
     return Registry(path).storage.change_stamp()
 
 
-def verify_evidence(path: Path, expected: Expectation, *, rebuild: bool = False, nearby: Path | None = None) -> Examined:
+def verify_evidence(
+    path: Path, expected: Expectation, *, rebuild: bool = False, nearby: Path | None = None
+) -> Examined:
     """With `rebuild`, a log that holds first has its query tables and records/ made again.
 
     `nearby` is the registry that a bundle may have been exported from.

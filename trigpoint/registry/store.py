@@ -10,14 +10,12 @@ from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.shape import Shape, digest
 from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
+from trigpoint.registry.log import keys
 from trigpoint.registry.log.appending import first_commit
 from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, ExperimentSummary, RunStartedBody
 from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import SigningKey
-from trigpoint.registry.log import keys
 from trigpoint.registry.log.known_keys import KnownRegistry, known_at, remade, remember
-from trigpoint.registry.verify.recognition import recognised
-from trigpoint.system.identity import in_ci
 from trigpoint.registry.log.trust import Checkpoint
 from trigpoint.registry.reading import EventSource, Excerpt, Reading, baselines_in, locate, of_kind, parsed, redacted_in
 from trigpoint.registry.signed_log import Log
@@ -25,7 +23,9 @@ from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.duckdb_storage import DuckDBStorage
 from trigpoint.registry.storage.files import artifact_path, keep_artifact
 from trigpoint.registry.storage.interface import Storage
+from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.verify.verification import verify_registry
+from trigpoint.system.identity import in_ci
 
 _BREACHES = "This baseline breaches a floor or ceiling of its own plan. The log marks that, and the rule still applies."
 _FIRST = (

@@ -8,14 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
-from trigpoint.core.record import Record
 from trigpoint.core.leaves import texts_in
+from trigpoint.core.record import Record
 from trigpoint.registry.reading import Reading, of_kind, parsed
 from trigpoint.services.plan_folder import plan_folder
 from trigpoint.system.files import file_digest
 from trigpoint.system.folders import config_folder
 from trigpoint.system.output import STANDARD_OUTPUT
-from trigpoint.system.text import text_of
 
 _REGISTRY_FILE = "registry.duckdb"
 _REGISTRY_PARTS = ("artifacts", "records", "spool", ".gitignore")
@@ -50,7 +49,7 @@ def check_destination(
 
 def _protected(out: Path, inputs: Sequence[Path]) -> str | None:
     target = Path(os.path.realpath(out))
-    if _in_a_registry(target) or _in_a_registry(Path(os.path.abspath(out))):
+    if _in_a_registry(target) or _in_a_registry(Path(os.path.normpath(out.absolute()))):
         return "part of the stored evidence"
     if not target.is_file():
         return None
@@ -69,7 +68,7 @@ def _protected(out: Path, inputs: Sequence[Path]) -> str | None:
 def _in_a_registry(target: Path) -> bool:
     for folder in target.parents:
         part = target.relative_to(folder).parts[0]
-        if (part in _REGISTRY_PARTS or part.startswith("registry.")) and os.path.exists(folder / _REGISTRY_FILE):
+        if (part in _REGISTRY_PARTS or part.startswith("registry.")) and (folder / _REGISTRY_FILE).exists():
             return True
     return False
 
@@ -82,10 +81,10 @@ def _same(out: Path, other: Path) -> bool:
 
 
 def _small_text(file: Path) -> str:
-    with suppress(InputError, ValueError):
-        if file.stat().st_size <= _LARGEST_READ:
-            return text_of(file.read_bytes())
-    return ""
+    """Only ASCII is looked for, so UTF-16 needs no more than its zero bytes dropped."""
+    if file.stat().st_size > _LARGEST_READ:
+        return ""
+    return file.read_bytes().replace(b"\0", b"").decode("ascii", errors="ignore")
 
 
 def _is_plan(text: str) -> bool:

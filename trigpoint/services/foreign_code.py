@@ -7,15 +7,15 @@ from typing import Any
 
 from trigpoint.adapters.catalog import adapter_for, tool_names
 from trigpoint.core.errors import InputError
+from trigpoint.core.leaves import texts_in
 from trigpoint.core.plan import Plan
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.leaves import texts_in
 from trigpoint.plans.document import Document
 from trigpoint.registry.interface import Reader
 from trigpoint.registry.log.bodies import RecordBody
 from trigpoint.registry.log.keys import held_key_ids
-from trigpoint.registry.reading import record_event
 from trigpoint.registry.opening import Evidence
+from trigpoint.registry.reading import record_event
 
 _TABLE_TOOLS = ("fairlearn", "aif360")
 _NOT_RUN = ("prepare", "rationale")

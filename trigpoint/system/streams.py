@@ -43,10 +43,10 @@ class _Messages(_Results):
 
 def guard_streams() -> None:
     """Replace the process's own two streams. One that a caller has already replaced is left alone."""
-    if sys.stdout and sys.stdout is sys.__stdout__:
-        sys.stdout = _over(sys.stdout, _Results)
-    if sys.stderr and sys.stderr is sys.__stderr__:
-        sys.stderr = _over(sys.stderr, _Messages)
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        sys.stdout = _over(sys.__stdout__, _Results)
+    if sys.__stderr__ and sys.stderr is sys.__stderr__:
+        sys.stderr = _over(sys.__stderr__, _Messages)
 
 
 def _over(stream: TextIO, kind: type[_Results]) -> TextIO:

@@ -24,7 +24,7 @@ def problem(registry, **expected):
 def test_an_honest_registry_verifies_and_says_what_it_could_not_check(told, story, trigpoint):
     printed = trigpoint("verify").out
     assert "VERIFIED: 13 events, 4 records, 4 artifacts" in printed
-    assert "own copy of the public key" in printed
+    assert "a key that this machine knows" in printed
     assert f"1 run started and did not finish:\n  {story.abandoned.id[:12]}" in printed
 
 

@@ -15,8 +15,8 @@ from trigpoint.flows.request import RunRequest
 from trigpoint.flows.steps.plan import WindowPlan
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
-from trigpoint.registry.store import Registry
 from trigpoint.registry.result_archive import is_result_archive
+from trigpoint.registry.store import Registry
 from trigpoint.system.output import is_special
 
 

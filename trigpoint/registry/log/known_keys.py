@@ -31,7 +31,7 @@ def _folder() -> Path:
 
 def _files(place: Path) -> list[Path]:
     """A place is remembered as it was named and as it resolves, so that a link put there does not make it new."""
-    names = {os.path.abspath(place), os.path.realpath(place)}
+    names = {os.path.normpath(place.absolute()), os.path.realpath(place)}
     return [_folder() / f"{digest(os.fsencode(name))}.json" for name in sorted(names)]
 
 

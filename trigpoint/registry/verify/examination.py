@@ -18,6 +18,7 @@ from trigpoint.registry.log.events import FORMAT, Event, UnverifiedEvent, Verifi
 from trigpoint.registry.log.keys import fingerprint, read_small
 from trigpoint.registry.log.records import named_artifacts, record_name, repeats_truly, start_of
 from trigpoint.registry.log.trust import Checkpoint, Keyring
+from trigpoint.registry.verify.stored_secrets import SecretSearch
 
 
 class Withheld(Shape):
@@ -102,6 +103,7 @@ class Examination:
         self.artifacts: dict[tuple[str, str], tuple[str, bool]] = {}
         """By model and digest: its name in words, and whether it is a transcript wherever it is used."""
         self.redacted: dict[tuple[str, str], Withheld] = {}
+        self.secrets = SecretSearch()
 
     def take(self, stored: UnverifiedEvent) -> VerifiedEvent:
         """Check an event's signature and authority, and note what later steps need of it."""
@@ -134,6 +136,7 @@ class Examination:
             if self.expected.deep:
                 self._check_form(event, content)
             self._note_artifacts(event, named_artifacts(document), record_name(event))
+            self.secrets.take(document)
         self.records[event.record] = (event.model, event.body_as(RecordBody).digest)
         self.started.pop(event.record, None)
         return document
@@ -186,12 +189,13 @@ class Examination:
     def failed(self, error: EvidenceError) -> Examined:
         return Examined(ok=False, problem=str(error), **self._progress())
 
-    def passed(self, checkpoint: Checkpoint, **found: Any) -> Examined:
+    def passed(self, checkpoint: Checkpoint, notes: tuple[str, ...] = (), **found: Any) -> Examined:
         return Examined(
             ok=True,
             key=self.expected.key_id or self.keyring.first.public.key_id,
             first_key=self.keyring.first.public.key_id,
             checkpoint=checkpoint,
+            notes=(*self.secrets.notes(), *notes),
             extends=self.expected.kept,
             unfinished=tuple(self.started.values()),
             **self._progress() | found,

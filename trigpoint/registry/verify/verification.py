@@ -150,6 +150,7 @@ class _Walk:
         checkpoint = self._check_checkpoint(stored)
         self.examination.conclude(checkpoint, self.root_then)
         self.check_artifacts(final=True)
+        self.examination.secrets.search_plans(self._intact_artifact)
         waiting = {spool.record_id(path) for path in spool.waiting(self.folder)}
         if self.derived:
             self._check_copies(waiting)
@@ -163,6 +164,9 @@ class _Walk:
         return self.examination.passed(
             checkpoint, artifacts=len(self.intact), whole_history=True, withheld=tuple(redacted), notes=tuple(notes)
         )
+
+    def _intact_artifact(self, sha256: str) -> bytes | None:
+        return artifact_path(self.folder, sha256).read_bytes() if sha256 in self.intact else None
 
     def _check_checkpoint(self, stored: StoredLog) -> Checkpoint:
         checkpoint = stored.tip().checkpoint

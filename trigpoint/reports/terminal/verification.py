@@ -19,7 +19,9 @@ def render_verification(found: Examined) -> list[RenderableType]:
         f"{plural(found.events, 'event')}, {plural(found.records, 'record')}, {plural(found.artifacts, 'artifact')}"
     )
     deep = ", with schemas and canonical form" if found.deep else ""
-    answer = plain("VERIFIED", "bold green") if found.signer_known else plain("consistent, signer unknown", "bold yellow")
+    answer = (
+        plain("VERIFIED", "bold green") if found.signer_known else plain("consistent, signer unknown", "bold yellow")
+    )
     lines: list[RenderableType] = [Text.assemble(answer, plain(f": {counts}{deep}."))]
     if found.bundle:
         lines.append(plain(f"The bundle is about record {found.bundle}. {_scope(found)}"))
@@ -30,7 +32,9 @@ def render_verification(found: Examined) -> list[RenderableType]:
     else:
         whose = "bundle" if found.bundle else "registry"
         lines.append(plain(f"Only the {whose}'s own copy of the public key was used: {found.key}.", "yellow"))
-        lines.append(plain("Give --key to rule out a log that was signed anew with another key. It is then remembered."))
+        lines.append(
+            plain("Give --key to rule out a log that was signed anew with another key. It is then remembered.")
+        )
     if found.extends:
         lines.append(plain(f"The log extends your checkpoint of {found.extends.time} ({found.extends.size:,} events)."))
     else:
