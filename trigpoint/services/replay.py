@@ -21,6 +21,7 @@ from trigpoint.diff.restating import as_recorded
 from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
 from trigpoint.flows.steps.pins import reusable_artifacts
 from trigpoint.plans.reader import parse_plan
+from trigpoint.registry.bundles.reading import Bundle
 from trigpoint.registry.interface import Reader
 from trigpoint.registry.opening import Evidence
 from trigpoint.services.foreign_code import check_trusted
@@ -32,9 +33,12 @@ _LOCK_FILES = ("lock", "overlay")
 def replay(reader: Evidence, record: Record, folder: Path, progress: Progress, *, trust_plan: bool = False) -> Replay:
     """`folder` is where the plan's paths start from. Another's code is run only with `trust_plan`."""
     folder = folder.absolute()
-    content = reader.artifact(record.artifacts["plan"]) if "plan" in record.artifacts else None
+    plan = record.artifacts.get("plan")
+    content = reader.artifact(plan) if plan else None
     if content is None:
-        raise InputError(f"The plan of record {record.id[:12]} is withheld, so it cannot be replayed.")
+        flag = reader.flag_for(plan) if plan and isinstance(reader, Bundle) else None
+        way_out = f" Ask for a bundle made with {flag}." if flag else ""
+        raise InputError(f"The plan of record {record.id[:12]} is withheld, so it cannot be replayed.{way_out}")
     if not trust_plan:
         check_trusted(reader, record, content)
     checks = {}

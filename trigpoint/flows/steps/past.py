@@ -13,6 +13,7 @@ from trigpoint.core.outcomes import Outcomes
 from trigpoint.core.record import EarlierCheck, Record
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.steps.plan import WindowPlan
+from trigpoint.registry.bundles.reading import Bundle
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
 from trigpoint.registry.result_archive import is_result_archive
@@ -39,6 +40,11 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     if request.against and baseline is None:
         raise InputError(
             f"{request.against} holds no baseline of {plan.model.id}. Export that model's baseline as a bundle."
+        )
+    if isinstance(reader, Bundle) and baseline and (flags := reader.lacks_for_gating(baseline)):
+        raise InputError(
+            f"{request.against} withholds what this run must be paired with, item by item. Export the baseline again "
+            f"with `trigpoint export --format bundle {' '.join(flags)}`."
         )
     if request.out:
         _check_writable(request.out)
