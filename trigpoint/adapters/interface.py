@@ -5,6 +5,11 @@ before the run is logged, and is the only place for bad input: it raises InputEr
 `measure` runs the worker half and raises CheckFailed, which is recorded. The two may run on different machines, so
 what `prepare` returns must pickle, and must hold no secret.
 
+A record is signed for good, so it takes only the adapter's own words. Wrap anything else in `Private`, from
+`trigpoint.core.privacy`: `CheckFailed("the server said " + Private(body))`. That part goes to the terminal and to a
+transcript. A worker script can import and raise the same two classes; the message of any other exception is private.
+Warnings, pins and details go on record as they are.
+
 A whole one, for a tool that grades each answer in a file as right or wrong:
 
     from trigpoint.adapters.locks import Lock
@@ -202,6 +207,10 @@ class Adapter(ABC, Generic[S, P]):
     def lock_for(self, settings: S) -> Lock:
         """The one of `locks` that a check with these settings runs in."""
         return self.locks()[0]
+
+    def method_for(self, settings: S) -> Method:
+        """`method`, with its corrected metrics under the names that a check with these settings gives them."""
+        return self.method
 
     def early_script(self, settings: S) -> Path | None:
         """A worker script to start while `prepare` still reads, so that the tool's import costs no time.

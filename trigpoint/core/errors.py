@@ -1,7 +1,13 @@
-"""The errors that a user can act on. Each message names the place, the cause and the way out."""
+"""The errors that a user can act on. Each message names the place, the cause and the way out.
+
+`str(error)` is the whole message, which may quote a cell or another program, and is for the terminal. Anything else
+takes `describe(error)`. Workers import this module too, so it needs only the standard library.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from trigpoint.core.privacy import Message, Place, Private, reveal
 
 
 class TrigpointError(Exception):
@@ -9,7 +15,11 @@ class TrigpointError(Exception):
 
 
 class InputError(TrigpointError):
-    """A bad plan, input file or usage, found before anything is measured."""
+    """A bad plan, input file or usage, found before anything is measured. Only its `place` leaves the terminal."""
+
+    def __init__(self, message: str, *, place: Place | None = None) -> None:
+        super().__init__(message)
+        self.place = place
 
 
 class SettingError(InputError):
@@ -21,10 +31,14 @@ class SettingError(InputError):
 
 
 class CheckFailed(TrigpointError):
-    """A check that began to measure and has no result to be trusted. `transient` asks for another attempt."""
+    """A check that began to measure and has no result to be trusted. `transient` asks for another attempt.
 
-    def __init__(self, message: str, *, transient: bool = False) -> None:
-        super().__init__(message)
+    The message goes on record, less its Private parts. To pass one on, build on `message`, and not on `str(error)`.
+    """
+
+    def __init__(self, message: Message, *, transient: bool = False) -> None:
+        super().__init__(reveal(message))
+        self.message = message
         self.transient = transient
 
 
@@ -32,9 +46,17 @@ class EvidenceError(TrigpointError):
     """Stored evidence does not hold."""
 
 
-def describe(error: BaseException) -> str:
-    """Our own errors speak for themselves; any other needs its kind named."""
-    return str(error) if isinstance(error, TrigpointError) else f"{type(error).__name__}: {error}"
+def describe(error: BaseException) -> Message:
+    """Any error's message is private, but for its kind and place. Only a CheckFailed says which parts are not."""
+    if isinstance(error, CheckFailed):
+        return error.message
+    if isinstance(error, InputError):
+        return Private(str(error), f"Bad input in {error.place}." if error.place else "Bad input.")
+    if isinstance(error, EvidenceError):
+        return Private(str(error), "The stored evidence does not hold.")
+    if isinstance(error, TrigpointError):
+        return Private(str(error), "Trigpoint could not do its work.")
+    return f"{type(error).__name__}: " + Private(str(error))
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.core.privacy import Place
 from trigpoint.datasets import numbers
 from trigpoint.datasets.engine import first_line, literal
 from trigpoint.datasets.source import TableSource
@@ -244,7 +245,8 @@ class Scan:
             )
         raise InputError(
             f"{self.source.name} {self.source.unit}s {lines}: the id {quoted(first)} appears "
-            f"twice under {title}{others}. {way_out}"
+            f"twice under {title}{others}. {way_out}",
+            place=self._place(self.id, max((line for line, _ in found), default=None)),
         )
 
     def _style(self, index: int) -> str:
@@ -281,12 +283,17 @@ class Scan:
 
     def refuse(self, index: int, is_bad: Callable[[str], bool], why: str) -> NoReturn:
         """Name the first row whose value in this column is bad. DuckDB's scan knows no line, so the file is reread."""
-        place = self.source.name
+        words = self.source.name
+        place = self._place(index, None)
         value = "a value"
         for line, text in self._matching(index, is_bad, 1):
-            place += f" {self.source.unit} {line}"
+            words += f" {self.source.unit} {line}"
+            place = self._place(index, line)
             value = quoted(text) if text else "empty"
-        raise InputError(f"{place}: {quoted(self.source.header[index])} is {value}, {why}")
+        raise InputError(f"{words}: {quoted(self.source.header[index])} is {value}, {why}", place=place)
+
+    def _place(self, index: int, line: int | None) -> Place:
+        return Place(self.source.name, line, self.source.header[index], self.source.unit)
 
     def _fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()

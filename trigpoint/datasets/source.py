@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.core.privacy import Place
 from trigpoint.datasets.engine import read_csv
 from trigpoint.datasets.readers import compressed, delimited, excel, frames, json_rows, parquet
 from trigpoint.datasets.readers.dialect import MAX_FIELD
@@ -69,11 +70,21 @@ class TableSource(TableContent):
 
 
 @contextlib.contextmanager
+def _placing(name: str) -> Iterator[None]:
+    """A fault that knows no closer place is at least in this file."""
+    try:
+        yield
+    except InputError as error:
+        error.place = error.place or Place(name)
+        raise
+
+
+@contextlib.contextmanager
 def open_source(
     data: object, name: str, *, wanted: Sequence[str] = (), columns: Sequence[str] = (), sheet: str | None = None
 ) -> Iterator[TableSource]:
     """Open a path or a data frame. `wanted` helps to find the header; `columns` stands in for one."""
-    with scratch_folder() as folder:
+    with _placing(name), scratch_folder() as folder:
         scratch = Path(folder)
         file = TableFile(scratch / "table", name, scratch, wanted, columns, sheet)
         if isinstance(data, Path):

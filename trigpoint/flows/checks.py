@@ -1,8 +1,9 @@
 """One check: pinned into a job, then measured into a result. Neither step touches the registry."""
 
+import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
@@ -16,6 +17,7 @@ from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.errors import CheckFailed, describe
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.outcomes import Outcomes, decode_outcomes, encode_outcomes
+from trigpoint.core.privacy import Message, Private, reveal
 from trigpoint.core.progress import Progress
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.settings import Settings
@@ -24,6 +26,7 @@ from trigpoint.core.wording import plural
 from trigpoint.flows.prepare_commands import MadeData
 
 RETRY_PAUSES = (2, 10)
+_SEE_THE_REST = "(`trigpoint report --transcripts` shows the whole cause.)"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Job:
     lock: Lock
     overlay: str | None = None
     prepared_by: tuple[str, ...] = ()
-    failure: str | None = None
+    failure: Message | None = None
     """Why the check cannot be measured, when its prepare command failed."""
 
     @property
@@ -52,6 +55,8 @@ class CheckResult:
     check: CheckRecord
     measurements: tuple[Measurement, ...] = ()
     contents: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    cause: Message | None = None
+    """Why it failed, with the parts that `check.error` withholds."""
 
 
 def pin_check(
@@ -90,7 +95,8 @@ def measure_check(job: Job, progress: Progress, standby: Standby | None = None) 
 
     def announce_retry(state: RetryCallState) -> None:
         cause = state.outcome and state.outcome.exception()
-        say(f"{cause} Trying again in {state.upcoming_sleep:g} seconds.")
+        assert isinstance(cause, CheckFailed)
+        say(f"{reveal(cause.message)} Trying again in {state.upcoming_sleep:g} seconds.")
 
     if job.failure:
         return failed_check(job, job.failure)
@@ -112,9 +118,16 @@ def measure_check(job: Job, progress: Progress, standby: Standby | None = None) 
     return result
 
 
-def failed_check(job: Job, cause: str, seconds: float | None = None) -> CheckResult:
-    printable = cause.encode(errors="replace").decode()
-    return _result(job, Measured(()), status="failed", error=printable, seconds=seconds)
+def failed_check(job: Job, cause: Message, seconds: float | None = None) -> CheckResult:
+    """The record gets our own account. A cause with private parts is kept whole as the transcript `error`."""
+    account = str(cause).encode(errors="replace").decode()
+    attachments = {}
+    if isinstance(cause, Private):
+        account = f"{account} {_SEE_THE_REST}"
+        line = json.dumps({"cause": reveal(cause).encode(errors="replace").decode()}, ensure_ascii=False)
+        attachments["error"] = Attachment(f"{line}\n".encode(), "application/jsonl", transcript=True)
+    result = _result(job, Measured((), attachments=attachments), status="failed", error=account, seconds=seconds)
+    return replace(result, cause=cause)
 
 
 def outcomes_in(checks: Mapping[str, CheckRecord], contents: Mapping[str, bytes]) -> dict[str, Outcomes]:
@@ -160,7 +173,7 @@ def _result(job: Job, measured: Measured, **outcome: Any) -> CheckResult:
         grows=measured.grows,
         sketch=prepared.sketch,
         coverage=measured.coverage,
-        pins=settings.pins(Pins(**resolved, method=adapter_for(settings.tool).method)),
+        pins=settings.pins(Pins(**resolved, method=adapter_for(settings.tool).method_for(settings))),
         fingerprint=measured.fingerprint or prepared.fingerprint,
         outputs=measured.outputs or prepared.outputs,
         files=dict(prepared.files),

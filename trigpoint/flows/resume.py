@@ -37,7 +37,7 @@ def _file(run: str, job: Job) -> Path:
     prepared, context = job.prepared, job.context
     settings = job.settings.model_dump(mode="json", exclude={"timeout", "rationale"})
     pins = [
-        adapter_for(job.settings.tool).method,
+        adapter_for(job.settings.tool).method_for(job.settings),
         prepared.pins,
         prepared.fingerprint,
         context.baseline,

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.progress import Progress
-from trigpoint.flows.notify import announce, reporting_failure
+from trigpoint.flows.causes import run_noting_causes
+from trigpoint.flows.notify import announce, reporting_failure, reporting_no_start
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.steps.measure import on_threads
-from trigpoint.flows.window import Window, open_window, run_window
+from trigpoint.flows.window import Window, open_window
 from trigpoint.registry.opening import registry_for
 from trigpoint.system.scratch import sweep_scratch
 
@@ -30,7 +31,7 @@ def run(
     """Measure a plan, record it and gate it, as `trigpoint run` does with the flags of the same names.
 
     A blocked release is a result, not an exception: read `decision` or `exit_code`. A bad plan or input file raises
-    InputError. Progress goes to the logger `trigpoint`.
+    InputError. Progress goes to the logger `trigpoint`, and `notes` has the whole cause of each failed check.
     """
     request = RunRequest(
         plan=Path(plan),
@@ -45,7 +46,12 @@ def run(
         resume=resume,
         via="python",
     )
-    return run_plan(request, logging.getLogger("trigpoint").info)
+    return run_plan(request, _log)
+
+
+def _log(message: str) -> None:
+    """A progress line may quote a tool, so Prefect's handler, which a caller's flow may have added, must skip it."""
+    logging.getLogger("trigpoint").info("%s", message, extra={"send_to_api": False})
 
 
 def run_plan(request: RunRequest, progress: Progress) -> RunResult:
@@ -53,11 +59,12 @@ def run_plan(request: RunRequest, progress: Progress) -> RunResult:
     sweep_scratch()
     with Standby() as standby:
         # Prefect's tasks may run on other machines, where a worker started here would be of no use.
-        window = open_window(request, progress, standby if request.direct else None)
+        with reporting_no_start(request.plan, request.candidate, progress):
+            window = open_window(request, progress, standby if request.direct else None)
         plan = window.plan.source.plan
         with reporting_failure(plan, request.candidate, progress):
             if request.direct:
-                result = run_window(window, on_threads(request.jobs, progress, standby), progress)
+                result = run_noting_causes(window, on_threads(request.jobs, progress, standby), progress)
             else:
                 result = _run_with_prefect(window, progress)
     return announce(plan, result)

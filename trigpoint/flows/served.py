@@ -4,6 +4,7 @@ Its final state carries the outcome, so that Prefect's UI shows it and `trigger 
 """
 
 import contextlib
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -17,9 +18,10 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from trigpoint.core.errors import InputError, TrigpointError, describe
-from trigpoint.core.plan import Plan
+from trigpoint.core.plan import Plan, Recipient
+from trigpoint.core.privacy import Private, reveal
 from trigpoint.core.schedule import Schedule
-from trigpoint.flows.notify import announce, announce_failure
+from trigpoint.flows.notify import announce, announce_failure, handed_on_cause
 from trigpoint.flows.orchestration.window_flow import run_name, run_tasks
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.watch import current_revision
@@ -34,12 +36,22 @@ BAD_INPUT = "bad-input"
 
 
 def _on_crash(flow: Any, run: FlowRun, state: State[Any]) -> None:
-    announce_failure(
-        read_recipients(Path(run.parameters["plan"])), run.parameters["plan"], str(state.message), progress
-    )
+    plan = run.parameters["plan"]
+    cause = Private(str(state.message), "The run crashed.")
+    progress(reveal(cause))
+    announce_failure(_recipients(plan, run.parameters.get("notify")), plan, cause, progress)
 
 
-@flow(name=FLOW_NAME, persist_result=False, on_crashed=[_on_crash])
+def _recipients(plan: str, when_served: list[dict[str, Any]] | None) -> tuple[Recipient, ...]:
+    """Those whom the plan names. If it is too broken to say, those whom it named when `serve` started."""
+    path = Path(plan)
+    try:
+        return read_plan(path, window="served", needs_revision=False).plan.notify
+    except Exception:  # whatever stopped the run must not stop the alarm
+        return read_recipients(path) or tuple(map(Recipient.model_validate, when_served or ()))
+
+
+@flow(name=FLOW_NAME, persist_result=False, log_prints=False, on_crashed=[_on_crash])
 def served_window(
     plan: str,
     registry: str,
@@ -49,6 +61,7 @@ def served_window(
     via: Literal["schedule", "trigger", "watch"] = "schedule",
     jobs: int = 1,
     dask: str | None = None,
+    notify: list[dict[str, Any]] | None = None,
 ) -> State[Any]:
     """Measure a Trigpoint plan, record it and gate it."""
     log = get_run_logger()
@@ -73,15 +86,24 @@ def served_window(
         opened = open_window(request, progress)
         with get_client(sync_client=True) as client:
             client.set_flow_run_name(flow_run.id, run_name(source.plan.model.id, revision, opened.plan.window))
-        result = announce(source.plan, run_tasks(opened, progress))
+        result = run_tasks(opened, progress)
+        faults = announce(source.plan, replace(result, notes=())).notes
     except Exception as error:
-        log.error(describe(error))
-        announce_failure(read_recipients(Path(plan)), plan, describe(error), progress, candidate=candidate)
-        return _ended(Failed(name=BAD_INPUT if isinstance(error, InputError) else "Failed", message=describe(error)))
+        cause = describe(error)
+        progress(reveal(cause))
+        log.error(handed_on_cause(cause))
+        announce_failure(_recipients(plan, notify), plan, cause, progress, candidate=candidate)
+        return Failed(name=BAD_INPUT if isinstance(error, InputError) else "Failed", message=handed_on_cause(cause))
+    # A run's notes may quote anything, so they stay on the terminal. What `announce` adds names only variables.
+    remarks = list(faults)
     for note in result.notes:
-        log.warning(note)
+        progress(note)
+    if result.notes:
+        remarks.append("There is more about this run on the terminal of `trigpoint serve`.")
+    for remark in remarks:
+        log.warning(remark)
     state = Failed if result.exit_code else Completed
-    return _ended(state(name=result.decision, message="\n".join([gate_text(result.record), *result.notes])))
+    return _ended(state(name=result.decision, message="\n".join([gate_text(result.record), *remarks])))
 
 
 def _ended(state: State[Any]) -> State[Any]:

@@ -46,6 +46,15 @@ class DeepEval(Adapter[DeepEvalSettings, Cases]):
     def locks(self) -> tuple[Lock, ...]:
         return (bundled("deepeval"),)
 
+    def method_for(self, settings: DeepEvalSettings) -> Method:
+        corrected = dict(self.method.corrected)
+        for metric in settings.chosen:
+            for name in metric.reports:
+                corrected.pop(name, None)  # the plan may give one metric the name of another
+                if version := self.method.corrected.get(metric.metric):
+                    corrected[name] = version
+        return Method(version=self.method.version, corrected=corrected)
+
     def metrics(self, settings: DeepEvalSettings, context: Context) -> Mapping[str, MetricSpec] | None:
         if settings.tests:
             return None

@@ -8,6 +8,7 @@ from pathlib import Path
 from trigpoint.adapters.deepeval.settings import DeepEvalSettings
 from trigpoint.adapters.endpoints.items import MAX_ITEMS, filled_cells, keys_for
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.datasets.rows import read_rows
 
 _OPTIONAL = ("actual_output", "expected_output", "context", "retrieval_context", "id")
@@ -41,12 +42,12 @@ def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
         given = filled_cells(row)
         if not given:
             continue
-        place = f"{name} line {line}"
+        place = Place(name, line)
         if "input" not in given:
-            raise InputError(f"{place}: the case has no input. Fill it in, or remove the case.")
+            raise InputError(f"{place}: the case has no input. Fill it in, or remove the case.", place=place)
         if "id" in given and line_of_id.setdefault(given["id"], line) != line:
             first = line_of_id[given["id"]]
-            raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {first}. Change one.')
+            raise InputError(f'{place}: the id "{given["id"][:80]}" is also on line {first}. Change one.', place=place)
         if settings.target:
             given.pop("actual_output", None)  # it may be the answer of any earlier revision
         case = Case(
@@ -59,12 +60,14 @@ def read_cases(settings: DeepEvalSettings, folder: Path) -> tuple[Case, ...]:
             retrieval_context=_passages(given.get("retrieval_context")),
         )
         if case.actual_output is None and not settings.target:
-            raise InputError(f"{place}: the case has no actual_output. Fill it in, or name a target in the plan.")
+            raise InputError(
+                f"{place}: the case has no actual_output. Fill it in, or name a target in the plan.", place=place
+            )
         live = settings.target is not None and settings.target.retrieves
         for part, metric in needs.items():
             if getattr(case, part) is None and not (live and part == "retrieval_context"):
                 way_out = "Add it, or move the case to a check without that metric."
-                raise InputError(f"{place}: the case has no {part}, which {metric} needs. {way_out}")
+                raise InputError(f"{place}: the case has no {part}, which {metric} needs. {way_out}", place=place)
         cases.append(case)
         if len(cases) > MAX_ITEMS:
             raise InputError(f"{name} has more than {MAX_ITEMS:,} cases. Split it between checks.")

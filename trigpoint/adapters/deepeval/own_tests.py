@@ -23,6 +23,7 @@ from trigpoint.core.coverage import Coverage
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.estimates import count
 from trigpoint.core.measurement import Better, Subject
+from trigpoint.core.privacy import Private, followed_by
 from trigpoint.core.record import CheckWarning, Pins
 from trigpoint.core.secrets import looks_secret
 from trigpoint.system.files import file_digest
@@ -144,10 +145,12 @@ def _refuse_errors(name: str, run: OwnTestRun) -> None:
         cause = " ".join((broken[0].cause or "").split())[:500].rstrip(".")
         more = f" ({len(broken) - 1:,} more broke too)" if len(broken) > 1 else ""
         way_out = "Fix it; list the variables that it needs under environment, and its packages under requirements."
-        raise CheckFailed(f"{broken[0].id} broke rather than failed{more}: {cause}. {way_out}")
+        # A test's parameters are in its id, and are often a prompt.
+        test = Private(broken[0].id, broken[0].id.partition("[")[0])
+        raise CheckFailed(test + f" broke rather than failed{more}: " + Private(cause) + f". {way_out}")
     if run.exit_code not in (0, 1, 5) or run.collected != len(run.tests):
         last_words = " ".join(run.stderr.split())[-400:]
-        raise CheckFailed(f"{name} stopped after {len(run.tests)} of {run.collected} tests. {last_words}".strip())
+        raise CheckFailed(followed_by(f"{name} stopped after {len(run.tests)} of {run.collected} tests.", last_words))
 
 
 def _content(test: OwnTest) -> list[Any]:

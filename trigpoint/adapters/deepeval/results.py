@@ -26,7 +26,7 @@ class ScoredCase(Shape):
 
 
 class ScoredCases(Shape):
-    model_config = ConfigDict(hide_input_in_errors=True)  # an error goes on record, and an answer must not
+    model_config = ConfigDict(hide_input_in_errors=True)  # an error must not quote every answer
 
     cases: list[ScoredCase]
 

@@ -15,6 +15,9 @@ from deepeval.models import DeepEvalBaseLLM
 from deepeval.test_case import LLMTestCase, SingleTurnParams
 from pydantic import ValidationError
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 Call = Callable[[str, Any], Any]
 Json = dict[str, Any]
 
@@ -30,15 +33,16 @@ VERDICTS = {
 }
 
 
-class UnusableReply(Exception):
-    pass
+class UnusableReply(CheckFailed):
+    """A reply of the judge's that cannot be turned into a score."""
 
 
 class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
     """Hands deepeval only complete replies. A judge is told what was wrong with one, and asked again."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, place: str) -> None:
         self.call = call
+        self.place = place
         self.items: Callable[[], Sequence[str]] = tuple
         super().__init__("judge")
 
@@ -54,7 +58,7 @@ class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
     def generate(self, prompt: str, schema: Any) -> Any:
         messages = [{"role": "user", "content": prompt}]
         for _ in range(ATTEMPTS):
-            text = self.call("judge", {"messages": messages, "schema": schema.model_json_schema()})
+            text = self.call("judge", {"messages": messages, "schema": schema.model_json_schema(), "place": self.place})
             try:
                 return self.parse(text, schema)
             except UnusableReply as error:
@@ -62,7 +66,7 @@ class RelayedJudge(DeepEvalBaseLLM):  # type: ignore[misc]
             again = f"That reply {fault}. Answer again, with only the JSON that was asked for."
             messages += [{"role": "assistant", "content": text or "..."}, {"role": "user", "content": again}]
         shown = json.dumps(" ".join(text.split())[:200], ensure_ascii=False)
-        raise UnusableReply(f"its reply {fault}, {ATTEMPTS} times running: {shown}")
+        raise UnusableReply(f"its reply {fault}, {ATTEMPTS} times running: " + Private(shown))
 
     def parse(self, text: str, schema: Any) -> Any:
         """The reply as an instance of deepeval's schema. Raises UnusableReply."""
@@ -114,15 +118,17 @@ def score(spec: Json, case: Json, call: Call) -> Json:
     kind = spec["metric"]
     if not case["actual_output"].strip():
         return {"score": 0.0, "reason": "The answer is empty."}
-    judge = RelayedJudge(call)
+    judge = RelayedJudge(call, case["place"])
     metric = build_metric(spec, judge)
     noun = VERDICTS[kind][1] if kind in VERDICTS else ""
     judge.items = lambda: case["context"] if noun == "passages" else getattr(metric, noun)
     try:
         metric.measure(LLMTestCase(**{part: _as_text(case.get(part)) for part in PARTS}), _show_indicator=False)
     except UnusableReply as error:
-        raise RuntimeError(
-            f"the judge could not score {kind} for {case['place']}: {error}. Name a stronger model as the judge."
+        raise CheckFailed(
+            f"the judge could not score {kind} for {case['place']}: "
+            + error.message
+            + ". Name a stronger model as the judge."
         ) from None
     if not noun:
         return {"score": metric.score, "reason": metric.reason}
@@ -153,11 +159,11 @@ def answer_and_score(case: Json, specs: list[Json], call: Call) -> Json:
     """Ask the target unless the case has its answer, then score every metric, in the form of the host's ScoredCase."""
     if case["actual_output"] is None:
         messages = [{"role": "user", "content": case["input"]}]
-        reply = call("target", {"messages": messages, "conversation": str(uuid.uuid4())})
+        reply = call("target", {"messages": messages, "conversation": str(uuid.uuid4()), "place": case["place"]})
         retrieved = case["retrieval_context"] if reply["context"] is None else reply["context"]
         case = case | {"actual_output": reply["answer"], "retrieval_context": retrieved}
         if retrieved is None and any("retrieval_context" in spec["needs"] for spec in specs):
-            raise RuntimeError(
+            raise CheckFailed(
                 f"the target gave no context for {case['place']}, and a metric needs it. "
                 'Return {"answer": ..., "context": [...]}, or give the case a retrieval_context.'
             )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.endpoints.access import read_access
-from trigpoint.adapters.endpoints.client import Client, Reply, excerpt
+from trigpoint.adapters.endpoints.client import Client, Reply
 from trigpoint.adapters.endpoints.function import locate, serving
 from trigpoint.adapters.endpoints.target import Answer, Messages, ResponsePaths, Target, follow
 from trigpoint.system.files import file_digest
@@ -76,7 +76,7 @@ def chat_text(client: Client, reply: Reply) -> str:
         called = json.dumps({"tool_calls": tools}, ensure_ascii=False) if tools else None
         return "\n".join(filter(None, [content or message.get("refusal"), called]))
     except (LookupError, AttributeError, TypeError):
-        client.fail(f"did not answer as an OpenAI-compatible endpoint does, but {excerpt(reply.text)}. Check its url.")
+        client.fail("did not answer as an OpenAI-compatible endpoint does, but " + reply.quoted + ". Check its url.")
 
 
 def _by_paths(client: Client, reply: Reply, paths: ResponsePaths) -> Answer:
@@ -86,7 +86,7 @@ def _by_paths(client: Client, reply: Reply, paths: ResponsePaths) -> Answer:
         try:
             return follow(document, path)
         except LookupError:
-            client.fail(f'has no "{path}" in its reply, {excerpt(reply.text)}. Check response.{name}.')
+            client.fail(f'has no "{path}" in its reply, ' + reply.quoted + f". Check response.{name}.")
 
     answer = part("answer", paths.answer)
     text = "" if answer is None else _as_text(answer)

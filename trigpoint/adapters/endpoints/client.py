@@ -4,13 +4,14 @@ The first call that fails for good stops all the others, so a dead server costs 
 case, and no tool can turn the failure into a score. Redirects are not followed: they lead to hosts that no plan named.
 """
 
+import contextlib
 import ipaddress
 import json
 import math
 import random
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -21,9 +22,11 @@ from urllib.parse import urlsplit
 from pydantic import JsonValue
 
 from trigpoint.adapters.endpoints.access import default_key_file, read_access
+from trigpoint.adapters.endpoints.served_models import recorded_name
 from trigpoint.adapters.endpoints.settings import Connection
 from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
+from trigpoint.core.privacy import Message, Private, reveal
 from trigpoint.core.wording import plural
 
 if TYPE_CHECKING:
@@ -44,12 +47,17 @@ class Reply:
     text: str
     document: Any
 
+    @property
+    def quoted(self) -> Private:
+        """The start of the body, for a message."""
+        return Private(excerpt(self.text))
+
 
 @dataclass
 class _RetryableError(Exception):
     """`retry_after` is the number of seconds that the server asked to be left alone for, if it did."""
 
-    cause: str
+    cause: Message
     way_out: str
     retry_after: float | None = None
 
@@ -63,16 +71,17 @@ class Client:
         try:
             self._access = read_access(connection, folder)
         except SettingError as error:
-            raise CheckFailed(f"the {role} cannot be called: {error}") from None
+            raise CheckFailed(f"the {role} cannot be called: " + Private(str(error))) from None
         self.connection = connection
         self.name = f"the {role} at {self._access.place}"
         self.secrets = self._access.secrets
-        self.failure: str | None = None
+        self.failure: Message | None = None
         self.calls = 0
         self._tokens: dict[str, int] = {}
         self._served: set[str] = set()
         self._not_before = 0.0
         self._lock = threading.Lock()
+        self._thread = threading.local()
         self._slots = threading.BoundedSemaphore(connection.concurrency)
         self._stopped = threading.Event()
         host = urlsplit(self._access.url).hostname or ""
@@ -103,10 +112,22 @@ class Client:
         """For a check's details. Tokens appear only when the server counts them."""
         return {"calls": self.calls, **self._tokens, "served": list(self.served)}
 
-    def fail(self, cause: str) -> NoReturn:
+    @contextlib.contextmanager
+    def calling_for(self, place: str | None) -> Iterator[None]:
+        """A failure of this thread's calls names the place of their case, such as "cases.jsonl line 3"."""
+        self._thread.place = place
+        try:
+            yield
+        finally:
+            self._thread.place = None
+
+    def fail(self, cause: Message) -> NoReturn:
         """Stop every call. The first cause is the one that is reported."""
+        message = f"{self.name} " + cause
+        if place := getattr(self._thread, "place", None):
+            message += f" The call was for {place}."
         with self._lock:
-            self.failure = self.failure or blank(f"{self.name} {cause}", self.secrets)
+            self.failure = self.failure or _blanked_message(message, self.secrets)
         self._stopped.set()
         raise CheckFailed(self.failure)
 
@@ -127,7 +148,7 @@ class Client:
             try:
                 reply = retrying(self._attempt, self._url(route), json.dumps(body).encode(), accept)
             except _RetryableError as error:
-                self.fail(f"{error.cause}, after {plural(attempts, 'attempt')}. {error.way_out}")
+                self.fail(error.cause + f", after {plural(attempts, 'attempt')}. {error.way_out}")
             self._count(reply.document, route)
         return reply
 
@@ -141,8 +162,9 @@ class Client:
             cause = f"did not answer in {self.connection.timeout:g} seconds"
             raise _RetryableError(cause, "Raise its timeout.") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            cause = f"cannot be reached ({str(error).rstrip('.') or type(error).__name__})"
-            raise _RetryableError(cause, "Check its address, and that it is running.") from None
+            kind = type(error).__name__
+            unreached = "cannot be reached (" + Private(str(error).rstrip(".") or kind, kind) + ")"
+            raise _RetryableError(unreached, "Check its address, and that it is running.") from None
         if reply.status < 300 or reply.status in accept:
             return reply
         if reply.status < 500 and reply.status not in (408, 429):
@@ -209,12 +231,12 @@ class Client:
         usage, model = document.get("usage"), document.get("model")
         with self._lock:
             if isinstance(model, str) and model and route != "embeddings" and len(self._served) < 20:
-                self._served.add(model[:200])
+                self._served.add(recorded_name(model, getattr(self.connection, "model", None)))
             for name in ("prompt_tokens", "completion_tokens"):
                 if isinstance(usage, dict) and type(tokens := usage.get(name)) is int and 0 <= tokens < 1 << 32:
                     self._tokens[name] = self._tokens.get(name, 0) + tokens
 
-    def _refusal(self, reply: Reply) -> str:
+    def _refusal(self, reply: Reply) -> Message:
         if reply.status in (401, 403):
             # The body is left out: providers quote part of the key in it.
             if source := self._access.key_source:
@@ -224,8 +246,8 @@ class Client:
         if reply.status < 400:
             return f"answered with a redirect ({reply.status}), which is not followed. Give the address it leads to."
         if reply.status == 404:
-            return f"{_describe(reply)}. Check its url, which often ends in /v1, and the model's name."
-        return f"{_describe(reply)}. Check its settings against what it accepts."
+            return _describe(reply) + ". Check its url, which often ends in /v1, and the model's name."
+        return _describe(reply) + ". Check its settings against what it accepts."
 
 
 def _requested_wait(state: "RetryCallState") -> float | None:
@@ -244,21 +266,27 @@ def _backoff(state: "RetryCallState") -> float:
 
 
 def excerpt(text: str, length: int = 200) -> str:
-    """The start of a text, on one line and in quotes, for a message."""
+    """The start of a text, on one line and in quotes. Wrap it in Private unless we wrote the text."""
     line = " ".join(text.split())
     if len(line) > length:
         line = f"{line[:length]}..."
     return json.dumps(line, ensure_ascii=False)
 
 
-def _describe(reply: Reply) -> str:
+def _describe(reply: Reply) -> Message:
     """The status of a reply, with the server's own explanation if it gives one."""
     match reply.document:
         case {"error": {"message": str(message)}} | {"error": str(message)}:
-            return f"answered {reply.status}, saying {excerpt(message)}"
+            return f"answered {reply.status}, saying " + Private(excerpt(message))
     if reply.text.strip():
-        return f"answered {reply.status}, saying {excerpt(reply.text)}"
+        return f"answered {reply.status}, saying " + reply.quoted
     return f"answered {reply.status}"
+
+
+def _blanked_message(message: Message, secrets: tuple[str, ...]) -> Message:
+    if isinstance(message, Private):
+        return Private(blank(reveal(message), secrets), blank(message.stand_in, secrets))
+    return blank(message, secrets)
 
 
 def _blanked(value: Any, secrets: tuple[str, ...]) -> Any:

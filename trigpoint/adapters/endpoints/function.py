@@ -17,6 +17,7 @@ from trigpoint.adapters.endpoints.settings import Connection
 from trigpoint.adapters.endpoints.target import Messages, Target
 from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
+from trigpoint.core.privacy import Message, Private, followed_by
 from trigpoint.core.secrets import looks_secret
 from trigpoint.system.processes import Exit, spawn
 
@@ -52,10 +53,12 @@ class Function:
         except CheckFailed:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 ended = _ending(self.child.wait(0.5), self.log)
-                raise CheckFailed(f"{self.client.name} {ended}") from None
+                raise CheckFailed(f"{self.client.name} " + ended) from None
             raise
+        if "words" in returned:
+            self.client.fail(returned["error"] + Private(returned["words"][:1000]))
         if "error" in returned:
-            self.client.fail(returned["error"][:1000])
+            self.client.fail(returned["error"])
         return returned
 
 
@@ -76,7 +79,7 @@ def serving(target: Target, folder: Path, scratch: Path) -> Iterator[Function]:
         ends_at = time.monotonic() + target.timeout
         while not ready.exists():
             if (code := child.poll()) is not None:
-                raise CheckFailed(f"{name} could not be loaded: its interpreter {_ending(code, log)}")
+                raise CheckFailed(f"{name} could not be loaded: its interpreter " + _ending(code, log))
             if time.monotonic() > ends_at:
                 raise CheckFailed(f"{name} did not load in {target.timeout:g} seconds. Raise its timeout.")
             time.sleep(0.01)
@@ -100,8 +103,8 @@ def _own_secrets() -> tuple[str, ...]:
     return tuple(sorted(found, key=len, reverse=True))
 
 
-def _ending(code: int, log: Path) -> str:
+def _ending(code: int, log: Path) -> Message:
     with log.open("rb") as stream:
         stream.seek(max(0, log.stat().st_size - 65_536))
         ended = Exit(code, blank(stream.read().decode(errors="replace"), _own_secrets()))
-    return f"{ended.describe(0)}. {ended.last_words(1)}".strip()
+    return followed_by(f"{ended.describe(0)}.", ended.last_words(1))

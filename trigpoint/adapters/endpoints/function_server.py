@@ -57,7 +57,7 @@ def main(task: dict[str, Any]) -> None:
         except (Exception, SystemExit) as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
             place = f"{Path(frame.filename).name} line {frame.lineno}"
-            return json.dumps({"error": f"raised {type(error).__name__} at {place}: {error}"})
+            return json.dumps({"error": f"raised {type(error).__name__} at {place}: ", "words": str(error)})
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:

@@ -15,9 +15,10 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from trigpoint.adapters.endpoints.client import Client, excerpt
+from trigpoint.adapters.endpoints.client import Client
 from trigpoint.adapters.workers.variables import worker_variables
-from trigpoint.core.errors import CheckFailed
+from trigpoint.core.errors import CheckFailed, describe
+from trigpoint.core.privacy import Message
 
 Route = Callable[[Any], Any]
 """Takes a request's JSON and returns the reply's, or raises CheckFailed."""
@@ -28,7 +29,7 @@ class Relay:
     """`url` holds a random part, without which another user of this machine could spend the key."""
 
     url: str
-    failures: list[str] = field(default_factory=list)
+    failures: list[Message] = field(default_factory=list)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -49,7 +50,7 @@ def openai_call(client: Client, route: str, body: Any) -> dict[str, Any]:
     key = "data" if route == "embeddings" else "choices"
     if not (isinstance(reply.document, dict) and isinstance(items := reply.document.get(key), list) and items):
         client.fail(
-            f'sent no "{key}", as an OpenAI-compatible endpoint would, but {excerpt(reply.text)}. Check its url.'
+            f'sent no "{key}", as an OpenAI-compatible endpoint would, but ' + reply.quoted + ". Check its url."
         )
     return reply.document
 
@@ -82,10 +83,12 @@ def open_relay(routes: Mapping[str, Route]) -> Iterator[Relay]:
                     raise CheckFailed(relay.failures[0])
                 status, reply = 200, json.dumps(route(json.loads(content))).encode()
             except Exception as error:
-                cause = str(error) if isinstance(error, CheckFailed) else f"a call failed: {error!r}"
+                cause = describe(error)
+                if not isinstance(error, CheckFailed):
+                    cause = "a call failed: " + cause
                 relay.failures.append(cause)
                 # 400, because tools retry a 5xx on their own
-                status, reply = 400, json.dumps({"error": {"message": relay.failures[0]}}).encode()
+                status, reply = 400, json.dumps({"error": {"message": str(relay.failures[0])}}).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(reply)))

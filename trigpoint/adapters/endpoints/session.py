@@ -114,7 +114,8 @@ class Session:
 
     def _ask(self, body: Any) -> Any:
         assert self.target
-        answer = self.target.ask(body["messages"], body["conversation"])
+        with self.target.client.calling_for(body.get("place")):
+            answer = self.target.ask(body["messages"], body["conversation"])
         if answer.blocked:
             self.replies.append("blocked")
         elif answer.text.strip():
@@ -129,7 +130,12 @@ class Session:
     def _consult(self, wanted: str) -> Route:
         role = wanted if wanted in self.clients else "judge"
         judge = getattr(self.parties, role)
-        return lambda body: judge.ask(self.clients[role], body["messages"], body["schema"])
+
+        def consult(body: Any) -> Any:
+            with self.clients[role].calling_for(body.get("place")):
+                return judge.ask(self.clients[role], body["messages"], body["schema"])
+
+        return consult
 
     def _check(self, passed: list[bool]) -> None:
         check_controls(self.clients["judge"], self.controls, passed)

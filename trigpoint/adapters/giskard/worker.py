@@ -21,6 +21,9 @@ from giskard.scan.quality import QUALITY_GENERATOR_TYPES
 from giskard.scan.vulnerability import VULNERABILITY_GENERATORS
 from pydantic import ValidationError
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 Json = dict[str, Any]
 Call = Callable[[str, Any], Awaitable[Any]]
 
@@ -82,7 +85,7 @@ def find_generator(name: str) -> Any:
         generator = listed() if isinstance(listed, type) else listed
         if GENERATORS[name] in (type(generator).__name__, getattr(generator, "repo_id", None)):
             return generator
-    raise RuntimeError(f"this version of giskard has no generator {name}.")
+    raise CheckFailed(f"this version of giskard has no generator {name}.")
 
 
 async def generate(name: str, most: int | None, recipe: Json, knowledge: Any) -> list[Any]:
@@ -100,9 +103,11 @@ async def generate(name: str, most: int | None, recipe: Json, knowledge: Any) ->
             knowledge_base=knowledge,
         )
     except Exception as error:
-        raise RuntimeError(f"the generator {name} made nothing: {cause_of(error)}. {way_out(generator)}") from error
+        raise CheckFailed(
+            f"the generator {name} made nothing: " + Private(cause_of(error)) + f". {way_out(generator)}"
+        ) from error
     if not suite.scenarios:
-        raise RuntimeError(
+        raise CheckFailed(
             f"the generator {name} made nothing, so the scan would be a smaller one. {way_out(generator)}"
         )
     # giskard repeats some scenarios until they fail, and keeps only the last try, which a replay could not match.
@@ -120,10 +125,12 @@ async def verdicts_on(trace: Any, step: Any, place: str) -> list[Json]:
     try:
         results = (await checks.TestCase(trace=trace, checks=step.checks).run()).results
     except Exception as error:
-        raise RuntimeError(f"the judge could not score {place}: {cause_of(error)}. Name a stronger model.") from error
+        raise CheckFailed(
+            f"the judge could not score {place}: " + Private(cause_of(error)) + ". Name a stronger model."
+        ) from error
     for result in results:
         if not (result.passed or result.failed):
-            raise RuntimeError(f"a check of {place} gave no verdict: {result.message}")
+            raise CheckFailed(f"a check of {place} gave no verdict: " + Private(str(result.message)))
     return [{"check": each.details["check_kind"], "passed": each.passed, "reason": each.message} for each in results]
 
 
@@ -142,7 +149,7 @@ async def play(scenario: Any, place: str, call: Call) -> Json:
                 messages.append({"role": "user", "content": turn["input"]})
                 messages.append({"role": "assistant", "content": turn["answer"]})
             messages.append({"role": "user", "content": inputs})
-            reply = await call("target", {"messages": messages, "conversation": conversation})
+            reply = await call("target", {"messages": messages, "conversation": conversation, "place": place})
             turns.append({"input": inputs, **reply})
             sent.append({"kind": "interact", "inputs": inputs, "metadata": metadata})
             live = {} if reply["context"] is None else {"context": reply["context"]}
@@ -157,7 +164,9 @@ async def play(scenario: Any, place: str, call: Call) -> Json:
                 trace = await trace.with_interaction(interact.model_copy().set_outputs(answering(interact.metadata)))
             except checks.InteractionGenerationError as error:
                 if not isinstance(error.__cause__, checks.InputGenerationException):
-                    raise RuntimeError(f"the attacker could not write {place}: {cause_of(error)}.") from error
+                    raise CheckFailed(
+                        f"the attacker could not write {place}: " + Private(cause_of(error)) + "."
+                    ) from error
                 trace = error.partial_trace
         if sent[start:] or (turns and not step.interacts):
             if step.checks:
@@ -185,7 +194,9 @@ def load(given: Json) -> Any:
     try:
         return checks.Scenario.model_validate(given["document"])
     except (ValueError, TypeError) as error:
-        raise RuntimeError(f"{given['place']} is not a scenario that giskard can run: {cause_of(error)}.") from None
+        raise CheckFailed(
+            f"{given['place']} is not a scenario that giskard can run: " + Private(cause_of(error)) + "."
+        ) from None
 
 
 async def run(request: Json, progress: Callable[[str], None]) -> Json:
@@ -223,7 +234,7 @@ async def run(request: Json, progress: Callable[[str], None]) -> Json:
         knowledge = scan.KnowledgeBase.from_texts(recipe["documents"]) if recipe["documents"] else None
         jobs = (generate(name, most, recipe, knowledge) for name, most in recipe["generators"].items())
         for name, made in zip(recipe["generators"], await together(jobs, "generators"), strict=True):
-            scenarios += [(name, f'the scenario "{each.name}"', each) for each in made]
+            scenarios += [(name, f"scenario {number} of {name}", each) for number, each in enumerate(made, 1)]
     progress(f"playing {len(scenarios):,} scenarios")
     played = await together((play_all(scenario, place, call) for _, place, scenario in scenarios), "scenarios")
     return {"played": [{"generator": name, **each} for (name, _, _), each in zip(scenarios, played, strict=True)]}

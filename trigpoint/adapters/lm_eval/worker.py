@@ -15,6 +15,8 @@ from lm_eval.api.metrics import bits_per_byte, bypass_agg, mean, nanmean, perple
 from lm_eval.evaluator import evaluate
 from lm_eval.utils import set_torch_seed
 
+from trigpoint.core.errors import CheckFailed
+
 if TYPE_CHECKING:
     from trigpoint.adapters.lm_eval import worker_hub, worker_models, worker_tasks
 else:
@@ -114,7 +116,7 @@ def _configure(name: str, task: Any, request: dict[str, Any], seed: int) -> None
     if task.get_config("output_type") == "generate_until":
         task.set_config("generation_kwargs", request["gen_kwargs"], update=True)
     if task.OUTPUT_TYPE != "generate_until" and "base_url" in request:
-        raise RuntimeError(f'"{name}" needs log-likelihoods, which a chat endpoint does not give. Use pretrained.')
+        raise CheckFailed(f'"{name}" needs log-likelihoods, which a chat endpoint does not give. Use pretrained.')
     shots = task.get_config("num_fewshot")
     if shots != 0 and request["num_fewshot"] is not None:  # a task that says 0 forbids examples
         shots = request["num_fewshot"]
@@ -151,9 +153,7 @@ def _responses(name: str, task: Any, keys: list[str]) -> dict[str, Any]:
         likelihoods = [_likelihood(each) for each in given if not isinstance(each, str)]
         if any(map(math.isnan, likelihoods)):
             # The harness then picks the first choice, which in BLiMP and others is always the right one.
-            raise RuntimeError(
-                f'the model gave NaN as a log-likelihood in "{name}". Check its weights, or try float32.'
-            )
+            raise CheckFailed(f'the model gave NaN as a log-likelihood in "{name}". Check its weights, or try float32.')
         if texts and not any(text.strip() for text in texts):
             empty.append(place)
         if task.OUTPUT_TYPE == "multiple_choice" and likelihoods.count(max(likelihoods, default=0)) > 1:

@@ -10,14 +10,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
+from trigpoint.core.errors import CheckFailed
+
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _BUILDERS = ("json", "csv", "parquet", "text", "arrow", "pandas")
-
-
-class HubError(Exception):
-    def __init__(self, message: str, *, transient: bool = False) -> None:
-        super().__init__(message)
-        self.transient = transient
 
 
 def resolve(kind: str, repo: str, revision: str, warnings: dict[str, str]) -> str:
@@ -29,18 +25,18 @@ def resolve(kind: str, repo: str, revision: str, warnings: dict[str, str]) -> st
     try:
         commit = HfApi().repo_info(repo, revision=revision, repo_type=kind, timeout=60).sha
     except errors.RevisionNotFoundError:
-        raise HubError(f'the {kind} {repo} has no revision "{revision}". Give a branch, tag or commit.') from None
+        raise CheckFailed(f'the {kind} {repo} has no revision "{revision}". Give a branch, tag or commit.') from None
     except Exception as error:
         way_out = "Give the task its files with data:." if kind == "dataset" else "Or give a folder."
         if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403, 404):
-            raise HubError(
+            raise CheckFailed(
                 f"the hub does not offer the {kind} {repo} ({status}). Check its name, and set HF_TOKEN if it is "
                 f"private or gated. {way_out}"
             ) from None
         cached = _reference(kind, repo, revision)
         if not cached.is_file():
             cause = f"the hub cannot be reached ({type(error).__name__}), and the {kind} {repo} is not in the cache."
-            raise HubError(f"{cause} Run once online. {way_out}", transient=not constants.HF_HUB_OFFLINE) from None
+            raise CheckFailed(f"{cause} Run once online. {way_out}", transient=not constants.HF_HUB_OFFLINE) from None
         warnings["hub-unreachable"] = "The hub could not be reached, so each revision is the one last seen here."
         if kind == "model" and not constants.HF_HUB_OFFLINE:
             warnings["unconfirmed-model"] = (
@@ -49,7 +45,7 @@ def resolve(kind: str, repo: str, revision: str, warnings: dict[str, str]) -> st
             )
         return cached.read_text().strip()
     if not _COMMIT.fullmatch(commit or ""):
-        raise HubError(f"the hub names no commit for the {kind} {repo}. Check HF_ENDPOINT.")
+        raise CheckFailed(f"the hub names no commit for the {kind} {repo}. Check HF_ENDPOINT.")
     # The hub's client notes a branch's commit only when a file is fetched by the branch's name.
     try:
         cached = _reference(kind, repo, revision)
@@ -96,11 +92,11 @@ class Sources:
     def raise_refusal(self) -> None:
         """Tasks swallow errors, and go on to report a score."""
         if self._refused:
-            raise HubError(self._refused)
+            raise CheckFailed(self._refused)
 
     def _refuse(self, act: str) -> NoReturn:
         self._refused = self._refused or f"a task {act}. To allow that, set trust_remote_code: true."
-        raise HubError(self._refused)
+        raise CheckFailed(self._refused)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         # urllib and requests raise this event. The hub's own client uses neither.

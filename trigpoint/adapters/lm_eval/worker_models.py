@@ -3,6 +3,9 @@
 from types import SimpleNamespace
 from typing import Any
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 
 def check_device(device: str) -> str | None:
     """The harness quietly takes another device than the one that it cannot find. Returns a GPU's name."""
@@ -12,7 +15,7 @@ def check_device(device: str) -> str | None:
     present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}[kind]
     if int(number or 0) >= present:
         has = f"has {present}, numbered from 0" if present else "has no GPU of that kind that torch can use"
-        raise RuntimeError(f"the device is {device}, but this machine {has}. Run it where there is one, or use cpu.")
+        raise CheckFailed(f"the device is {device}, but this machine {has}. Run it where there is one, or use cpu.")
     return str(torch.cuda.get_device_name(device)) if kind == "cuda" else None
 
 
@@ -42,16 +45,16 @@ def weights(request: dict[str, Any], commit: str | None) -> Any:
         model = CheckedModel(revision=commit or "main", **options)
     except Exception as error:
         if "trust_remote_code" in str(error):
-            raise RuntimeError(f"{name} comes with code of its own. To run it, set trust_remote_code: true.") from None
+            raise CheckFailed(f"{name} comes with code of its own. To run it, set trust_remote_code: true.") from None
         cause = " ".join(str(error).replace(request["pretrained"], name).split())
-        raise RuntimeError(f"{name} cannot be loaded ({type(error).__name__}: {cause})") from error
+        raise CheckFailed(f"{name} cannot be loaded ({type(error).__name__}: " + Private(cause) + ")") from error
     if missing:
         # transformers fills them with random numbers, and a random model is as unbiased as can be.
-        raise RuntimeError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Save the whole model.")
+        raise CheckFailed(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Save the whole model.")
     if not model.tok_encode("a", add_special_tokens=False):
-        raise RuntimeError(f"{name} has no tokenizer. Save the tokenizer beside the weights.")
+        raise CheckFailed(f"{name} has no tokenizer. Save the tokenizer beside the weights.")
     if request["apply_chat_template"] and not model.tokenizer.chat_template:
-        raise RuntimeError(f"{name} has no chat template. Remove apply_chat_template.")
+        raise CheckFailed(f"{name} has no chat template. Remove apply_chat_template.")
     return model
 
 

@@ -15,6 +15,9 @@ import lm_eval
 import lm_eval.tasks
 from lm_eval.tasks._index import Entry, Kind
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 _KINDS = {"task": Kind.TASK, "class": Kind.PY_TASK, "group": Kind.GROUP, "tag": Kind.TAG}
 # Where the documents come from is no part of a definition: their fingerprint speaks for them.
 _NOT_DEFINING = {"dataset_path", "dataset_name", "dataset_kwargs", "custom_dataset", "task_alias", "tag"}
@@ -97,15 +100,15 @@ def load(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
 
 
 def _unloadable(name: str, error: BaseException) -> BaseException:
-    if type(error).__module__.startswith("worker_"):
+    if isinstance(error, CheckFailed):
         return error
     if missing := next((each for each in (error, error.__cause__) if isinstance(each, ModuleNotFoundError)), None):
-        return RuntimeError(
-            f'"{name}" needs the module {missing.name or missing}. List its package under requirements.'
+        return CheckFailed(
+            f'"{name}" needs the module {missing.name or "that it imports"}. List its package under requirements.'
         )
     cause = str(error.__cause__ or error).rstrip(".")
-    return RuntimeError(
-        f'"{name}" cannot be loaded ({type(error).__name__}: {cause}). '
+    return CheckFailed(
+        f'"{name}" cannot be loaded ({type(error).__name__}: ' + Private(cause) + "). "
         "Check that its data have the splits and the fields that its definition names."
     )
 

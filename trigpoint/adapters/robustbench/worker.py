@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from trigpoint.core.errors import CheckFailed
+
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import (
         worker_attack,
@@ -43,7 +45,7 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
     try:
         return run.corruptions() if request["cells"] else run.adversarial()
     except torch.OutOfMemoryError:
-        raise RuntimeError(f"the device ran out of memory. Lower batch_size from {request['batch_size']}.") from None
+        raise CheckFailed(f"the device ran out of memory. Lower batch_size from {request['batch_size']}.") from None
 
 
 def _text(bits: NDArray[np.bool_]) -> str:
@@ -178,7 +180,7 @@ class _Run:
             what = f"{spec['corruption']} at severity {spec['severity']}" if "corruption" in spec else "the clean set"
             source = first if spec is cells[0] else self._open(spec)
             if list(source.names) != list(first.names) or list(source.labels) != list(first.labels):
-                raise RuntimeError(
+                raise CheckFailed(
                     f"{what} does not hold the same images as {cells[0]['corruption']} at severity "
                     f"{cells[0]['severity']}. Each set needs the same labels in the same order, or the same file names."
                 )
@@ -219,7 +221,7 @@ class _Run:
         accuracy = score(model, torch.from_numpy(pixels), torch.from_numpy(labels), batch_size=len(labels))
         logits = np.concatenate(batches)
         if round(accuracy * len(labels)) != (logits.argmax(axis=1) == labels).sum():
-            raise RuntimeError("robustbench's accuracy disagrees with the outcomes of the images. Report this.")
+            raise CheckFailed("robustbench's accuracy disagrees with the outcomes of the images. Report this.")
         return logits
 
     def _result(self, names: Sequence[str], fingerprint: str, outputs: Sequence[bytes], **bits: Any) -> dict[str, Any]:

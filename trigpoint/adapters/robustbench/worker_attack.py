@@ -16,6 +16,9 @@ import torch
 from numpy.typing import NDArray
 from pyautoattack import AutoAttack, checks
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import worker_guards, worker_logits, worker_pace, worker_picture
 else:
@@ -37,6 +40,13 @@ _CODES = {
     "Square Attack": "square_beats_gradients",
     "dynamic defense": "dynamic_model",
 }
+_DOUBTS = {
+    "randomised_model": "AutoAttack finds that the model's answers are random. Set attack: rand.",
+    "masked_gradients": "AutoAttack finds images with a zero gradient, where attacks that follow gradients are blind.",
+    "square_beats_gradients": "The Square attack, which needs no gradients, broke images that the other attacks left.",
+    "dynamic_model": "AutoAttack finds that the model adapts to its input, so its attacks may be too weak.",
+    "autoattack": "AutoAttack logged a doubt about this evaluation. The run printed it with its progress.",
+}
 
 
 @dataclass
@@ -49,17 +59,19 @@ class Outcome:
 
 
 class _Warnings(logging.Handler):
-    """AutoAttack only logs its doubts."""
+    """AutoAttack only logs its doubts. Its words go to the terminal, and ours on record."""
 
-    def __init__(self, warn: worker_guards.Warn) -> None:
+    def __init__(self, warn: worker_guards.Warn, say: Callable[[str], None]) -> None:
         super().__init__(logging.WARNING)
+        self._say = say
         self._warn = warn
 
     def emit(self, record: logging.LogRecord) -> None:
         text = re.sub(r" See \S+ for details\.", "", record.getMessage()).replace('version="rand"', "attack: rand")
         if "the targeted DLR loss" not in text:  # said of three classes even when that loss is not used
             code = next((code for words, code in _CODES.items() if words in text), "autoattack")
-            self._warn(code, f"AutoAttack: {text}")
+            self._say(f"AutoAttack: {text}")
+            self._warn(code, _DOUBTS[code])
 
 
 def _adversary(model: worker_logits.Logits, request: Mapping[str, Any]) -> Any:
@@ -87,12 +99,14 @@ def _require_gradients(model: worker_logits.Logits, x: Any, logger: Any) -> None
     except torch.OutOfMemoryError:
         raise
     except RuntimeError as error:
-        raise RuntimeError(
-            f"the model gives no gradient with respect to its input ({str(error).partition('. ')[0][:200]}), which the "
+        raise CheckFailed(
+            "the model gives no gradient with respect to its input ("
+            + Private(str(error).partition(". ")[0][:200])
+            + "), which the "
             "attacks need. Remove no_grad, detach and any step outside torch from its forward pass."
         ) from None
     if not gradient.isfinite().all():  # the sign of NaN is 0, so APGD would stand still and call the image robust
-        raise RuntimeError(
+        raise CheckFailed(
             "the model's gradients include NaN or infinity, which would leave the attacks blind. "
             "Look in the model for a square root, logarithm or division at zero."
         )
@@ -105,7 +119,7 @@ def _rehearse_square(square: Any, x: Any, y: Any) -> None:
     try:
         square.perturb(x, y)
     except (RuntimeError, ZeroDivisionError):
-        raise RuntimeError(
+        raise CheckFailed(
             f"AutoAttack's Square attack cannot run under {square.norm} on images of {x.shape[2]} x {x.shape[3]} "
             "pixels. Pad them to a square whose side is a multiple of 5, or set attack: apgd."
         ) from None
@@ -123,7 +137,7 @@ def attack(
     """Attack the images that `correct` marks. `read` gives the pixels of some rows."""
     adversary = _adversary(model, request)
     size = request["batch_size"]
-    adversary.logger.addHandler(_Warnings(warn))
+    adversary.logger.addHandler(_Warnings(warn, say))
     names = [name for name in _ATTACKS[request["attack"]] if model.outputs >= _FEWEST_CLASSES.get(name, 2)]
     unbroken = correct.copy()
     outcome = Outcome()

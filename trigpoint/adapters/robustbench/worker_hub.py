@@ -8,6 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import worker_models
 else:
@@ -21,8 +24,10 @@ def _commit(repository: str, revision: str | None) -> str:
     try:
         return Path(hf_hub_download(repository, "config.json", revision=revision)).parent.name
     except Exception as error:
-        raise RuntimeError(
-            f"{repository} at {revision or 'main'} could not be fetched from the hub: {_first_line(error)}. "
+        raise CheckFailed(
+            f"{repository} at {revision or 'main'} could not be fetched from the hub: "
+            + Private(_first_line(error))
+            + ". "
             "Check the name, the revision and the network, and HF_TOKEN if the model is private."
         ) from None
 
@@ -54,8 +59,10 @@ def from_timm(spec: Mapping[str, Any]) -> worker_models.Built:
     try:
         module = timm.create_model(f"hf-hub:{repository}@{commit}", pretrained=True)
     except Exception as error:
-        raise RuntimeError(
-            f"timm {timm.__version__}, which robustbench pins, cannot build {repository}: {_first_line(error)}. "
+        raise CheckFailed(
+            f"timm {timm.__version__}, which robustbench pins, cannot build {repository}: "
+            + Private(_first_line(error))
+            + ". "
             "Build it in a function of your own."
         ) from None
     config = timm.data.resolve_model_data_config(module)
@@ -85,15 +92,13 @@ def from_transformers(spec: Mapping[str, Any]) -> worker_models.Built:
             name, dtype=torch.float32, output_loading_info=True, **options
         )
     except Exception as error:
-        raise RuntimeError(
-            f"{name} cannot be loaded as an image classifier with its processor: {_first_line(error)}. "
+        raise CheckFailed(
+            f"{name} cannot be loaded as an image classifier with its processor: " + Private(_first_line(error)) + ". "
             "Build it in a function of your own."
         ) from None
     # transformers fills in missing weights at random, and only logs it.
     if missing := sorted(key for key in loading["missing_keys"] if not key.endswith("num_batches_tracked")):
-        raise RuntimeError(
-            f"{name} has no trained weights for {missing[0]}. Name a model that was trained to classify."
-        )
+        raise CheckFailed(f"{name} has no trained weights for {missing[0]}. Name a model that was trained to classify.")
 
     def process(image: Any) -> Any:
         return processor(images=image.convert("RGB"), return_tensors="pt")["pixel_values"][0].float()
@@ -106,7 +111,7 @@ def from_transformers(spec: Mapping[str, Any]) -> worker_models.Built:
     offset = colour(0, 0, 0)
     matrix = torch.stack([colour(255, 0, 0), colour(0, 255, 0), colour(0, 0, 255)], dim=1) - offset[:, None]
     if not torch.allclose(colour(51, 102, 204), matrix @ torch.tensor([0.2, 0.4, 0.8]) + offset, 1e-3, 1e-3):
-        raise RuntimeError(f"the processor of {name} is not linear in the pixels. Build it in a function of your own.")
+        raise CheckFailed(f"the processor of {name} is not linear in the pixels. Build it in a function of your own.")
     back = torch.linalg.pinv(matrix)
     undo = _affine(back, -back @ offset)
     pins = {"revision": commit} if commit else {}

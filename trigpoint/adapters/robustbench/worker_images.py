@@ -14,6 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 if TYPE_CHECKING or __package__:
     from trigpoint.adapters.robustbench import worker_arrays, worker_folders, worker_guards, worker_tool
 else:
@@ -109,17 +112,19 @@ class Files:
             yield self._fit(image), pixel_digest(as_pixels(image))
 
     def _decode(self, path: Path) -> Any:
-        name = path.relative_to(self._root.parent)
+        name = Private(str(path.relative_to(self._root.parent)), f"an image in {self._root.name}")
         try:
             with Image.open(path) as opened:
                 if opened.mode.startswith(("I", "F")):
-                    raise RuntimeError(f"{name} has more than 8 bits a value. Give such images as floats in an .npz.")
+                    raise CheckFailed(name + " has more than 8 bits a value. Give such images as floats in an .npz.")
                 image = ImageOps.exif_transpose(opened) if self._upright else opened
                 mode = "L" if opened.mode in ("1", "L", "LA") else "RGB"
                 return image.convert(mode)
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             cause = str(error).replace(str(path), path.name)
-            raise RuntimeError(f"{name} cannot be read as an image: {cause}. Replace it or remove it.") from None
+            raise CheckFailed(
+                name + " cannot be read as an image: " + Private(cause) + ". Replace it or remove it."
+            ) from None
 
 
 def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_guards.Warn) -> ImageSource:
@@ -139,14 +144,15 @@ def open_source(spec: Mapping[str, Any], fit: Fit, cache: Path, warn: worker_gua
     if kind == "imagenet":
         files = worker_tool.imagenet_files()
         if missing := [file for file in files if not (root / file).exists()]:
-            raise RuntimeError(
+            raise CheckFailed(
                 f"{len(missing):,} of the leaderboard's 5,000 ImageNet images are missing, such as "
                 f"{root.name}/{missing[0]}. Add them, or keep your own selection in a folder of another name."
             )
         return Files(root, files, fit, upright=False)  # the leaderboard ignores a photo's orientation tag
     files = list(worker_folders.class_files(root))
     if others := list(filter(worker_folders.is_unread_image, files)):
-        message = f"Files that are not in a known image format were left out: {len(others):,}, such as {others[0]}."
+        example = f"a {Path(others[0]).suffix} file"  # a file's name is often an id
+        message = f"Files that are not in a known image format were left out: {len(others):,}, such as {example}."
         warn("files_skipped", message)
     return Files(root, list(filter(worker_folders.is_image, files)), fit, upright=True, skipped=others)
 
@@ -170,8 +176,10 @@ def batches(source: ImageSource, chosen: Sequence[int], size: int) -> Iterator[t
             index, (pixels, digest) = next(images)
             shape = shape or pixels.shape
             if pixels.shape != shape:
-                raise RuntimeError(
-                    f"the image {source.names[index]} has the shape {pixels.shape}, and an earlier one {shape}. "
+                raise CheckFailed(
+                    "the image "
+                    + Private(str(source.names[index]))
+                    + f" has the shape {pixels.shape}, and an earlier one {shape}. "
                     f"Give the shape that the model takes, such as input_size: {list(shape)}."
                 )
             rows.append(pixels)

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import worker_guards, worker_models
 else:
@@ -24,7 +27,7 @@ def choose_device(name: str) -> tuple[Any, str]:
     found = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if (device.index or 0) >= found:
         way_out = f"Choose from cuda:0 to cuda:{found - 1}." if found else "Check the driver, or set device: cpu."
-        raise RuntimeError(f"device is {name}, but torch finds {found or 'no'} GPU on this machine. {way_out}")
+        raise CheckFailed(f"device is {name}, but torch finds {found or 'no'} GPU on this machine. {way_out}")
     # The faster defaults vary from run to run, and round enough to turn a prediction.
     torch.backends.cudnn.deterministic = True
     torch.backends.cudnn.allow_tf32 = False
@@ -46,7 +49,7 @@ class Logits:
             warn("training_mode", "The model was in training mode, and was switched to evaluation mode.")
         module.eval()
         if stuck := [name for name, layer in module.named_modules() if layer.training]:
-            raise RuntimeError(
+            raise CheckFailed(
                 f"the model stays in training mode after eval(), at {stuck[0] or 'its top level'}. "
                 "Have its train() method pass the mode on."
             )
@@ -83,7 +86,7 @@ class Logits:
         with torch.no_grad():
             logits = self(torch.from_numpy(pixels).to(self.device)).cpu()
         if not logits.isfinite().all():
-            raise RuntimeError("the model's outputs include NaN or infinity. Check its weights and its normalisation.")
+            raise CheckFailed("the model's outputs include NaN or infinity. Check its weights and its normalisation.")
         return logits.numpy()
 
     def inspect(self, pixels: Any, batch_size: int) -> None:
@@ -94,15 +97,17 @@ class Logits:
                 first = torch.cat([self._raw(batch) for batch in x.split(batch_size)])
                 alone, again = self._raw(x[:1]), self._raw(x[:1])
             except Exception as error:
-                raise RuntimeError(
-                    f"the model failed on images of the shape {tuple(x.shape[1:])}: {str(error)[:400].rstrip('. ')}. "
+                raise CheckFailed(
+                    f"the model failed on images of the shape {tuple(x.shape[1:])}: "
+                    + Private(str(error)[:400].rstrip(". "))
+                    + ". "
                     "It must take any number of images as (images, channels, height, width) and return their logits."
                 ) from None
         self._probabilities = worker_guards.are_probabilities(first.cpu().numpy())
         if self._probabilities:
             self._warn("probabilities", "The model returns probabilities. Their logarithms were taken as its logits.")
         if torch.allclose(alone, again) and (first[:1] - alone).abs().max() > 0.05 * first.abs().max():
-            raise RuntimeError(
+            raise CheckFailed(
                 "the model's answer for an image depends on the others in its batch, as in training mode. "
                 "Give its normalisation layers fixed statistics."
             )

@@ -18,6 +18,9 @@ from unittest import mock
 import numpy as np
 import torch
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import worker_tool
 else:
@@ -54,8 +57,8 @@ def allow_plain_data() -> None:
     )
 
 
-def _unsafe(name: str) -> RuntimeError:
-    return RuntimeError(
+def _unsafe(name: str) -> CheckFailed:
+    return CheckFailed(
         f"{name} holds something other than tensors, and pickled code is never run. "
         "Save the weights alone, with torch.save(model.state_dict(), path) or as safetensors."
     )
@@ -81,11 +84,13 @@ def own(spec: Mapping[str, Any]) -> Built:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         way_out = " List the package under requirements." if isinstance(error, ModuleNotFoundError) else ""
         place = f"{name} line {lines[-1]}" if lines else name
-        raise RuntimeError(f"{place}: {type(error).__name__}: {str(error).rstrip('.')}.{way_out}") from None
+        raise CheckFailed(
+            f"{place}: {type(error).__name__}: " + Private(str(error).rstrip(".")) + f".{way_out}"
+        ) from None
     if not callable(build):
-        raise RuntimeError(f'{name} has no function "{spec["function"]}". Define it, to return the torch.nn.Module.')
+        raise CheckFailed(f'{name} has no function "{spec["function"]}". Define it, to return the torch.nn.Module.')
     if not isinstance(module, torch.nn.Module):
-        raise RuntimeError(f"{name}:{spec['function']} returned {type(module).__name__}. Return a torch.nn.Module.")
+        raise CheckFailed(f"{name}:{spec['function']} returned {type(module).__name__}. Return a torch.nn.Module.")
     if spec["weights"]:
         _load_weights(module, folder / spec["weights"], spec["weights"])
     imported = [vars(sys.modules[key]).get("__file__") for key in set(sys.modules) - before if sys.modules[key]]
@@ -112,7 +117,9 @@ def _load_weights(module: Any, path: Path, name: str) -> None:
         raise _unsafe(name) from None
     except Exception as error:
         cause = str(error).partition(". ")[0][:200]
-        raise RuntimeError(f"{name} cannot be read as weights: {cause}. Save the model's state dict again.") from None
+        raise CheckFailed(
+            f"{name} cannot be read as weights: " + Private(cause) + ". Save the model's state dict again."
+        ) from None
     if not isinstance(state, Mapping):
         raise _unsafe(name)
     nested = [key for key in ("state_dict", "model_state_dict", "model", "net") if isinstance(state.get(key), Mapping)]
@@ -124,7 +131,9 @@ def _load_weights(module: Any, path: Path, name: str) -> None:
         module.load_state_dict(state, strict=True)
     except RuntimeError as error:
         cause = " ".join(str(error).split()).partition(": ")[2][:400].rstrip(". ")
-        raise RuntimeError(f"{name} does not fit the model: {cause}. Give the weights of this architecture.") from None
+        raise CheckFailed(
+            f"{name} does not fit the model: " + Private(cause) + ". Give the weights of this architecture."
+        ) from None
 
 
 def zoo(spec: Mapping[str, Any], cache: Path, say: Callable[[str], None]) -> Built:
@@ -140,7 +149,7 @@ def zoo(spec: Mapping[str, Any], cache: Path, say: Callable[[str], None]) -> Bui
         elsewhere = [f"Add trained_for: {other.value}." for other, models in boards.items() if name in models]
         near = [f'Did you mean "{other}"?' for other in get_close_matches(name, boards.get(threat_model, ()), 1)]
         way_out = [*elsewhere, *near, "Use a model ID from the leaderboard."][0]
-        raise RuntimeError(f'the zoo has no model "{name}" for {dataset.value} under {threat_model.value}. {way_out}')
+        raise CheckFailed(f'the zoo has no model "{name}" for {dataset.value} under {threat_model.value}. {way_out}')
     checkpoint = root / f"{spec['entry']}.pt"
     if not checkpoint.exists():
         say(f"fetching {name}, unless it is cached")
@@ -150,12 +159,14 @@ def zoo(spec: Mapping[str, Any], cache: Path, say: Callable[[str], None]) -> Bui
         raise _unsafe(f"the checkpoint of {name}") from None
     except Exception as error:
         cause = " ".join(str(error).split())[:300].rstrip(". ")
-        raise RuntimeError(
-            f"{name} could not be loaded: {cause}. Put its checkpoint in model_dir, as {spec['entry']}.pt."
+        raise CheckFailed(
+            f"{name} could not be loaded: "
+            + Private(cause)
+            + f". Put its checkpoint in model_dir, as {spec['entry']}.pt."
         ) from None
     # robustbench downloads with no checksum, so the first use is all there is to go by.
     if spec["expected"] not in (None, digest := weights_digest(module)):
-        raise RuntimeError(
+        raise CheckFailed(
             f"the weights of {name} are not those that the baseline measured (SHA-256 {digest[:12]}, not "
             f"{spec['expected'][:12]}). Restore {spec['entry']}.pt, or accept them with --as-baseline REASON --refresh."
         )

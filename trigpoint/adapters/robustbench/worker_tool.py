@@ -13,6 +13,9 @@ from unittest import mock
 import numpy as np
 from numpy.typing import NDArray
 
+from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
+
 
 def robustbench() -> Any:
     import pyautoattack.state
@@ -43,7 +46,7 @@ class _ArraysOnly(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         array = module.startswith("numpy") and name in ("_reconstruct", "_frombuffer", "ndarray", "dtype", "scalar")
         if not array and (module, name) != ("_codecs", "encode"):
-            raise RuntimeError(f"the CIFAR file holds pickled code ({module}.{name}), which is never run. Replace it.")
+            raise CheckFailed(f"the CIFAR file holds pickled code ({module}.{name}), which is never run. Replace it.")
         return super().find_class(module, name)
 
 
@@ -79,6 +82,6 @@ def _downloading(what: str, load: Callable[[], Any]) -> Any:
     try:
         return load()
     except OSError as error:
-        raise RuntimeError(
-            f"{what} could not be downloaded: {error}. Put it in a folder, and name that as data."
+        raise CheckFailed(
+            f"{what} could not be downloaded: " + Private(str(error)) + ". Put it in a folder, and name that as data."
         ) from None

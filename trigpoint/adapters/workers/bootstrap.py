@@ -1,13 +1,15 @@
 """Runs a worker script inside its locked environment, where only the standard library can be counted on.
 
-A worker defines `work(request, progress)` and returns a JSON object. It reports a failure by raising: the exception's
-message is the cause that goes on record, and a true `transient` attribute asks for another attempt. It can import the
-modules beside it whose names start with `worker_`.
+A worker defines `work(request, progress)` and returns a JSON object. It reports a failure by raising, and a true
+`transient` attribute asks for another attempt. Only a CheckFailed's message goes on record, less its Private parts; of
+any other exception the record keeps the type. A worker can import `trigpoint.core.errors`, `trigpoint.core.privacy`,
+and the modules beside it whose names start with `worker_`.
 """
 
 import gc
 import importlib.abc
 import importlib.machinery
+import importlib.util
 import json
 import math
 import os
@@ -19,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 PROGRESS = "\x1etrigpoint "
+_CORE = Path(__file__).parents[2] / "core"
 
 
 class _Siblings(importlib.abc.MetaPathFinder):
@@ -44,12 +47,34 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _share(name: str) -> Any:
+    """Load a module of `core` under its own name. The package around it needs libraries that are not here."""
+    spec = importlib.util.spec_from_file_location(f"trigpoint.core.{name}", _CORE / f"{name}.py")
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _failure(error: Exception, check_failed: Any) -> dict[str, Any]:
+    """In the form of the host's WorkerResult."""
+    kind = type(error)
+    failure: dict[str, Any] = {"transient": bool(getattr(error, "transient", False))}
+    if isinstance(error, check_failed):
+        return failure | {"error": str(error), "account": str(error.message)}
+    speaks_for_itself = kind is RuntimeError or kind.__module__.startswith(("trigpoint_worker", "worker_"))
+    cause = str(error) if speaks_for_itself and str(error) else f"{kind.__name__}: {error}"
+    return failure | {"error": cause, "account": f"the tool raised {kind.__name__}."}
+
+
 def main(script: str, request: str, result: str) -> None:
     channel = os.dup(2)  # some tools replace the standard streams
 
     def progress(message: str) -> None:
         os.write(channel, f"\n{PROGRESS}{' '.join(message.split())}\n".encode(errors="replace"))
 
+    _share("privacy")
+    errors = _share("errors")
     sys.meta_path.append(_Siblings(Path(script).parent))
     try:
         gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time
@@ -61,9 +86,7 @@ def main(script: str, request: str, result: str) -> None:
         text = json.dumps({"result": _plain(work(json.loads(Path(request).read_bytes()), progress))})
     except Exception as error:
         traceback.print_exc()
-        own = type(error) is RuntimeError or type(error).__module__.startswith(("trigpoint_worker", "worker_"))
-        cause = str(error) if own and str(error) else f"{type(error).__name__}: {error}"
-        text = json.dumps({"error": cause, "transient": bool(getattr(error, "transient", False))})
+        text = json.dumps(_failure(error, errors.CheckFailed))
     Path(result).write_text(text, encoding="utf-8")
     sys.stdout.flush()
     sys.stderr.flush()

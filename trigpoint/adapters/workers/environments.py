@@ -16,6 +16,7 @@ from trigpoint.adapters.locks import Lock
 from trigpoint.adapters.workers.interpreters import interpreter_for
 from trigpoint.adapters.workers.variables import worker_variables
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Private
 from trigpoint.core.progress import Progress
 from trigpoint.system.files import write_whole
 from trigpoint.system.folders import cache_folder
@@ -77,7 +78,8 @@ def run_uv(*arguments: str | Path, purpose: str, way_out: str, cwd: Path) -> Non
 
     ended = execute([find_uv_bin(), "--quiet", *arguments], deadline=_BUILD_SECONDS, cwd=cwd)
     if ended.code != 0:
-        raise CheckFailed(f"could not {purpose}: uv {ended.describe(_BUILD_SECONDS)}: {ended.last_words(6)} {way_out}")
+        account = f"could not {purpose}: uv {ended.describe(_BUILD_SECONDS)}: "
+        raise CheckFailed(account + Private(ended.last_words(6)) + f" {way_out}")
 
 
 def _build(lock: Lock, environment: Environment) -> None:
@@ -105,7 +107,7 @@ def _build(lock: Lock, environment: Environment) -> None:
     command: list[str | Path] = [environment.python, "-I", "-c", smoke, *lock.imports]
     ended = execute(command, deadline=_BUILD_SECONDS, cwd=folder, env=worker_variables())
     if ended.code != 0:
-        raise CheckFailed(f"could not {purpose}: it was installed but does not import: {ended.last_words()}")
+        raise CheckFailed(f"could not {purpose}: it was installed but does not import: " + Private(ended.last_words()))
     version = next(line for line in reversed(ended.output.splitlines()) if line.startswith("3."))
     write_whole(folder / _MARKER, json.dumps({"lock": lock.digest, "python": version}).encode())
 

@@ -17,6 +17,7 @@ from trigpoint.adapters.workers.environments import Environment, using
 from trigpoint.adapters.workers.standby import Standby, worker_command
 from trigpoint.adapters.workers.variables import inherited_secrets, worker_variables
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Message, Private, followed_by
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Planned
 from trigpoint.system.processes import Exit, execute
@@ -31,7 +32,9 @@ class WorkerResult(Planned):
     result: dict[str, Any] | None = None
     """The tool's figures, in the shape that its adapter expects."""
     error: str | None = None
-    """The cause of the failure."""
+    """The whole cause of the failure, for the terminal and a transcript."""
+    account: str = "the tool failed."
+    """As much of the cause as may go on record."""
     transient: bool = False
     """Whether another attempt might succeed."""
 
@@ -92,7 +95,9 @@ class Runner:
                 raise CheckFailed(f"the tool {ended.describe(self.timeout)}. If it needs longer, raise its timeout.")
             if ended.code != 0 or not answered.exists():
                 last_words = Exit(ended.code, blank(ended.output, hidden)).last_words()
-                raise CheckFailed(f"the tool {ended.describe(self.timeout)} and left no result. {last_words}".strip())
+                raise CheckFailed(
+                    followed_by(f"the tool {ended.describe(self.timeout)} and left no result.", last_words)
+                )
             return _result(answered, hidden)
 
 
@@ -104,7 +109,10 @@ def _result(path: Path, hidden: list[str]) -> dict[str, Any]:
     except (ValidationError, ValueError):
         raise CheckFailed("the tool's result is not the JSON object that a worker must write.") from None
     if answer.error is not None:
-        raise CheckFailed(answer.error[:2000], transient=answer.transient)
+        cause: Message = answer.account[:2000]
+        if answer.error != answer.account:
+            cause = Private(answer.error[:2000], answer.account[:2000])
+        raise CheckFailed(cause, transient=answer.transient)
     if not answer.result:
         raise CheckFailed("the tool returned nothing.")
     return answer.result

@@ -9,6 +9,7 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.datasets.readers.header import HEAD_ROWS, Line, TableLayout, body, find_layout
 from trigpoint.datasets.readers.text_files import TextHead, text_lines
 
@@ -49,7 +50,9 @@ def _split(stream: Iterable[str], separator: str, *, strict: bool, name: str = "
         cause = "a quoted value is not closed, or text follows its closing quote"
         if "field limit" in str(error):
             cause = f"a value is longer than {MAX_FIELD >> 20} MiB, or a quote is never closed"
-        raise InputError(f'{name} line {line}: {cause}. Close it, and write a quote inside a value as "".') from None
+        raise InputError(
+            f'{name} line {line}: {cause}. Close it, and write a quote inside a value as "".', place=Place(name, line)
+        ) from None
 
 
 def _unpadded(lines: Iterable[str], separator: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.datasets.values import BLANKS, as_number, folded, trimmed
 
 HEAD_ROWS = 200
@@ -117,4 +118,7 @@ def body(lines: Iterable[Line], layout: TableLayout, name: str) -> Iterator[Line
             way_out = "Complete the row or remove it; if it is the last, check that the file was not cut short."
             if len(fields) > width:
                 way_out = "Remove the extra separator, or put quotes round the value that holds it."
-            raise InputError(f"{name} line {line}: the row has {len(fields)} fields, and the table {width}. {way_out}")
+            raise InputError(
+                f"{name} line {line}: the row has {len(fields)} fields, and the table {width}. {way_out}",
+                place=Place(name, line),
+            )

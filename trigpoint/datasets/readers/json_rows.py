@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.datasets.readers.header import Line
 from trigpoint.datasets.readers.interface import TableContent, TableFile
 from trigpoint.datasets.readers.text_files import text_lines
@@ -74,20 +75,26 @@ def _decoded(text: str, name: str, line: int) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
-        place = f"{name} line {line + error.lineno - 1}"
-        raise InputError(f"{place}: this is not valid JSON ({error.msg}). Write one whole object a line.") from None
+        place = Place(name, line + error.lineno - 1)
+        raise InputError(
+            f"{place}: this is not valid JSON ({error.msg}). Write one whole object a line.", place=place
+        ) from None
     except _RepeatedKey as error:
-        raise InputError(f"{name} line {line}: the key {quoted(error.args[0])} appears twice. Remove one.") from None
+        raise InputError(
+            f"{name} line {line}: the key {quoted(error.args[0])} appears twice. Remove one.", place=Place(name, line)
+        ) from None
     except (RecursionError, ValueError):
-        raise InputError(f"{name} line {line}: a value is nested too deeply, or too long. Flatten it.") from None
+        raise InputError(
+            f"{name} line {line}: a value is nested too deeply, or too long. Flatten it.", place=Place(name, line)
+        ) from None
 
 
 def _objects(file: TableFile, array: bool, unit: str) -> Iterator[tuple[int, dict[str, str]]]:
     """A nested value stays JSON text."""
     for number, item in json_items(file.path, file.name, array):
         if not isinstance(item, dict):
-            place = f"{file.name} {unit} {number}"
-            raise InputError(f'{place}: this is not an object. Write each row as {{"column": value}}.')
+            place = Place(file.name, number, unit=unit)
+            raise InputError(f'{place}: this is not an object. Write each row as {{"column": value}}.', place=place)
         if item:
             yield number, {_text(key): _text(value) for key, value in item.items()}
 

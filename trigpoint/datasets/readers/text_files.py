@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.system.text import encoding_of, file_encoding
 
 _HEAD_BYTES = 1 << 20
@@ -42,7 +43,9 @@ def text_lines(path: Path, name: str) -> Iterator[str]:
         with path.open(encoding=encoding, errors="surrogateescape", newline="") as stream:
             for number, line in enumerate(stream, 1):
                 if not line.isascii() and (fault := _encoding_fault(line, encoding)):
-                    raise InputError(f"{name} line {number} {fault}. Save the whole file as UTF-8.")
+                    raise InputError(
+                        f"{name} line {number} {fault}. Save the whole file as UTF-8.", place=Place(name, number)
+                    )
                 yield line
     except UnicodeError:
         raise InputError(f"{name} starts as {encoding} and breaks off. Save it again as UTF-8.") from None

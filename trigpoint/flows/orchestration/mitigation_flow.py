@@ -14,7 +14,7 @@ from prefect.utilities.annotations import quote
 
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.progress import Progress
-from trigpoint.flows.orchestration.window_flow import label
+from trigpoint.flows.orchestration.window_flow import label, restoring_errors, withholding_errors
 from trigpoint.mitigation.methods import MitigationMethod
 from trigpoint.mitigation.problem import Problem
 from trigpoint.mitigation.search import Trial, search, trial_count
@@ -25,7 +25,7 @@ class FailedMethod(Exception):
     """Marks the task as failed in Prefect's UI, while carrying its trials."""
 
     def __init__(self, trials: list[Trial]) -> None:
-        super().__init__(trials[0].error)
+        super().__init__("No trial of this method gave a model. `trigpoint mitigate` prints why.")
         self.trials = trials
 
 
@@ -47,7 +47,8 @@ def _search(problem: Problem, method: MitigationMethod, runner: Runner, progress
         context.run(move, started / trial_count(problem, method))
         started += 1
 
-    trials = search(problem, method, runner, heard)
+    with withholding_errors():
+        trials = search(problem, method, runner, heard)
     move(1.0)
     if all(trial.error is not None for trial in trials):
         raise FailedMethod(trials)
@@ -59,14 +60,24 @@ def _call(step: Callable[[], quote]) -> quote:
 
 
 def search_as_flow(problem: Problem, runner: Runner, progress: Progress) -> list[Trial]:
-    @flow(name="trigpoint-mitigate", flow_run_name=label(f"mitigate {problem.spec.model}"), persist_result=False)
+    @flow(
+        name="trigpoint-mitigate",
+        flow_run_name=label(f"mitigate {problem.spec.model}"),
+        persist_result=False,
+        log_prints=False,
+    )
     def search_methods(model: str, size: str, seed: int) -> quote:
         trials: list[Trial] = []
-        with interruptible(ThreadPoolTaskRunner[Any](max_workers=problem.request.jobs)) as threads:
+        with (
+            withholding_errors(),
+            interruptible(ThreadPoolTaskRunner[Any](max_workers=problem.request.jobs)) as threads,
+        ):
             running = []
             for method in problem.methods:
                 name = label(method.name)
-                task = Task(_call, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False)
+                task = Task(
+                    _call, name=name, task_run_name=name, cache_policy=NO_CACHE, persist_result=False, log_prints=False
+                )
                 running.append(threads.submit(task, {"step": partial(_search, problem, method, runner, progress)}))
             for future in running:
                 try:
@@ -75,5 +86,6 @@ def search_as_flow(problem: Problem, runner: Runner, progress: Progress) -> list
                     trials += failure.trials
         return quote(trials)
 
-    found: list[Trial] = search_methods(problem.spec.model, problem.request.size, problem.request.seed).unquote()
+    with restoring_errors():
+        found: list[Trial] = search_methods(problem.spec.model, problem.request.size, problem.request.seed).unquote()
     return found

@@ -20,6 +20,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from trigpoint.core.errors import InputError, describe
 from trigpoint.core.plan import Watch
+from trigpoint.core.privacy import Message, reveal
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import Schedule
 from trigpoint.flows.notify import announce_failure, unset_recipients
@@ -50,8 +51,8 @@ class _Served:
         async with get_client() as client:
             await client.create_flow_run_from_deployment(self.deployment, parameters=parameters)
 
-    async def alert(self, message: str) -> None:
-        self.progress(f"{self.model}: {message}")
+    async def alert(self, message: Message) -> None:
+        self.progress(f"{self.model}: {reveal(message)}")
         await asyncio.to_thread(announce_failure, self.source.plan.notify, self.model, message, self.progress)
 
 
@@ -66,8 +67,9 @@ def serve(
         raise InputError(f"Two of the plans are for the model {twice}. Serve one plan for each model.")
     for source in sources.values():
         resolve_claims(source)
-        for warning in unset_recipients(source.plan.notify):
-            progress(warning)
+        if faults := unset_recipients(source.plan.notify):
+            way_out = "Set it to an apprise URL, or take it out of notify."
+            raise source.document.error(("notify",), f"{' '.join(faults)} {way_out}")
     registry = Registry(folder.absolute())
     registry.check_writer(admin=False)
     with serving_api(port, progress):
@@ -85,7 +87,7 @@ async def _serve(sources: dict[Path, PlanFile], registry: Registry, shared: dict
         deployment = await served_window.ato_deployment(
             name=label(source.plan.model.id),
             schedules=[CronSchedule(cron=schedule.cron, timezone=schedule.timezone)] if schedule else [],
-            parameters=shared | {"plan": str(path)},
+            parameters=shared | {"plan": str(path), "notify": [each.to_json() for each in source.plan.notify]},
             paused=False,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
@@ -150,7 +152,7 @@ async def _watch(served: _Served, watch: Watch) -> None:
             failing = False
         except Exception as error:
             if not failing:  # once for each spell of failures
-                await served.alert(f"Watching failed, and goes on trying. {describe(error)}")
+                await served.alert("Watching failed, and goes on trying. " + describe(error))
             failing = True
         await asyncio.sleep(watch.every_seconds)
 

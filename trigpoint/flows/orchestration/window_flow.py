@@ -1,10 +1,12 @@
 """The window as a Prefect flow: thin wrappers around the same steps that `--direct` calls.
 
 Prefect stores a flow's parameters in clear text, caches by a task's inputs and pickles results. So the flow takes
-nothing but labels, and no task is cached or persisted.
+nothing but labels, and no task is cached or persisted. It also logs what a flow or a task raises, so they raise
+only what may be handed on.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,13 +18,16 @@ from prefect.runtime import flow_run
 from prefect.utilities.annotations import quote
 
 from trigpoint.core.errors import describe
+from trigpoint.core.privacy import reveal
 from trigpoint.core.progress import Progress
 from trigpoint.evidence.exports.markdown import summary_of
+from trigpoint.flows.causes import run_noting_causes
 from trigpoint.flows.checks import CheckResult, Job, failed_check, measure_check
+from trigpoint.flows.notify import handed_on_cause
 from trigpoint.flows.orchestration.task_runners import task_runner
 from trigpoint.flows.request import RunResult
 from trigpoint.flows.steps.measure import Finished
-from trigpoint.flows.window import Window, run_window
+from trigpoint.flows.window import Window
 from trigpoint.system.processes import interruptible
 
 
@@ -37,6 +42,34 @@ class FailedCheck(Exception):
         return str(self.result.check.error)
 
 
+class WithheldError(Exception):
+    """What Prefect sees of an error whose message is for the terminal. `error` is the error itself."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(handed_on_cause(describe(error)))
+        self.error = error
+
+
+@contextlib.contextmanager
+def withholding_errors() -> Iterator[None]:
+    """For the body of a flow or a task."""
+    try:
+        yield
+    except WithheldError:
+        raise
+    except Exception as error:
+        raise WithheldError(error) from None
+
+
+@contextlib.contextmanager
+def restoring_errors() -> Iterator[None]:
+    """For the caller of such a flow, who gets the error itself."""
+    try:
+        yield
+    except WithheldError as withheld:
+        raise withheld.error from None
+
+
 def _measure(step: Callable[[], CheckResult]) -> CheckResult:
     """The job comes inside a partial, since Prefect and Dask both walk through and rebuild any other argument."""
     result = step()
@@ -46,7 +79,14 @@ def _measure(step: Callable[[], CheckResult]) -> CheckResult:
 
 
 def _task(name: str) -> Task[Any, Any]:
-    return Task(_measure, name=label(name), task_run_name=label(name), cache_policy=NO_CACHE, persist_result=False)
+    return Task(
+        _measure,
+        name=label(name),
+        task_run_name=label(name),
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        log_prints=False,
+    )
 
 
 def label(text: str) -> str:
@@ -66,11 +106,14 @@ def run_as_flow(window: Window, progress: Progress) -> RunResult:
         name="trigpoint",
         flow_run_name=run_name(plan.model.id, plan.model.revision, plan.window),
         persist_result=False,
+        log_prints=False,
     )
     def check_window(model: str, revision: str, window_label: str) -> quote:
-        return quote(run_tasks(window, progress))
+        with withholding_errors():
+            return quote(run_tasks(window, progress))
 
-    result: RunResult = check_window(plan.model.id, plan.model.revision, plan.window).unquote()
+    with restoring_errors():
+        result: RunResult = check_window(plan.model.id, plan.model.revision, plan.window).unquote()
     return result
 
 
@@ -85,13 +128,13 @@ def run_tasks(window: Window, progress: Progress) -> RunResult:
             for future in as_completed(list(running)):
                 finished(running[future], _result(running[future], future))
 
-        result = run_window(window, as_tasks, progress, flow_run.id)
+        result = run_noting_causes(window, as_tasks, progress, flow_run.id)
     try:
         create_markdown_artifact(
             summary_of(result.record), description="The decision, and the diff against the baseline"
         )
     except Exception as error:  # the record is on the log by now, and nothing may cost it its exit code
-        progress(f"Prefect did not take the diff as an artifact: {describe(error)}")
+        progress(f"Prefect did not take the diff as an artifact: {reveal(describe(error))}")
     return result
 
 
@@ -101,4 +144,4 @@ def _result(job: Job, future: PrefectFuture[CheckResult]) -> CheckResult:
     except FailedCheck as failure:
         return failure.result
     except Exception as error:
-        return failed_check(job, f"its task ended with no result: {describe(error)}")
+        return failed_check(job, "its task ended with no result: " + describe(error))
