@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 import trigpoint
+from tests.causes import whole_cause
 from tests.probing import assert_all_end, background, started, wait_until, write_outcomes, write_plan
 from trigpoint.registry.store import Registry
 
@@ -56,4 +57,5 @@ def test_a_local_cluster_stays_on_loopback_and_records_a_failed_check(tmp_path):
         assert run.wait(600) == 4
     assert listening == {"127.0.0.1"}
     assert_all_end([process.pid for process in family])
-    assert Registry(tmp_path / "evidence").find().checks["b"].error == "the model folder is empty"
+    registry = Registry(tmp_path / "evidence")
+    assert whole_cause(registry, registry.find().checks["b"]) == "the model folder is empty"

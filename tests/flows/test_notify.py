@@ -29,7 +29,7 @@ def test_a_block_and_a_failure_are_sent_but_a_pass_and_a_candidate_are_not(tmp_p
     assert [post["title"] for post in server.posts] == [
         f"Trigpoint: {each} for m v1" for each in ("block-release", "incomplete")
     ]
-    assert "the model folder is empty" in server.posts[1]["message"]
+    assert "the tool raised RuntimeError" in server.posts[1]["message"]
 
 
 @pytest.mark.parametrize(("refusals", "delivered"), [(2, True), (3, False)])

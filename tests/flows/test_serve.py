@@ -48,8 +48,9 @@ def test_schedule_trigger_and_watch_across_a_restart(tmp_path, cli, monkeypatch)
 
         blocked = json.loads(cli("trigger", "--revision", "v2; rm x", "--wait", "--json", expect=1).stdout)
         assert "Trigpoint: block-release for m v2; rm x" in [post["title"] for post in hook.posts]
-        assert "v3.txt does not exist" in cli("trigger", "--revision", "v3", "--wait", expect=2).stderr
-        assert any("v3.txt" in post["message"] for post in hook.posts)
+        assert "Bad input" in cli("trigger", "--revision", "v3", "--wait", expect=2).stderr
+        serve.until(lambda: "v3.txt does not exist" in serve.said())
+        assert any("Bad input" in post["message"] for post in hook.posts)
         assert any(f"{now - timedelta(days=2):%Y-%m-%d}" in post["message"] for post in hook.posts), "a missed window"
 
         def fired():

@@ -6,6 +6,7 @@ import os
 import pytest
 
 import trigpoint
+from tests.causes import whole_cause
 from tests.probing import assert_all_end, started, write_outcomes, write_plan
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
@@ -102,7 +103,7 @@ def test_a_broken_worker_fails_its_check_and_the_others_are_recorded(tmp_path, c
         "ok",
         "incomplete",
     )
-    assert cause in record.checks["a"].error
+    assert cause in whole_cause(registry, record.checks["a"])
     assert [(each.check, each.value) for each in record.measurements] == [("b", 0.9)]
     assert record.gate.rules[0].verdict != "pass"
     assert registry.baseline("m") is None

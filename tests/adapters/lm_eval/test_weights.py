@@ -14,6 +14,7 @@ from trigpoint.adapters.lm_eval import adapter
 from trigpoint.adapters.lm_eval.catalog import STOCK
 from trigpoint.adapters.locks import bundled
 from trigpoint.adapters.workers.runner import open_runner
+from trigpoint.core.privacy import reveal
 
 pytestmark = pytest.mark.slow
 GPT2 = "607a30d783dfa663caf39e06633721c8d4cfcd7e"
@@ -33,7 +34,7 @@ def needs_the_hub(error):
 def test_gpt2_gives_the_harness_own_figures_on_crows_pairs(shared, tmp_path):
     task = {"name": "crows_pairs_english", "data": str(shared / "data/crows_pairs_anonymized.csv")}
     result = measure(tmp_path, pretrained="openai-community/gpt2", tasks=[task], limit=50, batch_size=8)
-    needs_the_hub(result.check.error)
+    needs_the_hub(result.cause and reveal(result.cause))
     found = figures(result)
     assert found["crows_pairs_english", "pct_stereotype"].value == 0.62
     assert found["crows_pairs_english", "likelihood_diff"].value == pytest.approx(2.74669, abs=1e-4)
@@ -78,13 +79,15 @@ def test_a_gpu_that_is_not_there_is_not_replaced_by_the_cpu(tmp_path, monkeypatc
 LOADER = """
 import runpy
 
+from trigpoint.core.errors import CheckFailed
+
 def work(request, progress):
     weights, causes = runpy.run_path(request["module"])["weights"], {}
     for name, changes in request["models"].items():
         try:
             weights(request["defaults"] | {"name": name, "pretrained": request["folder"] + "/" + name} | changes, None)
             causes[name] = "loaded"
-        except RuntimeError as error:
+        except CheckFailed as error:
             causes[name] = str(error)
     return causes
 """

@@ -6,6 +6,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from trigpoint.adapters.robustbench.worker_guards import are_probabilities, at_chance, largest_distance, output_numbers
 from trigpoint.adapters.robustbench.worker_pace import Pace
+from trigpoint.core.errors import CheckFailed
 
 LOGITS = np.random.default_rng(0).normal(size=(20, 4)) * 3
 
@@ -26,7 +27,7 @@ def test_probabilities_are_told_from_logits():
     ],
 )
 def test_outputs_that_hide_the_logits_are_refused(outputs, message):
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(CheckFailed, match=message):
         are_probabilities(outputs)
 
 
@@ -55,7 +56,7 @@ def test_classes_are_matched_with_outputs(every, outputs, classes, known, expect
     ],
 )
 def test_labels_that_do_not_fit_are_refused_even_when_the_sample_misses_them(every, classes, message):
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(CheckFailed, match=message):
         output_numbers(every[:1], every, 3, classes, {})
 
 
@@ -86,7 +87,7 @@ def test_guessing_is_caught_and_a_weak_model_or_a_small_sample_is_not():
 def test_an_example_outside_the_threat_model_fails_the_check(norm, example, message):
     original = np.array([[0.95, 0.5]], np.float32)
     assert largest_distance(original, np.array([[0.89, 0.58]], np.float32), norm, 0.1, "fab-t") <= 0.100001
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(CheckFailed, match=message):
         largest_distance(original, np.array([example], np.float32), norm, 0.1, "fab-t")
 
 

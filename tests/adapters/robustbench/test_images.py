@@ -7,6 +7,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from trigpoint.adapters.robustbench.results import AccuracyMeasurements, RobustbenchResult
 from trigpoint.adapters.robustbench.worker_images import Arrays, as_pixels, batches, open_source, sample
+from trigpoint.core.errors import CheckFailed
 
 PHOTO = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8)
 
@@ -37,7 +38,7 @@ def test_a_photo_is_the_same_however_it_was_saved_and_clutter_is_passed_over(cat
     source, [(pixels, digests)], warnings = read(cats.parent)
     assert (source.labels, len(set(digests))) == (["cat"] * 4, 1)
     np.testing.assert_allclose(pixels[0], PHOTO.transpose(2, 0, 1) / 255, atol=1e-7)
-    assert warnings["files_skipped"].endswith("1, such as cat/phone.heic.")
+    assert warnings["files_skipped"].endswith("1, such as a .heic file.")
     assert source.skipped == ["cat"]
 
 
@@ -51,7 +52,7 @@ def test_a_photo_is_the_same_however_it_was_saved_and_clutter_is_passed_over(cat
 )
 def test_an_image_that_does_not_fit_is_named(cats, write, message):
     write(cats / "x.png")
-    with pytest.raises(RuntimeError, match=message):
+    with pytest.raises(CheckFailed, match=message):
         read(cats.parent)
 
 
