@@ -37,7 +37,7 @@ def test_a_workers_words_are_printed_and_kept_until_they_are_redacted(tmp_path, 
     assert "`trigpoint report --transcripts`" in record.checks["a"].error
     cli("report", "--transcripts", "--out", "whole.html")
     assert WORDS in (tmp_path / "whole.html").read_text()
-    cli("redact", record.id, "--reason", "asked")
+    cli("redact", "a/error", "--record", record.id, "--reason", "asked")
     assert registry.artifact(record.checks["a"].artifacts["error"]) is None
 
 

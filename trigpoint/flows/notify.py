@@ -17,7 +17,8 @@ from trigpoint.core.privacy import Message, Private
 from trigpoint.core.progress import Progress
 from trigpoint.flows.request import RunResult
 from trigpoint.plans.reader import read_recipients
-from trigpoint.reports.terminal.record import gate_text
+from trigpoint.registry.interface import Reader
+from trigpoint.reports.terminal.record import handed_on_text
 from trigpoint.views.heading import heading_of
 
 if TYPE_CHECKING:
@@ -29,13 +30,14 @@ _UNKNOWN_URL = "holds no URL that apprise knows, such as json://, slack:// or ma
 _SEE_THE_REST = "The whole message is on the terminal of the run. For bad input, `trigpoint validate` shows it too."
 
 
-def announce(plan: Plan, result: RunResult) -> RunResult:
+def announce(plan: Plan, result: RunResult, reader: Reader) -> RunResult:
     """Send a run's decision. What could not be delivered joins its notes, as does what could not have been."""
     if not plan.notify:
         return result
     record = result.record
     title = f"Trigpoint: {heading_of(record.gate)} for {record.model.id} {record.model.revision}"
-    faults = _notify(plan.notify, result.decision, title, gate_text(record), candidate=record.candidate)
+    body = handed_on_text(record, reader)
+    faults = _notify(plan.notify, result.decision, title, body, candidate=record.candidate)
     silent = [each for each in plan.notify if not _wants(each, result.decision, candidate=record.candidate)]
     return replace(result, notes=(*result.notes, *faults, *unset_recipients(silent)))
 

@@ -67,7 +67,7 @@ def run_plan(request: RunRequest, progress: Progress) -> RunResult:
                 result = run_noting_causes(window, on_threads(request.jobs, progress, standby), progress)
             else:
                 result = _run_with_prefect(window, progress)
-    return announce(plan, result)
+    return announce(plan, result, window.past.reader)
 
 
 def _run_with_prefect(window: Window, progress: Progress) -> RunResult:

@@ -29,7 +29,7 @@ from trigpoint.flows.window import open_window
 from trigpoint.plans.reader import PlanFile, read_plan, read_recipients
 from trigpoint.registry.store import Registry
 from trigpoint.reports.console import progress
-from trigpoint.reports.terminal.record import gate_text
+from trigpoint.reports.terminal.record import handed_on_text
 
 FLOW_NAME = "trigpoint"
 BAD_INPUT = "bad-input"
@@ -87,7 +87,8 @@ def served_window(
         with get_client(sync_client=True) as client:
             client.set_flow_run_name(flow_run.id, run_name(source.plan.model.id, revision, opened.plan.window))
         result = run_tasks(opened, progress)
-        faults = announce(source.plan, replace(result, notes=())).notes
+        faults = announce(source.plan, replace(result, notes=()), opened.past.reader).notes
+        decided = handed_on_text(result.record, opened.past.reader)
     except Exception as error:
         cause = describe(error)
         progress(reveal(cause))
@@ -103,7 +104,7 @@ def served_window(
     for remark in remarks:
         log.warning(remark)
     state = Failed if result.exit_code else Completed
-    return _ended(state(name=result.decision, message="\n".join([gate_text(result.record), *remarks])))
+    return _ended(state(name=result.decision, message="\n".join([decided, *remarks])))
 
 
 def _ended(state: State[Any]) -> State[Any]:

@@ -131,7 +131,7 @@ def run_tasks(window: Window, progress: Progress) -> RunResult:
         result = run_noting_causes(window, as_tasks, progress, flow_run.id)
     try:
         create_markdown_artifact(
-            summary_of(result.record), description="The decision, and the diff against the baseline"
+            summary_of(result.record, window.past.reader), description="The decision, and the diff against the baseline"
         )
     except Exception as error:  # the record is on the log by now, and nothing may cost it its exit code
         progress(f"Prefect did not take the diff as an artifact: {reveal(describe(error))}")
