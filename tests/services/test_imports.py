@@ -52,7 +52,7 @@ def runner(tmp_path, probe):
 
 
 def test_two_pull_requests_gated_at_once_both_import_once(tmp_path, runner):
-    folders = [runner("github", 360), runner("gitlab", 300)]
+    folders = [runner("github", 361), runner("gitlab", 300)]
     gates = [line for line in RECIPES if "--against" in line]
     variables = {"GITHUB_SHA": "v1; rm x", "CI_COMMIT_SHA": "../x", "TRIGPOINT_CONFIG": str(tmp_path / "no-key")}
     variables["GATE"] = str(tmp_path / "gate")

@@ -23,9 +23,7 @@ _STOP_SEQUENCES = ("stop", "until")
 def without_prompts(record: Record) -> Record:
     """The record with `{"sha256": ...}` for each prompt in its checks and its diffs. A second call changes nothing."""
     checks = {name: check_without_prompts(check) for name, check in record.checks.items()}
-    diffs = {
-        name: _diff_without_prompts(diff, record) for name in ("diff", "challenge") if (diff := getattr(record, name))
-    }
+    diffs = {name: diff_without_prompts(diff) for name in ("diff", "challenge") if (diff := getattr(record, name))}
     return record.model_copy(update={"checks": checks, **diffs})
 
 
@@ -51,18 +49,17 @@ def prompt_artifacts(tool: str, settings: Mapping[str, JsonValue]) -> tuple[str,
     return ()
 
 
-def _diff_without_prompts(diff: Diff, record: Record) -> Diff:
+def diff_without_prompts(diff: Diff) -> Diff:
+    """As `without_prompts`, for a diff's changed pins."""
     changes = []
     for change in diff.pins:
-        check = record.checks.get(change.check or "")
-        tool = check.tool if check else ""
-        sides = {side: _digested(tool, {change.pin: getattr(change, side)})[change.pin] for side in ("old", "new")}
+        sides = {side: _digested(None, {change.pin: getattr(change, side)})[change.pin] for side in ("old", "new")}
         changes.append(change.model_copy(update=sides))
     return diff.model_copy(update={"pins": tuple(changes)})
 
 
-def _digested(tool: str, settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-    """Pins have the names of the settings that they come from, so this serves for both."""
+def _digested(tool: str | None, settings: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+    """Pins have the names of the settings that they come from, so this serves for both. None is any tool."""
     places = {
         "target": _endpoint,
         "judge": _endpoint,
@@ -71,7 +68,7 @@ def _digested(tool: str, settings: Mapping[str, JsonValue]) -> dict[str, JsonVal
         "system_instruction": _digest,
         "gen_kwargs": _parameters,
     }
-    if tool == "giskard":
+    if tool in ("giskard", None):
         places["description"] = _digest
     return dict(_replaced(dict(settings), places))
 
