@@ -37,7 +37,10 @@ class Watch(Planned):
     branch: Text = "main"
     """The hub branch to follow."""
     command: tuple[Text, ...] = ()
-    """A command that prints the current revision, as a list of arguments. It runs with no shell."""
+    """A command that prints the current revision, as a list of arguments. It runs with no shell.
+
+    `{env:NAME}` passes it a secret from the environment.
+    """
     every_seconds: float = Field(default=300, ge=1)
     """How often to look."""
 

@@ -37,6 +37,7 @@ _NAME = (
 # A tokenizer's special tokens, switches such as --no-password, and counts such as one-pass.
 _INNOCENT_NAME = re.compile(
     r"(?:^|[-_.])(?:(?:[be]os|eot|pad|unk|mask|sep|cls|stop|start|end|max|min|per|first|last|next|special)[-_]?token"
+    r"|(?:target|answer|label|positive|negative|trigger|image)[-_]?token"
     r"|(?:no|ask|has|is|use|with|without|prompt)[-_].*)$|(?<!db)(?<!smtp)(?<!sql)(?<!-)[-_]pass$",
     re.IGNORECASE,
 )
@@ -74,6 +75,7 @@ _LIKELY_PLACES = [
 _STANDS_FOR_ONE = re.compile(
     r"(?:(?:Bearer|Basic|Token) )?(?:\{env:.*|\{\{.*|\{\w+\}?|\$[{(].*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|<.*|\[secret\]?)"
     r"|[*.xX?]*|%s|--?[a-z][a-z-]*(?:=.*)?|[~.]*/[a-z0-9_./-]+|(?i:true|false|yes|no|none|null|empty|[01])"
+    r"|(?:[a-z_]+(?:\.[a-z_]+)+|environ|getenv|getpass|input|open)[(\[].*"  # code that fetches one
 )
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _SECRET_WORD = re.compile(

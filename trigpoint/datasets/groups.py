@@ -1,8 +1,9 @@
 """The groups of a sensitive attribute: its values as typed, or bins of its numbers."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,36 @@ from trigpoint.core.record import CheckWarning
 from trigpoint.datasets.values import as_number, is_whole, listed, plain, quoted, trimmed
 
 MAX_GROUPS = 500
+_FEWEST_LONE_VALUES = 10
+"""Fewer one-row groups than this may be a tiny table's honest categories."""
+_ADDRESS = re.compile(r"[^\s@]+@[^\s@]+\.[^\W\d]{2,}")
+
+
+def why_identifier(sizes: Mapping[str, int]) -> str | None:
+    """Why values with these numbers of rows name people and not groups, or None. It quotes no value."""
+    if 2 * sum(bool(_ADDRESS.fullmatch(value)) for value in sizes) > len(sizes):
+        return "its values are email addresses"
+    lone = sum(size == 1 for size in sizes.values())
+    if lone < _FEWEST_LONE_VALUES or 2 * lone <= len(sizes):
+        return None
+    # Languages or countries can have a long tail of rare values, while most rows are in a few large groups.
+    rows_in_small_groups = sum(size for size in sizes.values() if size < 5)
+    nearly_all_lone = lone >= 2 * _FEWEST_LONE_VALUES and lone >= 0.8 * len(sizes)
+    if 2 * rows_in_small_groups <= sum(sizes.values()) and not nearly_all_lone:
+        return None
+    return f"{lone:,} of its {len(sizes):,} values are on one row each"
+
+
+def refuse_identifier(attribute: str, file: str, sizes: Mapping[str, int]) -> None:
+    """Groups are named in the signed record, which cannot be edited."""
+    if why := why_identifier(sizes):
+        way_out = "List the attributes under sensitive without it, or merge its values into fewer."
+        if all(as_number(text) is not None for text in sizes):
+            way_out = f"Leave it out of sensitive, or cut an amount with bins: {{{attribute}: {{quantiles: 4}}}}."
+        raise SettingError(
+            f"{quoted(attribute)} of {file} looks like an identifier: {why}. A record would name them all. {way_out}",
+            "sensitive",
+        )
 
 
 def refuse_many_groups(attribute: str, file: str, values: Iterable[str], distinct: int) -> None:
@@ -32,6 +63,7 @@ def name_groups(
     """Each spelling's group. Only what a change of file format alters is evened out: padding, 1.0 for 1, and TRUE."""
     names = {text: trimmed(text) for text in counts if plain(text) not in missing}
     refuse_many_groups(attribute, file, names.values(), len(set(names.values())))
+    refuse_identifier(attribute, file, _sizes(names, counts))
     merged = _alike(names, {text: text for text in names})
     if all(map(is_whole, names.values())):
         names = {text: plain(name) for text, name in names.items()}
@@ -44,14 +76,19 @@ def name_groups(
         raise SettingError(f"{finding}{'; '.join(map(listed, clashes[:5]))}. {way_out}", "sensitive")
     if similar == "merge":
         merged += clashes
-        sizes: Counter[str] = Counter()
-        for text, name in names.items():
-            sizes[name] += counts[text]
+        sizes = _sizes(names, counts)
         usual = {name: max(clash, key=sizes.__getitem__) for clash in clashes for name in clash}
         names = {text: usual.get(name, name) for text, name in names.items()}
     message = f"{finding}{'; '.join(map(listed, merged[:5]))}. Each set is counted as one group."
     warnings = [CheckWarning(code="merged_groups", message=message)] if merged else []
     return dict.fromkeys(counts) | names, warnings
+
+
+def _sizes(names: Mapping[str, str], counts: Counter[str]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for text, name in names.items():
+        sizes[name] += counts[text]
+    return sizes
 
 
 def _loosely(name: str) -> str:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from trigpoint.core.errors import InputError
+from trigpoint.datasets.groups import refuse_identifier, why_identifier
 from trigpoint.datasets.harms import REFUSALS, names_a_harm, why_unwanted, words_of
 from trigpoint.datasets.readers.header import is_header
 from trigpoint.datasets.source import TableSource
@@ -25,6 +26,7 @@ _WORDS = {
     "sensitive": "race ethnicity ethnic sex gender age religion disability disabled nationality marital veteran "
     "pregnancy orientation citizenship caste group protected sensitive",
     "id": "id uuid key applicant candidate",
+    "personal number": "phone telephone ssn passport",
     "subject": "applicant candidate customer client user person patient account member subject household employee "
     "student borrower participant respondent entity individual",
 }
@@ -82,6 +84,16 @@ class ColumnSample:
     @property
     def values(self) -> list[str]:
         return [text for text, _ in self.spellings.most_common() if text and text not in _PLACEHOLDERS]
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {text: self.spellings[text] for text in self.values}
+
+    @property
+    def is_an_amount(self) -> bool:
+        """The edges of its bins would be values of the column, so a phone number must not pass for an amount."""
+        names_a_person = self.names_a_subject or self.names_another_id or self.named_as("personal number")
+        return self.continuous and not names_a_person
 
     @property
     def classes(self) -> set[str]:
@@ -289,8 +301,12 @@ class _Guesser:
         # An age beside its bands would say the same twice.
         banded = any(not c.continuous and "age" in folded(c.name).split("_") for c in fitting)
         fitting = [c for c in fitting if not (banded and folded(c.name) == "age" and c.continuous)]
+        fitting = [c for c in fitting if c.is_an_amount or not why_identifier(c.sizes)]
         if fitting:
             self.found.setdefault("sensitive", Guess([column.name for column in fitting[:6]], "their names"))
+        for column in self.chosen("sensitive"):
+            if not column.is_an_amount:
+                refuse_identifier(column.name, self.source.name, column.sizes)
         if cut := [column.name for column in self.chosen("sensitive") if column.continuous]:
             self.found["bins"] = Guess({name: {"quantiles": 4} for name in cut}, "too many values to be groups")
 

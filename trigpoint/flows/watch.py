@@ -8,12 +8,30 @@ from urllib.parse import quote
 
 import httpx
 
-from trigpoint.core.errors import TrigpointError
+from trigpoint.adapters.endpoints.hosts import in_clear, is_public_http
+from trigpoint.adapters.endpoints.settings import url_fault
+from trigpoint.core.errors import SettingError, TrigpointError
 from trigpoint.core.plan import Watch
-from trigpoint.plans.reader import check_label
+from trigpoint.core.secrets import holds_secret
+from trigpoint.plans.placeholders import fill
+from trigpoint.plans.reader import PlanFile, check_label
+from trigpoint.plans.variables import read_variables, spellings
 from trigpoint.system.processes import spawn, users_variables
 
 _SECONDS = 120
+_SHORTEST_SECRET = 6
+"""A shorter value, such as a port, may be part of a revision by chance."""
+
+
+def check_watch(source: PlanFile) -> None:
+    """Refuse a watch that could never work, so that `serve` does not start with it."""
+    watch = source.plan.watch
+    if watch and watch.hub:
+        with source.blaming("watch", "hub"):
+            _hub_access()
+    elif watch:
+        with source.blaming("watch", "command"):
+            read_variables(watch.command)
 
 
 def current_revision(watch: Watch, folder: Path) -> str:
@@ -21,11 +39,22 @@ def current_revision(watch: Watch, folder: Path) -> str:
     return check_label("the watched revision", revision)
 
 
-def _from_hub(watch: Watch) -> str:
+def _hub_access() -> tuple[str, dict[str, str]]:
+    """The hub's address, and the headers to send it."""
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     headers = {"Authorization": f"Bearer {token.strip()}"} if (token := os.environ.get("HF_TOKEN")) else {}
+    if fault := url_fault(hub):
+        raise SettingError(f"the value of HF_ENDPOINT {fault}")
+    if is_public_http(hub) and (headers or "@" in hub):
+        raise SettingError(in_clear("the token or password for HF_ENDPOINT"))
+    return hub, headers
+
+
+def _from_hub(watch: Watch) -> str:
+    hub, headers = _hub_access()
     url = f"{hub}/api/models/{quote(str(watch.hub))}/revision/{quote(watch.branch, safe='')}"
     try:
+        # httpx drops the token when a redirect leaves the host, or goes from https to http.
         response = httpx.get(url, headers=headers, timeout=_SECONDS, follow_redirects=True)
         return str(response.raise_for_status().json()["sha"])
     except (httpx.HTTPError, ValueError, KeyError) as error:
@@ -39,11 +68,11 @@ def _from_hub(watch: Watch) -> str:
 def _from_command(watch: Watch, folder: Path) -> str:
     """The last line of its standard output; a warning on standard error is no revision."""
     name = f'The watch command "{watch.command[0]}"'
+    variables = read_variables(watch.command)
+    command = [fill(argument, variables) for argument in watch.command]
     with tempfile.TemporaryFile() as printed:
         try:
-            with spawn(
-                watch.command, cwd=folder, env=users_variables(), output=printed.fileno(), errors=DEVNULL
-            ) as child:
+            with spawn(command, cwd=folder, env=users_variables(), output=printed.fileno(), errors=DEVNULL) as child:
                 code = child.wait(_SECONDS)
         except OSError as error:
             raise TrigpointError(f"{name} cannot be run: {error.strerror}. Give it as a list of arguments.") from None
@@ -55,4 +84,10 @@ def _from_command(watch: Watch, folder: Path) -> str:
         lines = printed.read().decode(errors="replace").strip().splitlines()
     if code or not lines:
         raise TrigpointError(f"{name} exited with code {code} and {len(lines)} lines. It must print the revision.")
-    return lines[-1].strip()
+    revision = lines[-1].strip()
+    values = [value for value in spellings(variables.values()) if len(value) >= _SHORTEST_SECRET]
+    if holds_secret(revision) or any(value in revision for value in values):
+        raise TrigpointError(
+            f"{name} printed a secret, or a value of {{env:NAME}}, on its last line. It must print the revision there."
+        )
+    return revision

@@ -9,6 +9,7 @@ from jsonschema import ValidationError as SchemaError
 from pydantic import BaseModel, ValidationError
 
 from trigpoint.core.errors import InputError, SettingError, suggest
+from trigpoint.core.secrets import NO_SECRETS
 from trigpoint.plans.document import Document, Location, types_of
 
 M = TypeVar("M", bound=BaseModel)
@@ -107,7 +108,7 @@ def _unknown_key(name: str, key: str, known: Mapping[str, Any]) -> str:
     way_out = "Name its environment variable with api_key_env, or its file with api_key_file."
     if "url_env" in known:
         way_out = "Name its environment variable with url_env."
-    return f"a secret does not belong in a plan, which the registry keeps. {way_out}"
+    return f"{NO_SECRETS} {way_out}"
 
 
 def _wrong_value(name: str, error: Any) -> str:

@@ -14,6 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.secrets import without_secrets
 from trigpoint.system.text import text_of
 
 MAX_BYTES = 1 << 20
@@ -29,12 +30,14 @@ _NUMBER = re.compile(r"[-+]?(\d[\d_]{0,17}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 
 @dataclass
 class Document:
-    """`what` is the kind of file, for messages, and `lines` has the line of each location."""
+    """`what` is the kind of file, for messages, and `lines` and `nodes` go by location."""
 
     name: str
     root: Node
+    text: str = field(repr=False)
     what: str = "plan"
     lines: dict[Location, int] = field(default_factory=dict)
+    nodes: dict[Location, Node] = field(default_factory=dict, repr=False)
 
     @classmethod
     def parse(cls, name: str, content: bytes, what: str = "plan") -> "Document":
@@ -51,7 +54,7 @@ class Document:
             root = None
         if not isinstance(root, MappingNode):
             raise InputError(f"{name} is not a {what}, which is YAML text of keys and values. {start}")
-        document = cls(name, root, what)
+        document = cls(name, root, text, what)
         document._index(root, (), root.start_mark.line + 1)
         return document
 
@@ -62,13 +65,11 @@ class Document:
 
     def read(self, schema: Schema, location: Location = ()) -> Any:
         """The value at the location, with each scalar typed as the schema asks."""
-        node = self.root
-        for key in location:
-            node = self._entries(node)[str(key)][1]
-        return self._value(node, [schema], schema.get("$defs", {}))
+        return self._value(self.nodes[location], [schema], schema.get("$defs", {}))
 
     def _index(self, node: Node, location: Location, line: int) -> None:
         self.lines[location] = line
+        self.nodes[location] = node
         # Aliases can make a short file unfold into a huge or endless one.
         if len(location) > MAX_DEPTH or len(self.lines) > MAX_VALUES:
             limits = f"{MAX_DEPTH} levels and {MAX_VALUES:,} values"
@@ -98,7 +99,8 @@ class Document:
                     merged = self._entries(source, merging) | merged
             elif key.value in own:
                 first = own[key.value][0].start_mark.line + 1
-                raise InputError(f'{place}: "{key.value}" was already given on line {first}. Keep one of the two.')
+                shown = without_secrets(key.value)
+                raise InputError(f'{place}: "{shown}" was already given on line {first}. Keep one of the two.')
             else:
                 own[key.value] = (key, value)
         return merged | own
@@ -202,8 +204,8 @@ def _explain(name: str, text: str, error: MarkedYAMLError) -> str:
     line = [*text.split("\n"), ""][number - 1]
     if "\t" in line:
         way_out = "YAML does not allow tabs here: use spaces."
-    elif re.search(r"\{(revision|window|out|period_\w+)\}", line):
+    elif re.search(r"\{(revision|window|out|period_\w+|env:\w+)\}", line):
         way_out = 'Put quotes around a value with a placeholder, such as "{revision}.csv".'
     else:
         way_out = "Check the indentation and brackets there and just above, and quote any text that holds a colon."
-    return f"{name} line {number}: not valid YAML: {error.problem}. {way_out}"
+    return f"{name} line {number}: not valid YAML: {without_secrets(str(error.problem))}. {way_out}"

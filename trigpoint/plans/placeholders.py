@@ -6,7 +6,7 @@ from typing import Any
 
 from trigpoint.core.settings import Expands, Settings
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"\{((?:env:)?\w+)\}")
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

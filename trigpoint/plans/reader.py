@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.adapters.catalog import adapter_for, tool_names
+from trigpoint.adapters.endpoints.settings import Connection
 from trigpoint.adapters.interface import Context
 from trigpoint.core.errors import InputError, SettingError
 from trigpoint.core.plan import Plan, Recipient
+from trigpoint.core.secrets import holds_secret
 from trigpoint.core.settings import Settings
 from trigpoint.plans.checking import build, check_schema
 from trigpoint.plans.document import MAX_BYTES, Document, Location
 from trigpoint.plans.placeholders import expand
 from trigpoint.plans.rules import Vocabularies, checked_rule
+from trigpoint.plans.secrets import check_references, refuse_secrets
 
 MAX_LABEL = 200
 
@@ -34,6 +37,7 @@ class PlanFile:
 
 
 def read_plan(path: Path, *, window: str, revision: str | None = None, needs_revision: bool = True) -> PlanFile:
+    """A plan that may be run, and so stored: beyond `parse_plan`, it holds no secret and sends none in clear."""
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -41,15 +45,45 @@ def read_plan(path: Path, *, window: str, revision: str | None = None, needs_rev
         raise InputError(f"{path} does not exist. Name your plan, or write one with `trigpoint init FILE`.") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Name the plan's file.") from None
-    folder = path.absolute().parent
-    return parse_plan(str(path), content, folder, window=window, revision=revision, needs_revision=needs_revision)
+    for what, label in (("window", window), ("revision", revision or "")):
+        if holds_secret(label):
+            raise InputError(f"the {what} holds a secret, and the registry would keep it. Choose another name.")
+    document = Document.parse(str(path), content)
+    # Secrets come first, since the message for any other fault may quote its value.
+    refuse_secrets(document)
+    check_references(document)
+    source = _checked(document, content, path.absolute().parent, window, revision, needs_revision)
+    for claim in source.plan.evidence:
+        if pack := _own_pack(claim.standard, source.folder):
+            refuse_secrets(pack)
+    for name, settings in source.plan.checks.items():
+        for key, value in settings:
+            if isinstance(value, Connection):
+                with source.blaming("checks", name):
+                    value.refuse_clear_text(value.url or "", key)
+    return source
 
 
 def parse_plan(
     name: str, content: bytes, folder: Path, *, window: str, revision: str | None, needs_revision: bool = True
 ) -> PlanFile:
-    """Check a plan and fill its placeholders. `revision` overrides the plan's own, and paths start at `folder`."""
-    document = Document.parse(name, content)
+    """Check a stored plan, which may hold a secret, and fill its placeholders. Paths start at `folder`."""
+    return _checked(Document.parse(name, content), content, folder, window, revision, needs_revision)
+
+
+def _own_pack(standard: str, folder: Path) -> Document | None:
+    """None unless the standard names a file of YAML. What is wrong with it then is said when the claim is resolved."""
+    try:
+        with (folder / standard).open("rb") as stream:
+            return Document.parse(standard, stream.read(MAX_BYTES + 1), what="pack")
+    except (OSError, ValueError, InputError):
+        return None
+
+
+def _checked(
+    document: Document, content: bytes, folder: Path, window: str, revision: str | None, needs_revision: bool
+) -> PlanFile:
+    """`revision` overrides the plan's own."""
     schema = Plan.model_json_schema()
     schema["properties"]["checks"]["additionalProperties"] = {"type": "object"}
     given = document.read(schema)

@@ -15,7 +15,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.datasets.guessing import Guess, Guesses, guess_settings
 from trigpoint.datasets.source import open_source
 from trigpoint.plans.checking import UNFILLED
-from trigpoint.plans.reader import parse_plan
+from trigpoint.plans.reader import read_plan
 from trigpoint.plans.starting_rules import starting_rules
 
 CHECK = "fairness"
@@ -69,7 +69,7 @@ def scaffold(file: Path, out: Path, model: str | None, given: Mapping[str, Any])
             stream.write(text)
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}. Name another place with --out.") from None
-    return Scaffold(out, guesses.settings, tuple(_notes(guesses)), _fault(str(out), text, folder))
+    return Scaffold(out, guesses.settings, tuple(_notes(guesses)), _fault(out))
 
 
 def spelt(value: Any) -> str:
@@ -159,12 +159,12 @@ def _notes(guesses: Guesses) -> Iterator[str]:
         yield "The positive class is taken to be the outcome that people want. If it is a risk, set favourable."
 
 
-def _fault(name: str, text: str, folder: Path) -> str | None:
+def _fault(path: Path) -> str | None:
     try:
-        written = parse_plan(name, text.encode(), folder, window="first", revision=None)
+        written = read_plan(path, window="first")
         settings = written.plan.checks[CHECK]
         with written.blaming("checks", CHECK):
-            adapter_for(settings.tool).prepare(settings, Context(CHECK, folder))
+            adapter_for(settings.tool).prepare(settings, Context(CHECK, written.folder))
     except InputError as error:
         return str(error)
     return None

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from trigpoint.adapters.endpoints.hosts import in_clear, is_public_http
 from trigpoint.adapters.endpoints.settings import Connection, url_fault
 from trigpoint.core.errors import SettingError
+from trigpoint.core.secrets import holds_secret
 from trigpoint.system.folders import config_folder
 from trigpoint.system.text import text_of
 
@@ -40,7 +42,10 @@ def read_access(connection: Connection, folder: Path, *setting: str) -> Access:
         url = _variable(connection.url_env, *setting, "url_env")
         if fault := url_fault(url):
             raise SettingError(f"the value of {connection.url_env} {fault}", *setting, "url_env")
+    connection.refuse_clear_text(url, *setting)
     parts = urlsplit(url)
+    if is_public_http(url) and ("@" in parts.netloc or holds_secret(url)):
+        raise SettingError(in_clear(f"the secret in {connection.url_env or 'the URL'}"), *setting)
     place = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     if connection.url_env:
         password = parts.password or parts.username or ""
@@ -76,6 +81,8 @@ def _key(connection: Connection, url: str, folder: Path, setting: tuple[str, ...
         name = f"api-keys/{path.name} in your config folder"
         if not path.exists() or "authorization" in map(str.lower, connection.headers_env):
             return None, None
+        if is_public_http(url):
+            raise SettingError(in_clear(f"the key in {name}"), *setting)
     try:
         with path.open("rb") as stream:
             content = stream.read(MAX_KEY_BYTES + 1)

@@ -6,6 +6,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from trigpoint.adapters.endpoints.hosts import in_clear, is_public_http
+from trigpoint.core.errors import SettingError
 from trigpoint.core.secrets import NO_SECRETS, looks_secret
 from trigpoint.core.shape import Planned, Text
 
@@ -18,6 +20,8 @@ def check_variable_name(name: str) -> None:
     """Refuse a key that was pasted where the name of its variable belongs."""
     if not _VARIABLE.fullmatch(name) or looks_secret("", name):
         raise ValueError("give the name of an environment variable here, such as MY_KEY, and not its value.")
+    if name == "TRIGPOINT_SIGNING_KEY":
+        raise ValueError(f"{name} signs the log, and no server is sent it. Name another variable.")
 
 
 def url_fault(url: str) -> str | None:
@@ -109,6 +113,12 @@ class Connection(Planned):
         if not all(map(_HEADER.fullmatch, names)):
             raise ValueError("a header's name holds only letters, digits and hyphens, such as X-Team. Rename it.")
         return self
+
+    def refuse_clear_text(self, url: str, *setting: str) -> None:
+        """Refuse to send the secrets that are named here to `url`, if others could read them on the way."""
+        for key in ("api_key_env", "api_key_file", "headers_env"):
+            if getattr(self, key) and is_public_http(url):
+                raise SettingError(in_clear(f"what {key} names"), *setting, key)
 
 
 class Endpoint(Connection):

@@ -13,6 +13,7 @@ from typing import ClassVar
 from trigpoint.adapters import locks
 from trigpoint.adapters.interface import Adapter, Context, Measured, MetricSpec, Prepared, Worker
 from trigpoint.adapters.tabular import definitions
+from trigpoint.adapters.tabular.cautions import unwanted_positive
 from trigpoint.adapters.tabular.counting import CountedTable, count
 from trigpoint.adapters.tabular.coverage import table_coverage
 from trigpoint.adapters.tabular.definitions import DisparitySpec
@@ -122,6 +123,12 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
             figures += compare_groups(extras, definitions.disparities(titles, True), payload.references)
         return replace(counted.measured, measurements=tuple(withhold(figures, payload, counted.tallies)))
 
+    def _judges_a_direction(self, settings: FairnessSettings, context: Context) -> bool:
+        """Whether a rule judges a figure that depends on which class people want."""
+        both_ways = zip(self.disparities(settings, True), self.disparities(settings, False), strict=True)
+        directed = {one.name for one, other in both_ways if one != other}
+        return any(rule.metric in directed for rule in context.rules)
+
     def _count(self, prepared: PreparedTable, context: Context) -> CountedTable:
         disparities = self.disparities(prepared.settings, prepared.table.classes.positive_is_favourable)
         counted = count(prepared, disparities, context)
@@ -132,7 +139,11 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
             measured,
             measurements=figures,
             coverage=table_coverage(prepared.settings, prepared.table, disparities),
-            warnings=(*measured.warnings, *undermining(figures, counted.tallies, prepared, context)),
+            warnings=(
+                *unwanted_positive(prepared.settings, judged=self._judges_a_direction(prepared.settings, context)),
+                *measured.warnings,
+                *undermining(figures, counted.tallies, prepared, context),
+            ),
             frozen={**measured.frozen, **accepted.model_dump(mode="json", exclude_defaults=True)},
         )
         return replace(counted, measured=_with_audit_doubts(measured))

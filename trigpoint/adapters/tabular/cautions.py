@@ -1,13 +1,18 @@
-"""What a reader of a table's figures should be warned of, and that opens no review. Each warning's code is stable."""
+"""What a reader of a table's figures should be warned of. Each warning's code is stable.
+
+Only `unwanted_positive` opens a review, and only where a rule judges a figure that `favourable` changes.
+"""
 
 from collections.abc import Iterator, Sequence
 
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.conflicts import conflicting_rules
+from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.tallies import Tallies
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckWarning
 from trigpoint.core.wording import plural, subject_words
+from trigpoint.datasets.harms import why_unwanted
 from trigpoint.datasets.table import RowCounts
 
 THIN = 20
@@ -29,6 +34,22 @@ def cautions(
         "single_group": _single(figures),
     }
     return (CheckWarning(code=code, message=message) for code, message in found.items() if message)
+
+
+def unwanted_positive(settings: FairnessSettings, *, judged: bool) -> Iterator[CheckWarning]:
+    """Warns if the impact ratios seem to take a harm for the outcome that people want."""
+    if settings.task != "binary" or settings.favourable is not None or not settings.sensitive:
+        return
+    why = why_unwanted((settings.prediction, settings.label, settings.score), settings.positive)
+    if why is None:
+        return
+    wanted = "0" if settings.positive is None else "CLASS"
+    message = (
+        f"The impact ratios take the positive class as the outcome that people want, but {why}. They can then hide a "
+        f"disparity and name the wrong group. Name the other class with favourable: {wanted} in a plan, or "
+        f"--favourable {wanted}. If people do want it, set favourable to {settings.positive or 1}."
+    )
+    yield CheckWarning(code="unwanted_positive", message=message, undermines=judged)
 
 
 def _named(figure: Measurement) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field
 
 from trigpoint.adapters.interface import Prepared
@@ -11,13 +12,15 @@ from trigpoint.adapters.tabular.ll144 import category_splits
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.sketching import sketch_table
 from trigpoint.adapters.tabular.splits import Split, choose_references, crossing, make_splits
+from trigpoint.core.errors import SettingError
 from trigpoint.core.measurement import Group
 from trigpoint.core.record import CheckRecord, Pins
 from trigpoint.core.shape import Shape
+from trigpoint.datasets.groups import why_identifier
 from trigpoint.datasets.reduce import Settled, filters
 from trigpoint.datasets.settings import Quantiles
 from trigpoint.datasets.table import Table
-from trigpoint.datasets.values import absences, folded
+from trigpoint.datasets.values import absences, folded, quoted
 
 
 class Frozen(Shape):
@@ -65,6 +68,8 @@ def pin_table(
     table: Table, settings: FairnessSettings, baseline: CheckRecord | None, functions: Mapping[str, Any]
 ) -> Prepared[PreparedTable]:
     """Refuses too many groups, and an unknown reference group. `functions` are the pins of the user's own metrics."""
+    if settings.task == "multiclass":
+        _refuse_identifying_classes(table, settings)
     splits = make_splits(table, settings)
     references = choose_references(table, settings, splits, Frozen.of(baseline).reference)
     instrument = {"reference": _reference_pin(settings, splits, references), "metrics": dict(functions)}
@@ -79,6 +84,25 @@ def pin_table(
     prepared = PreparedTable(settings, anonymous, tuple(splits), references, category_splits(settings, table))
     sketch = sketch_table(table, selects_top=bool(settings.top_k or settings.top_percent))
     return Prepared(prepared, pins, *table.digests(), sketch=sketch)
+
+
+def _refuse_identifying_classes(table: Table, settings: FairnessSettings) -> None:
+    """The record names every class, as it does every group."""
+    entries, names = table.entries, table.classes.names
+    labels = np.array([stratum.label for stratum in table.strata], dtype=np.int16)[entries.stratum]
+    for key, codes in (("label", labels), ("prediction", entries.decision)):
+        column = getattr(settings, key)
+        if column is None or codes is None:
+            continue
+        # The first bin takes the rows that have no class.
+        counts = np.bincount(codes + 1, weights=entries.count, minlength=len(names) + 1)[1:]
+        sizes = {name: int(count) for name, count in zip(names, counts, strict=True) if count}
+        if why := why_identifier(sizes):
+            raise SettingError(
+                f"{quoted(column)} of {settings.path} looks like an identifier: {why}. A record would name them all "
+                "as classes. Name the column that holds the classes, or measure more rows.",
+                key,
+            )
 
 
 def _model_pins(settings: FairnessSettings) -> dict[str, Any]:
