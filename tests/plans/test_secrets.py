@@ -17,7 +17,9 @@ from trigpoint.plans.reader import parse_plan, read_plan
 
 SECRET = "Zq7" * 8
 PLAN = "model: {id: m, revision: v1}\nchecks:\n  a:\n    tool: fairlearn\n    data: t.csv\n    prediction: p\n"
-SERVED = "model: {id: m, revision: v1}\nchecks:\n  a:\n    tool: lm-eval\n    tasks: [t]\n    target:\n      model: m\n"
+SERVED = (
+    "model: {id: m, revision: 1}\nchecks:\n  a:\n    tool: lm-eval\n    tasks: gsm8k\n    target:\n      model: m\n"
+)
 
 
 def read(folder, text, **given):

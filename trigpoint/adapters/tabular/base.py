@@ -126,7 +126,8 @@ class TabularAdapter(Adapter[FairnessSettings, PreparedTable]):
     def _judges_a_direction(self, settings: FairnessSettings, context: Context) -> bool:
         """Whether a rule judges a figure that depends on which class people want."""
         both_ways = zip(self.disparities(settings, True), self.disparities(settings, False), strict=True)
-        directed = {one.name for one, other in both_ways if one != other}
+        # The least over the greatest is the same figure either way.
+        directed = {one.name for one, other in both_ways if one != other and one.op != "min_ratio"}
         return any(rule.metric in directed for rule in context.rules)
 
     def _count(self, prepared: PreparedTable, context: Context) -> CountedTable:
