@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +16,18 @@ def file_digest(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Write a file that appears whole or not at all, and is on the disk when the block ends."""
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, and is on the disk when the block ends.
+
+    With `mode`, the file has exactly that mode, whatever the umask.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as stream:
+            if mode:
+                with suppress(PermissionError):  # the file system has no modes
+                    os.fchmod(stream.fileno(), mode)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -31,7 +37,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     sync_folder(path.parent)
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+def write_whole(path: Path, content: bytes, mode: int | None = None) -> None:
     with replacing(path, mode) as stream:
         stream.write(content)
 

@@ -18,6 +18,8 @@ import psutil
 # The watchdog's standard input is a pipe that only we hold, so it ends the group even if we are killed outright.
 _WATCHDOG = 'read -r line || kill -s KILL -- "-$1"'
 _UNWIND_SECONDS = 20
+PREFECT_TOKEN_PREFIX = "trigpoint-token:"
+"""Tells the token of a server that we started from that of the user's own."""
 _stopping = threading.Event()
 T = TypeVar("T")
 
@@ -54,10 +56,20 @@ def spawn(
     env: Mapping[str, str] | None = None,
     output: int,
     errors: int = subprocess.STDOUT,
+    pass_fds: Sequence[int] = (),
+    umask: int = -1,
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a child, and end it with all of its descendants on the way out."""
     child = subprocess.Popen(
-        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=errors,
+        start_new_session=True,
+        pass_fds=pass_fds,
+        umask=umask,
     )
     watchdog = None
     try:
@@ -114,8 +126,12 @@ def execute(
 
 
 def users_variables() -> dict[str, str]:
-    """For a command of the user's own: their whole environment, less the key that signs the log."""
-    return {name: value for name, value in os.environ.items() if name != "TRIGPOINT_SIGNING_KEY"}
+    """For a command of the user's own: their whole environment, less our signing key and our servers' tokens."""
+    withheld = {"TRIGPOINT_SIGNING_KEY", "TRIGPOINT_UI_TOKEN"}
+    if os.environ.get("PREFECT_API_AUTH_STRING", "").startswith(PREFECT_TOKEN_PREFIX):
+        # The address goes too, or a command that uses Prefect itself would be sent to a server that refuses it.
+        withheld |= {"PREFECT_API_AUTH_STRING", "PREFECT_API_URL"}
+    return {name: value for name, value in os.environ.items() if name not in withheld}
 
 
 @contextlib.contextmanager

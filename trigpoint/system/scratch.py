@@ -15,9 +15,9 @@ _PREFIX = "trigpoint-scratch-"
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A new folder that only its owner can read."""
-    made = Path(tempfile.mkdtemp(prefix="trigpoint-new-"))
+def scratch_folder(*, in_home: bool = False) -> Iterator[Path]:
+    """A new folder that only its owner can read. `in_home` is for a program that cannot see the temporary folder."""
+    made = Path(tempfile.mkdtemp(prefix="trigpoint-new-", dir=Path.home() if in_home else None))
     folder = made.with_name(made.name.replace("trigpoint-new-", _PREFIX))
     with _locked(made):
         made.rename(folder)  # only now can a sweep see it
@@ -29,7 +29,11 @@ def scratch_folder() -> Iterator[Path]:
 
 def sweep_scratch() -> None:
     """Remove the folders of this user's commands that were killed."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+    found: list[Path] = []
+    for place in (tempfile.gettempdir, Path.home):
+        with contextlib.suppress(OSError, RuntimeError):  # a command that only reads needs neither place
+            found += Path(place()).glob(f"{_PREFIX}*")
+    for folder in found:
         with contextlib.suppress(OSError):  # in use, gone already, or another user's
             if folder.lstat().st_uid == os.getuid():
                 with _locked(folder):

@@ -2,13 +2,13 @@
 
 Prefect can start its embedded server by itself, but leaves it running after a signal, and two first starts race on
 the database's migrations. So the same server is started here, as a child that cannot outlive us, under a lock.
+It answers only to a token, which reaches it through its environment.
 """
 
 import contextlib
 import os
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,11 +16,13 @@ from subprocess import Popen
 
 import httpx
 from filelock import FileLock
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import get_current_settings
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
+from trigpoint.flows.orchestration.access import Access, find_published, new_token, published, token_file
 from trigpoint.system.processes import Exit, spawn, users_variables
+from trigpoint.system.scratch import scratch_folder
 
 STARTUP_SECONDS = 300
 DEFAULT_PORT = 4200
@@ -34,65 +36,53 @@ def configured_api() -> str | None:
 def prefect_api(progress: Progress) -> Iterator[str]:
     """Within this block flows have an API, whose URL it gives. An inner block uses the outer one's."""
     if url := configured_api():
-        _require_reachable(url)
-        yield url
+        with _joined(url):
+            yield url
         return
     progress("Starting Prefect's embedded server (--direct runs without it)")
-    port = _free_port()
-    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--lifespan", "on"]
-    variables = {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1", "PREFECT__SERVER_FINAL": "1"}
-    with _server(command, variables, port) as url:
-        yield url
+    with _server(_listening(0), embedded=True) as access:
+        yield access.url
 
 
 @contextlib.contextmanager
 def serving_api(port: int | None, progress: Progress) -> Iterator[str]:
     """The configured API, or else a full server, with the scheduler and the UI, where `trigger` will find it."""
-    if configured_api():
-        with prefect_api(progress) as url:
+    if url := configured_api():
+        with _joined(url):
             yield url
         return
-    if running := _served_api():
+    if running := find_published():
         raise InputError(
-            f"`trigpoint serve` already runs a server at {running}. Set PREFECT_API_URL to it to share it."
+            f"`trigpoint serve` already runs a server at {running.url}. Set PREFECT_API_URL to it to share it."
         )
-    chosen = _free_port(DEFAULT_PORT if port is None else port)
-    if port and chosen != port:
-        raise InputError(f"Port {port} of 127.0.0.1 is not free. Choose another with --port.")
-    progress(f"Starting a Prefect server on http://127.0.0.1:{chosen}")
-    command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", "server", "start", "--host", "127.0.0.1"]
-    url = f"http://127.0.0.1:{chosen}/api"
-    with _server([*command, "--port", str(chosen), "--analytics-off"], {"PREFECT_API_URL": url}, chosen):
-        _address_file().write_text(url)
-        try:
-            yield url
-        finally:
-            _address_file().unlink(missing_ok=True)
+    listener = _listening(port)
+    progress(f"Starting a Prefect server on {_address(listener)}")
+    with _server(listener, embedded=False) as access, published(access):
+        progress(f"Prefect's UI is at {access.url.removesuffix('/api')}. Its password is in {token_file()}")
+        yield access.url
 
 
 @contextlib.contextmanager
 def served_api() -> Iterator[str]:
     """The API on which `trigpoint serve` is serving."""
-    url = configured_api() or _served_api()
+    url = configured_api()
+    if not url and (running := find_published()):
+        url = running.url
     if not url:
         raise InputError("Nothing is being served. Start `trigpoint serve PLAN`, or set PREFECT_API_URL to its server.")
-    with temporary_settings({PREFECT_API_URL: url}):
-        _require_reachable(url)
+    with _joined(url):
         yield url
 
 
-def _address_file() -> Path:
-    return get_current_settings().home / "trigpoint-server.url"
-
-
-def _served_api() -> str | None:
-    with contextlib.suppress(OSError, httpx.HTTPError):
-        url = _address_file().read_text()
-        httpx.get(f"{url}/health", trust_env=False, timeout=30).raise_for_status()
-        _bypass_proxy()
-        return url
-    return None
+@contextlib.contextmanager
+def _joined(url: str) -> Iterator[None]:
+    """Use a server that is running. The token of this user's `serve` goes to that server and to no other."""
+    with contextlib.ExitStack() as stack:
+        if (running := find_published()) and running.is_at(url):
+            _bypass_proxy()
+            stack.enter_context(running.in_use())
+        _require_reachable(url)
+        yield
 
 
 def _bypass_proxy() -> None:
@@ -102,20 +92,39 @@ def _bypass_proxy() -> None:
 
 
 @contextlib.contextmanager
-def _server(command: list[str], variables: dict[str, str], port: int) -> Iterator[str]:
-    url, home = f"http://127.0.0.1:{port}/api", get_current_settings().home
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _server(listener: socket.socket, *, embedded: bool) -> Iterator[Access]:
+    """The server inherits the open port, so that no other program can take it while the server loads."""
     _bypass_proxy()
+    access = Access(f"{_address(listener)}/api", new_token())
+    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
+    command += ["--fd", str(listener.fileno()), "--log-level", "error", "--lifespan", "on"]
+    env = users_variables() | {"PREFECT_SERVER_API_AUTH_STRING": access.token, "PREFECT__SERVER_FINAL": "1"}
+    if embedded:
+        env |= {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1"}
+    else:
+        env |= {"PREFECT_API_URL": access.url, "PREFECT_API_AUTH_STRING": access.token}
     with contextlib.ExitStack() as stack:
-        log = stack.enter_context(tempfile.NamedTemporaryFile(prefix="trigpoint-prefect-"))
-        with FileLock(home / "trigpoint-server.lock"):
-            server = stack.enter_context(spawn(command, env=users_variables() | variables, output=log.fileno()))
+        log = stack.enter_context(scratch_folder()) / "prefect.log"
+        with FileLock(_private_home() / "trigpoint-server.lock"):
+            with listener, log.open("wb") as output:
+                starting = spawn(command, env=env, output=output.fileno(), pass_fds=[listener.fileno()], umask=0o077)
+                server = stack.enter_context(starting)
             import prefect.flow_engine  # noqa: F401 - the client loads while the server does
 
-            _await_health(url, server, Path(log.name))
-        stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+            _await_health(access.url, server, log)
+        stack.enter_context(access.in_use())
         stack.callback(_flush)
-        yield url
+        yield access
+
+
+def _private_home() -> Path:
+    """A folder that exists may hold more than Prefect's files, so there only the database is closed to others."""
+    home = get_current_settings().home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for file in home.glob("prefect.db*"):
+        with contextlib.suppress(OSError):  # it is another user's, or a journal that has just gone
+            file.chmod(0o600)
+    return home
 
 
 def _await_health(url: str, server: Popen[bytes], log: Path) -> None:
@@ -136,10 +145,20 @@ def _await_health(url: str, server: Popen[bytes], log: Path) -> None:
 def _require_reachable(url: str) -> None:
     from prefect.client.orchestration import get_client
 
-    with get_client(sync_client=True) as client:
-        error = client.api_healthcheck()
+    shown = httpx.URL(url).copy_with(userinfo=b"")
+    error = None
+    try:
+        with get_client(sync_client=True) as client:
+            error = client.api_healthcheck()
+            if not error:
+                client.hello()  # unlike the health check, it needs the token
+    except httpx.HTTPError as failure:
+        if isinstance(failure, httpx.HTTPStatusError) and failure.response.status_code == httpx.codes.UNAUTHORIZED:
+            raise TrigpointError(
+                f"The Prefect server at {shown} wants its token. Set PREFECT_API_AUTH_STRING to it. "
+                f"`trigpoint serve` keeps it in {token_file().name}, in the PREFECT_HOME of the user who started it."
+            ) from None
     if error:
-        shown = httpx.URL(url).copy_with(userinfo=b"")
         raise TrigpointError(
             f"The Prefect server at {shown} does not answer ({type(error).__name__}). "
             "Start it, unset PREFECT_API_URL, or run with --direct."
@@ -155,11 +174,18 @@ def _flush() -> None:
         worker.drain_all(timeout=10)
 
 
-def _free_port(wanted: int = 0) -> int:
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", wanted))
-        except (OSError, OverflowError):
-            probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+def _listening(port: int | None) -> socket.socket:
+    """With no port, the usual one if it is free, and else any."""
+    try:
+        listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
+    except OSError:
+        if port is None:
+            return _listening(0)
+        raise InputError(f"Port {port} of 127.0.0.1 is not free. Choose another with --port.") from None
+    # Connections inherit this. uvicorn does not set it on a socket that it is handed.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _address(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -9,6 +9,7 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from trigpoint.core.errors import InputError
 from trigpoint.flows.request import RunRequest
+from trigpoint.system.scratch import scratch_folder
 
 
 @contextlib.contextmanager
@@ -21,17 +22,38 @@ def task_runner(request: RunRequest, checks: int) -> Iterator[TaskRunner[Any]]:
         from prefect_dask import DaskTaskRunner
     except ImportError:
         raise InputError("--dask needs the dask extra. Install Trigpoint with it: pip install '.[dask]'.") from None
-    if request.dask == "local":
-        # Dask's defaults listen on every interface, and probe a public address to learn their own.
-        loopback = {"host": "127.0.0.1", "processes": True, "dashboard_address": "127.0.0.1:0"}
-        size = {"n_workers": min(checks, max(2, request.jobs)), "threads_per_worker": 1, "memory_limit": None}
-        runner = DaskTaskRunner(cluster_kwargs=loopback | size | {"silence_logs": logging.CRITICAL})
-    else:
-        runner = DaskTaskRunner(address=request.dask, client_kwargs={"timeout": 15})
-    with runner:
+    with contextlib.ExitStack() as stack:
+        if request.dask == "local":
+            workers = min(checks, max(2, request.jobs))
+            runner = DaskTaskRunner(cluster_kwargs=stack.enter_context(local_cluster_options(workers)))
+        else:
+            runner = DaskTaskRunner(address=request.dask, client_kwargs={"timeout": 15})
+        stack.enter_context(runner)
         try:
             runner.client.scheduler_info()
         except (OSError, ValueError):
             way_out = "Give its address, such as tcp://127.0.0.1:8786, or `local`."
             raise InputError(f"No Dask scheduler answers at {request.dask}. {way_out}") from None
         yield runner
+
+
+@contextlib.contextmanager
+def local_cluster_options(workers: int) -> Iterator[dict[str, Any]]:
+    """For a cluster that is started within the block, and that the machine's other users can neither use nor watch."""
+    import dask.config
+
+    no_pages: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    with scratch_folder() as scratch, dask.config.set({**no_pages, "temporary-directory": str(scratch)}):
+        yield {
+            # Dask's defaults listen on every interface, and probe a public address to learn their own.
+            "host": "127.0.0.1",
+            "dashboard_address": "127.0.0.1:0",
+            "scheduler_kwargs": {"dashboard": False},
+            # Whoever can connect can run code, so each side must show a certificate that is made for this cluster.
+            "security": True,
+            "processes": True,
+            "n_workers": workers,
+            "threads_per_worker": 1,
+            "memory_limit": None,
+            "silence_logs": logging.CRITICAL,
+        }

@@ -1,0 +1,68 @@
+"""A Prefect server's address and token, and how `serve` tells its owner's other commands of them."""
+
+import contextlib
+import fcntl
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
+
+from trigpoint.system.files import write_whole
+from trigpoint.system.processes import PREFECT_TOKEN_PREFIX
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str
+    token: str = field(repr=False)
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Prefect hands these settings on to the flow runs and Dask tasks that start within the block."""
+        with temporary_settings({PREFECT_API_URL: self.url, PREFECT_API_AUTH_STRING: self.token}):
+            yield
+
+    def is_at(self, url: str) -> bool:
+        return url.rstrip("/").replace("//localhost:", "//127.0.0.1:") == self.url
+
+
+def new_token() -> str:
+    """A random one, unless the owner has chosen one in Prefect's own setting."""
+    chosen = get_current_settings().server.api.auth_string
+    if chosen and chosen.get_secret_value():
+        return chosen.get_secret_value()
+    return PREFECT_TOKEN_PREFIX + secrets.token_urlsafe(32)
+
+
+def token_file() -> Path:
+    return get_current_settings().home / "trigpoint-server.token"
+
+
+def _address_file() -> Path:
+    return get_current_settings().home / "trigpoint-server.url"
+
+
+@contextlib.contextmanager
+def published(access: Access) -> Iterator[None]:
+    """Within this block, `find_published` gives the access to this user's other commands."""
+    write_whole(_address_file(), access.url.encode(), 0o600)
+    write_whole(token_file(), access.token.encode(), 0o600)
+    with token_file().open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            token_file().unlink(missing_ok=True)
+            _address_file().unlink(missing_ok=True)
+
+
+def find_published() -> Access | None:
+    """The files of a `serve` that was killed do not count: anyone may be listening on its port by now."""
+    with contextlib.suppress(OSError), token_file().open(encoding="utf-8") as stream:
+        try:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return Access(_address_file().read_text(), stream.read())
+    return None
