@@ -66,7 +66,9 @@ def test_a_record_is_spooled_elsewhere_when_the_registrys_disk_takes_nothing(tol
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(spool, "replacing", lambda path: full() if told.folder in path.parents else replacing(path))
+        patch.setattr(
+            spool, "replacing", lambda path, mode: full() if told.folder in path.parents else replacing(path, mode)
+        )
         patch.setattr(intake, "keep_artifact", full)
         with pytest.raises(TrigpointError, match=r"disk is full.*is safe in"):
             told.add_record(record, contents)

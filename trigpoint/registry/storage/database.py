@@ -4,7 +4,7 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -12,10 +12,11 @@ from tenacity import RetryError, Retrying, retry_if_exception, stop_after_delay,
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.registry.log.events import FORMAT, newer_format
+from trigpoint.registry.storage.modes import DATABASE, file_mode, set_mode
 
 Connection = duckdb.DuckDBPyConnection
 
-FILE = "registry.duckdb"
+FILE = DATABASE
 _QUEUE_SECONDS = 300.0
 _OUTSIDER_SECONDS = 15.0
 _FULL = ("No space left", "File too large", "quota exceeded")
@@ -127,13 +128,31 @@ def _attach_patiently(connection: Connection, path: Path, *, write: bool) -> Non
 @contextmanager
 def attached(folder: Path, connection: Connection, *, write: bool) -> Iterator[Connection]:
     """The caller has its turn. The connection is closed afterwards."""
-    with explained(folder), connection:
+    with explained(folder), ExitStack() as after_closing, connection:
         if write and (folder / f"{FILE}.wal").exists():
             # Opening to write folds a crash's journal into the file, which a newer format must be spared.
             _attach_patiently(connection, folder / FILE, write=False)
             connection.execute("DETACH registry")
         _attach_patiently(connection, folder / FILE, write=write)
+        if write:
+            after_closing.enter_context(_journal(folder))
         yield connection
+
+
+@contextmanager
+def _journal(folder: Path) -> Iterator[None]:
+    """DuckDB would make its journal by the umask, and a crash leaves it behind. So it is made here first."""
+    journal = folder / f"{FILE}.wal"
+    mode = file_mode(folder)
+    with suppress(FileExistsError):
+        journal.touch(mode, exist_ok=False)
+        set_mode(journal, mode)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            if journal.stat().st_size == 0:
+                journal.unlink()
 
 
 @contextmanager

@@ -16,7 +16,9 @@ from trigpoint.registry.log.trust import Checkpoint, Head, Tip
 from trigpoint.registry.storage import database, duckdb_tables
 from trigpoint.registry.storage.database import FILE, Connection
 from trigpoint.registry.storage.interface import EventBatch, QueryResult, RecordReader, StoredEvent, StoredLog
+from trigpoint.registry.storage.modes import file_mode, make_folder, set_mode
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
+from trigpoint.registry.storage.transcripts import ignore_spool
 from trigpoint.system.files import sync_folder
 
 _SCHEMA = f"""
@@ -54,7 +56,7 @@ class DuckDBStorage:
     def writing(self, begin: Callable[[], Commit] | None = None) -> Iterator[StoredLog]:
         with database.explained(self.folder):
             if begin and not self.exists():
-                (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
+                make_folder(self.folder, self.folder / "artifacts")
             with database.turn(self.folder, write=True):
                 if begin and not self.exists():
                     self._create(begin())
@@ -77,10 +79,12 @@ class DuckDBStorage:
             leftover.unlink()
         with database.in_memory("512MB") as connection:
             database.attach(connection, draft, write=True)
+            set_mode(draft, file_mode(folder))
             connection.execute(_SCHEMA)
             duckdb_tables.create(connection)
             DuckDBLog(folder, connection).append(first)
             connection.execute("CHECKPOINT registry")
+        ignore_spool(folder)
         draft.replace(folder / FILE)
         sync_folder(folder)
 

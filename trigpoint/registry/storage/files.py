@@ -7,7 +7,8 @@ from urllib.parse import quote
 from pydantic_core import to_json
 
 from trigpoint.core.shape import digest
-from trigpoint.system.files import sync_folder, write_whole
+from trigpoint.registry.storage.modes import write_file
+from trigpoint.system.files import sync_folder
 
 _LONGEST_NAME = 200
 
@@ -20,7 +21,9 @@ def keep_artifact(folder: Path, sha256: str, content: bytes) -> None:
     path = artifact_path(folder, sha256)
     # A changed file is left for `verify` to report: writing over it would hide that it was changed.
     if not path.exists():
-        write_whole(path, content)
+        for killed in path.parent.glob(".*.partial"):  # `redact` would not find a transcript in one of these
+            killed.unlink(missing_ok=True)
+        write_file(folder, path, content)
 
 
 def delete_artifact(folder: Path, sha256: str) -> None:
@@ -46,7 +49,7 @@ def copy_path(folder: Path, model: str, window: str) -> Path:
 
 def write_copy(folder: Path, document: dict[str, Any]) -> None:
     """Make a record the readable copy of its window."""
-    write_whole(copy_path(folder, document["model"]["id"], document["window"]), readable(document))
+    write_file(folder, copy_path(folder, document["model"]["id"], document["window"]), readable(document))
 
 
 def readable(document: Any) -> bytes:

@@ -7,7 +7,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from trigpoint.registry.log.events import encoded
 from trigpoint.registry.log.keys import held_keys
 from trigpoint.registry.log.trust import Keyring
 from trigpoint.registry.storage.container import pack, unpack
+from trigpoint.registry.storage.modes import file_mode, make_folder
 from trigpoint.system.files import replacing
 from trigpoint.system.folders import config_folder
 from trigpoint.system.identity import actor
@@ -80,7 +81,7 @@ def holding(
         path = place / f"{time.time_ns():020}-{uuid.uuid4().hex[:8]}-{record}.zip"
         with ExitStack() as held:
             try:
-                with replacing(path) as stream:
+                with replacing(path, _prepare(folder, place)) as stream:
                     # The lock is taken before the file has its name, and lasts as long as this second descriptor.
                     lock = held.enter_context(os.fdopen(os.dup(stream.fileno()), "wb"))
                     fcntl.flock(lock, fcntl.LOCK_EX)
@@ -91,6 +92,19 @@ def holding(
             yield path
             return
     raise TrigpointError(f"Record {record} could not be saved ({'; '.join(failures)}). Free some space and run again.")
+
+
+def _prepare(folder: Path, place: Path) -> int:
+    """Make the place, clear it of what killed writers half wrote, and give the mode for a file in it."""
+    for partial in place.glob(".*.partial"):
+        with suppress(OSError):
+            if partial.stat().st_size and abandoned(partial):  # an empty one may not be locked yet
+                partial.unlink()
+    if place.parent != folder:
+        place.mkdir(0o700, parents=True, exist_ok=True)
+        return 0o600
+    make_folder(folder, place)
+    return file_mode(folder)
 
 
 def abandoned(path: Path) -> bool:
