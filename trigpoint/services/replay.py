@@ -16,6 +16,7 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.replay import CheckReplay, Replay
 from trigpoint.core.settings import Settings
 from trigpoint.core.wording import listed, plural, subject_words
+from trigpoint.diff.comparability import pins_to_compare
 from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.diff.restating import as_recorded
 from trigpoint.flows.checks import Job, failed_check, measure_check, pin_check
@@ -115,8 +116,8 @@ def _changed_inputs(recorded: CheckRecord, job: Job) -> Iterator[str]:
                 yield f"{path} has the SHA-256 {now.files[path][:12]}, and had {sha256[:12]}"
     if now.artifacts["lock"] != recorded.artifacts["lock"]:
         yield "its lock is withheld, and this version's is another"
-    for role, pins in now.pins.by_role().items():
-        old = recorded.pins.by_role()[role]
+    for role, pins in pins_to_compare(now).by_role().items():
+        old = pins_to_compare(recorded).by_role()[role]
         # Some pins are resolved only by measuring; until then they hold the plan's own words.
         resolved = getattr(job.prepared.pins, role)
         yield from (f"{pin} is {pins[pin]}, and was {old.get(pin)}" for pin in resolved if pins[pin] != old.get(pin))
