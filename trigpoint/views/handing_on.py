@@ -12,13 +12,14 @@ from pydantic import PrivateAttr
 from trigpoint.core.comparison import Diff
 from trigpoint.core.errors import TrigpointError
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.prompts import without_prompts
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.secrets import without_secrets
 from trigpoint.core.shape import digest_of
 from trigpoint.diff.changes import diff_pair
 from trigpoint.registry.interface import Reader
 from trigpoint.views.diff import record_pair
-from trigpoint.views.private_text import check_without_private_text, diff_without_private_text
+from trigpoint.views.private_text import check_without_private_text, diff_without_secrets
 from trigpoint.views.small_groups import SmallGroups
 from trigpoint.views.withheld_details import check_without_few
 from trigpoint.views.withheld_figures import Compared, diff_without_few, gate_without_few, measurements_without_few
@@ -54,6 +55,9 @@ def handed_on(record: Record, reader: Reader | None = None, *, transcripts: bool
     """
     if isinstance(record, HandedOn):
         return record
+    stored = record
+    if not transcripts:
+        record = without_prompts(stored)
     small = _small_groups(record)
     sides, challenge = (Compared(small, _older(reader, diff), diff) for diff in (record.diff, record.challenge))
     checks = {
@@ -66,22 +70,22 @@ def handed_on(record: Record, reader: Reader | None = None, *, transcripts: bool
         "checks": checks,
         "measurements": measurements_without_few(record.measurements, small),
         "declared": {name: without_secrets(words) for name, words in record.declared.items()},
-        "diff": record.diff and _diff(record.diff, sides, transcripts),
-        "challenge": record.challenge and _diff(record.challenge, challenge, transcripts),
+        "diff": record.diff and _diff(record.diff, sides),
+        "challenge": record.challenge and _diff(record.challenge, challenge),
         "gate": gate_without_few(record.gate, sides, challenge),
         "judgement": record.judgement and gate_without_few(record.judgement, sides, challenge),
     }
     shown = HandedOn.model_construct(**dict(record) | parts)
-    shown._stored = record
+    shown._stored = stored
     return shown
 
 
 def handed_on_diff(reader: Reader, old: Record, new: Record) -> HandedOnDiff:
     """Compare any two stored records now."""
-    pair = record_pair(reader, old, new)
+    pair = record_pair(reader, without_prompts(old), without_prompts(new))
     diff = diff_pair(pair)
     sides = Compared(_small_groups(pair.new), _small_groups(pair.old), diff)
-    return HandedOnDiff.model_construct(**dict(_diff(diff, sides, transcripts=False)))
+    return HandedOnDiff.model_construct(**dict(_diff(diff, sides)))
 
 
 def handed_on_check(name: str, check: CheckRecord, measurements: Sequence[Measurement]) -> HandedOnCheck:
@@ -101,5 +105,5 @@ def _older(reader: Reader | None, diff: Diff | None) -> SmallGroups | None:
     return None
 
 
-def _diff(diff: Diff, sides: Compared, transcripts: bool) -> Diff:
-    return diff_without_private_text(diff_without_few(diff, sides), transcripts=transcripts)
+def _diff(diff: Diff, sides: Compared) -> Diff:
+    return diff_without_secrets(diff_without_few(diff, sides))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.measurement import Better
-from trigpoint.core.record import Record
 from trigpoint.core.wording import WITHHELD, group_words, metric_words, number, subject_words
 from trigpoint.evidence.wording import worst_first
 from trigpoint.reports.figures.charts import (
@@ -22,7 +21,7 @@ from trigpoint.reports.figures.charts import (
 )
 from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import check_prefix
-from trigpoint.views.handing_on import HandedOn
+from trigpoint.views.handing_on import HandedOn, HandedOnDiff
 from trigpoint.views.judged import change_words, rule_covers
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
@@ -96,7 +95,7 @@ def moves(name: tuple[str, ...], title: str, changes: Sequence[tuple[str, Metric
     )
 
 
-def _by_task(record: Record, diff: Diff, every_check: bool) -> Iterator[Dots]:
+def _by_task(record: HandedOn, diff: Diff, every_check: bool) -> Iterator[Dots]:
     """A figure for each metric of a benchmark, since their units differ."""
     counts = {(each.check, each.metric) for each in record.measurements if each.kind == "count"}
     benchmarks = {name for name, check in record.checks.items() if "benchmark" in check.provides}
@@ -143,6 +142,6 @@ def unrepeated(charts: Sequence[Dots]) -> list[Dots]:
     return [chart for chart in charts if chart.band or not rows(chart) <= judged]
 
 
-def diff_charts(new: Record, diff: Diff) -> list[Dots]:
+def diff_charts(new: HandedOn, diff: HandedOnDiff) -> list[Dots]:
     """Between any two records, where no rule has been judged."""
     return list(_by_task(new, diff, every_check=True))

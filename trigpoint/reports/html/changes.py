@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Key
-from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
+from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import count_raised, flagged_moves, is_own_diff
 
 _FIRST = 5
@@ -44,7 +44,7 @@ class Changes:
     rules: Sequence[RuleResult]
 
 
-def changes_of(new: Record, diff: Diff, charts: Sequence[Chart]) -> Changes:
+def changes_of(new: HandedOn, diff: Diff, charts: Sequence[Chart]) -> Changes:
     """The diff's tally and its notable changes: the worse first, and of those the ones with a rule."""
     flagged = flagged_moves(new, diff)
     labels = {each.key: "flagged" if each.key in flagged else each.change for each in diff.metrics}

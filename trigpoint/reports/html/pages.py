@@ -11,7 +11,9 @@ import jinja2
 from markupsafe import Markup
 
 from trigpoint.core import wording
+from trigpoint.core.comparison import Diff
 from trigpoint.core.ll144 import FOUR_FIFTHS
+from trigpoint.core.record import Record
 from trigpoint.evidence.exports.text import one_line
 from trigpoint.evidence.wording import HOLDS, VERDICTS, requirement_words
 from trigpoint.reports.figures.charts import Chart, Lines, capital
@@ -152,4 +154,7 @@ def _environment() -> jinja2.Environment:
 
 def render(template: str, /, *, served: bool = False, **values: Any) -> str:
     """`served` adds the web view's links, which would lead nowhere from a file."""
+    stored = [name for name, value in values.items() if type(value) in (Record, Diff)]
+    if stored:  # a template's values have no types for mypy to check
+        raise TypeError(f"{template} was given {stored[0]} as it is stored. Pass it through handed_on.")
     return _environment().get_template(template).render(values, served=served)

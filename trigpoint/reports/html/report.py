@@ -24,6 +24,7 @@ from trigpoint.reports.html.transcripts import exhibits_of
 from trigpoint.system.identity import now
 from trigpoint.views.decision import decision_today
 from trigpoint.views.handing_on import HandedOn, handed_on
+from trigpoint.views.private_text import error_words
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,11 @@ def build_report(reader: Reader, stored: Record, metrics: Sequence[str] = (), *,
     try:
         trends += trend_charts(windows_up_to(reader, record), checks)
     except TrigpointError as error:
-        troubles.append(f"The trends are left out: {error}")
+        troubles.append(f"The trends are left out: {error_words(error)}")
     try:
         evidence += matrices(reader, stored)
     except TrigpointError as error:
-        troubles.append(f"The evidence matrix is left out: {error}")
+        troubles.append(f"The evidence matrix is left out: {error_words(error)}")
     return Report(
         record=record,
         entry=entries.get(record.id),

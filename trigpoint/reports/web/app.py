@@ -26,8 +26,9 @@ from trigpoint.reports.web.downloads import download, offered
 from trigpoint.reports.web.overview import ModelState, WaiverState, overview
 from trigpoint.version import __version__
 from trigpoint.views.cache import cached
-from trigpoint.views.diff import diff_records
+from trigpoint.views.handing_on import HandedOn, HandedOnDiff, handed_on, handed_on_diff
 from trigpoint.views.heading import headings
+from trigpoint.views.private_text import error_words
 from trigpoint.views.reviews import OpenReview
 from trigpoint.views.verification import Checked, Verifier
 
@@ -116,10 +117,10 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
         case RequestValidationError():
             return 422, " ".join(f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
         case InputError():
-            return 404, str(error)
+            return 404, error_words(error)
         case EvidenceError():
-            return 409, str(error)
-    return 503, str(error)
+            return 409, error_words(error)
+    return 503, error_words(error)
 
 
 def _api(site: Site) -> APIRouter:
@@ -145,15 +146,15 @@ def _api(site: Site) -> APIRouter:
         headers = {"Content-Disposition": f'attachment; filename="{found.id[:12]}-{name}"'}
         return Response(content, headers=headers, media_type=mimetypes.guess_type(name)[0] or "text/plain")
 
-    @api.get("/records/{reference:path}")
-    def record(reference: str) -> Record:
-        """A record, by its id, a unique prefix or MODEL@WINDOW."""
-        return site.reader.find(reference)
+    @api.get("/records/{reference:path}", response_model=Record)
+    def record(reference: str) -> HandedOn:
+        """A record, by its id, a unique prefix or MODEL@WINDOW, less what is private."""
+        return handed_on(site.reader.find(reference), site.reader)
 
-    @api.get("/diff")
-    def diff(old: str, new: str) -> Diff:
+    @api.get("/diff", response_model=Diff)
+    def diff(old: str, new: str) -> HandedOnDiff:
         """Any two records."""
-        return diff_records(site.reader, site.reader.find(old), site.reader.find(new))
+        return handed_on_diff(site.reader, site.reader.find(old), site.reader.find(new))
 
     @api.get("/reviews")
     def reviews() -> list[OpenReview]:
@@ -202,9 +203,10 @@ def _pages(site: Site) -> APIRouter:
     @pages.get("/diff")
     def diff(old: str, new: str) -> str:
         before, after = site.reader.find(old), site.reader.find(new)
-        found = diff_records(site.reader, before, after)
-        changes = changes_of(after, found, diff_charts(after, found))
-        values = {"old": before, "new": after, "changes": changes, "entries": site.history(None)[::-1]}
+        found = handed_on_diff(site.reader, before, after)
+        shown = handed_on(after)
+        changes = changes_of(shown, found, diff_charts(shown, found))
+        values = {"old": handed_on(before), "new": shown, "changes": changes, "entries": site.history(None)[::-1]}
         return site.page("diff.html", checked=site.verifier(), **values)
 
     return pages

@@ -11,6 +11,7 @@ from trigpoint.reports.html.decision import summarise
 from trigpoint.system.identity import now
 from trigpoint.views.decision import decision_today
 from trigpoint.views.handing_on import handed_on
+from trigpoint.views.private_text import error_words
 from trigpoint.views.reviews import OpenReview, open_reviews
 from trigpoint.views.status import Status, status_of
 
@@ -67,6 +68,6 @@ def overview(reader: Reader) -> Overview:
                 soon = datetime.fromisoformat(waiver.expires) - today <= timedelta(SOON_DAYS)
                 waivers.append(WaiverState(**dict(waiver), words=rules.get(waiver.rule), soon=soon))
         except TrigpointError as error:
-            state = ModelState(model=model, problem=str(error))
+            state = ModelState(model=model, problem=error_words(error))
         models.append(state)
     return Overview(models=models, reviews=reviews, waivers=sorted(waivers, key=lambda waiver: waiver.expires))
