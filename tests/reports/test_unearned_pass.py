@@ -36,7 +36,7 @@ from trigpoint.reports.terminal.checks import render_checks
 from trigpoint.reports.terminal.diff import render_diff
 from trigpoint.reports.terminal.history import render_history
 from trigpoint.reports.terminal.power import render_power
-from trigpoint.reports.terminal.record import gate_text
+from trigpoint.reports.terminal.record import handed_on_text
 from trigpoint.reports.terminal.status import render_statuses
 from trigpoint.stats.formulas import derive
 from trigpoint.views.heading import headings, headline
@@ -116,7 +116,7 @@ def test_a_run_that_decided_nothing_says_so_first_everywhere(make, word, printed
     statement = json.loads(base64.b64decode(json.loads(exported(found, "in-toto"))["payload"]))["predicate"]
     first_case = ElementTree.fromstring(exported(found, "junit")).find("testsuite/testcase")
     openings = [
-        gate_text(found),
+        handed_on_text(found),
         page.split("<title>")[1],
         exported(found, "markdown").removeprefix("## Trigpoint: "),
         first_case.get("name"),
@@ -212,7 +212,11 @@ def test_a_real_worsening_is_never_also_called_noise(printed):
 
     def told(gate):
         new = record(diff=diff, gate=gate)
-        return [gate_text(new), printed(render_diff(old, new, diff, everything=False)), changes_of(new, diff, ()).tally]
+        return [
+            handed_on_text(new),
+            printed(render_diff(old, new, diff, everything=False)),
+            changes_of(new, diff, ()).tally,
+        ]
 
     assert all("noise" in text for text in told(Gate.of([])))
     for text in told(Gate.of([rule])):

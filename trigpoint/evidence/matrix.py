@@ -156,5 +156,5 @@ def _declares(words: str) -> bool:
 
 def _log(past: PriorHistory) -> NeedAssessment:
     if past.verification.ok:
-        return NeedAssessment(shown=["The record is on a signed, append-only log, which verifies."])
+        return NeedAssessment(shown=["The record is on a signed, append-only log, whose signatures and digests hold."])
     return NeedAssessment(failures=[f"The log does not verify: {past.verification.problem}"])

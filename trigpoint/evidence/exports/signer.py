@@ -5,7 +5,7 @@ from typing import Protocol
 
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.registry.interface import Reader
-from trigpoint.registry.log.keys import VARIABLE, SigningKey, held_keys, key_path, key_variable
+from trigpoint.registry.log.keys import VARIABLE, SigningKey, held_keys
 from trigpoint.registry.log.trust import Keyring
 from trigpoint.registry.reading import EventSource
 
@@ -22,11 +22,11 @@ def admitted_key(evidence: Evidence) -> SigningKey:
     """The user's key that the log admits today, once the log has been verified."""
     if not (found := evidence.verify()).ok:
         raise EvidenceError(f"Nothing was signed, as the log does not verify: {found.problem} Run `trigpoint verify`.")
-    if not (key_variable() or key_path().exists()):
+    held = held_keys()
+    if not held:
         raise InputError(f"nothing was signed, as there is no signing key here that the log could admit. {_WAY_OUT}")
     with evidence.source() as source:
         keyring = Keyring(event.stored for event in source.key_events())
-    held = held_keys()
     for key in held:
         if key.key_id in keyring.unrevoked():
             return key

@@ -64,11 +64,6 @@ def render_gate(record: Record, gate: Gate, *, everything: bool = False) -> list
     return [*parts, "", *_summary(record, gate)]
 
 
-def gate_text(record: Record) -> str:
-    """The same view as plain text, for a notification."""
-    return "\n".join(map(str, render_gate(record, record.gate)))
-
-
 def handed_on_text(record: Record, reader: Reader | None = None) -> str:
     """The same view as plain text, for a notification or Prefect. `reader` is as for `handed_on`."""
     shown = handed_on(record, reader)
