@@ -14,12 +14,12 @@ SIXTY = [HOSTILE, LONG, "W" * 70, "", *(f"Region {number}" for number in range(5
 COLUMNS = {"label": "label", "score": "score", "sensitive": ["group"]}
 
 
-def write_scores(path, groups, rows, *, harm=0.0, noise=0.2):
+def write_scores(path, groups, rows, *, harm=0.0, noise=0.2, tiny_rows=4):
     """The same people whatever the model. The last of many groups is tiny, and has no positive label."""
     people, table = random.Random(1), [["id", "group", "label", "score", "weight"]]
     for place, group in enumerate(groups):
         tiny = place == len(groups) - 1 > 1
-        for _ in range(4 if tiny else rows):
+        for _ in range(tiny_rows if tiny else rows):
             label = int(not tiny and people.random() < 0.35 + 0.2 * (place % 2))
             score = 0.32 + 0.36 * label + noise * people.gauss(0, 1) - harm * (place == 0)
             table.append([len(table), group, label, round(min(1, max(0, score)), 4), round(people.uniform(0.2, 3), 2)])

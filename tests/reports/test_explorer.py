@@ -129,7 +129,7 @@ def test_every_step_equals_python(explorer, shared, name):
     ids=["sixty", "weighted", "unlabelled", "unfavourable", "too many for every pair"],
 )
 def test_any_groups_equal_python_with_one_threshold_or_many(explorer, tmp_path, groups, settings):
-    data = write_scores(tmp_path / "scores.csv", groups, 120, harm=0.35)
+    data = write_scores(tmp_path / "scores.csv", groups, 120, harm=0.35, tiny_rows=5)
     with explorer(data, threshold=0.555, **settings) as page:
         assert page.locator("[data-part=plan]").inner_text() == "threshold: 0.555"
         for key in ("End", "PageDown", "Home", "PageUp", "PageUp"):
@@ -151,7 +151,8 @@ def test_it_starts_from_the_thresholds_that_were_measured(explorer, tmp_path):
 
 
 def test_labels_that_the_decisions_chose_give_no_error_rates(explorer, tmp_path):
-    columns = {"group": "a,a,b,b", "score": "0.2,0.7,0.3,0.9", "label": ",1,,0"}
+    four = {"group": "a,a,b,b", "score": "0.2,0.7,0.3,0.9", "label": ",1,,0"}
+    columns = {name: ",".join([cells] * 5) for name, cells in four.items()}
     with explorer(tables.write(tmp_path / "scores.csv", **columns), threshold=0.5, unlabelled="keep") as page:
         press(page, "everyone", "End")
         shown = {name: gap["shown"] for name, gap in page.evaluate(_READ)["gaps"].items()}

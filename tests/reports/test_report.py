@@ -37,10 +37,21 @@ def test_the_answer_comes_first_and_the_rest_in_order(scene):
 
 
 @pytest.mark.slow
-def test_undefined_values_thin_groups_and_waivers_are_visible(scene):
+def test_undefined_values_and_thin_groups_are_visible(tmp_path):
+    group = {"by": ("race",), "group": ("A",)}
+    figures = builders.rate("accuracy", 4, 6, **group), builders.rate("tpr", 0, 0, empty="no positive label", **group)
+    registry, record = Registry(tmp_path), builders.record(*figures)
+    registry.start_run(record)
+    registry.add_record(record, {})
+    text = text_of(report_page(registry, record))
+    assert "undefined no positive label" in text
+    assert "thin, n = 6" in text
+
+
+def test_withheld_figures_and_waivers_are_visible(scene):
     page = report_page(scene.registry, scene.records["sixty", "v2"])
     text = text_of(page)
-    for words in ("undefined no row has a positive label", "thin, n = 4", "Waived by tester", LONG, "(no value)"):
+    for words in ("withheld under 5 people", "Waived by tester", LONG, "(no value)"):
         assert words in text
     assert text.index("Review before release") < text.index("When it was measured block-release Do not release")
     assert not re.search(r"<t[dh][^>]*>\s*</t[dh]>|<dd>\s*</dd>", page)
