@@ -87,7 +87,7 @@ def test_prefect_and_the_recipients_of_a_served_run_get_no_value(tmp_path, monke
 
     with webhook() as hook, prefect_api(print):
         from prefect import get_client
-        from prefect.logging.handlers import APILogHandler
+        from prefect.logging.handlers import APILogWorker
 
         from trigpoint.flows.served import served_window
 
@@ -102,7 +102,7 @@ def test_prefect_and_the_recipients_of_a_served_run_get_no_value(tmp_path, monke
         states.append(served())
         plan.write_text("{ not a plan")
         states.append(served())
-        APILogHandler.flush()
+        APILogWorker.drain_all()
         with get_client(sync_client=True) as client:
             kept = [client.request("POST", f"/{kind}/filter", json={}).text for kind in PREFECT_KEEPS]
     assert [state.name for state in states] == ["bad-input", "incomplete", "bad-input"]
