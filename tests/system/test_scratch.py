@@ -45,5 +45,5 @@ def test_the_rows_of_a_killed_audit_are_private_and_gone_by_the_next_command(tmp
         assert audit.wait() == -signal.SIGKILL
     assert any(b"marked" in path.read_bytes() for path in temporary.glob("*/table"))
     assert {left.stat().st_mode & 0o777 for left in temporary.iterdir()} == {0o700}
-    cli("tools", "list", expect=0)
+    cli("validate", "absent.yaml", expect=2)
     assert list(temporary.iterdir()) == []
