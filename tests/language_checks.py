@@ -49,7 +49,7 @@ class Result:
     def as_baseline(self):
         """The arguments with which a later window inherits this one."""
         check = CheckRecord(tool="", version="", lock="", status="ok", frozen=self.measured.frozen)
-        stored = {name: each.content for name, each in self.measured.attachments.items() if not each.transcript}
+        stored = {name: each.content for name, each in self.measured.attachments.items()}
         return {"baseline": check, "baseline_artifacts": stored}
 
 

@@ -115,7 +115,7 @@ def test_an_error_a_crash_and_a_hang_each_cost_one_model_of_a_users_method(tmp_p
     experiment = found(trigpoint("mitigate", "a.csv", *RULE, "--ceiling", 0.09, *arguments))
     errors = {each["trial"]: each["error"] for each in experiment["failures"]}
     assert list(errors) == [2, 3, 4]
-    assert errors[2] == "ValueError: no luck" and "9" in errors[3] and "--timeout" in errors[4]
+    assert errors[2] == "ValueError: [withheld]" and "9" in errors[3] and "--timeout" in errors[4]
     assert sum(name.startswith("own.py:unsteady") for name in experiment["candidates"]) == 7
     (tmp_path / "own.py").unlink()
     assert len(trigpoint("predict", "mitigation", "a.csv").out.splitlines()) == 3001

@@ -19,6 +19,7 @@ from trigpoint.demo import suites
 from trigpoint.evidence.matrix import matrices
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
+from trigpoint.registry.log.keys import stored_or_new_key
 from trigpoint.registry.store import Registry
 from trigpoint.reports.console import plain, progress, show
 from trigpoint.reports.html.report import write_report
@@ -95,6 +96,7 @@ def run_demo(suite: str, folder: Path | None, *, direct: bool) -> None:
     if suite not in names:
         raise InputError(f'There is no demo suite "{suite}". {suggest(suite, names)}')
     tour = Tour(_new_folder(folder), direct)
+    stored_or_new_key()  # even in CI: nothing is lost with the key of a demo's registry
     show(f"The demo works in {tour.folder}. Every number below is measured now.")
     with contextlib.ExitStack() as stack:
         if not direct:

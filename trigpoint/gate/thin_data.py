@@ -8,6 +8,7 @@ from trigpoint.core.intervals import as_bounds
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.record import Record
 from trigpoint.core.wording import number, plural, subject_words
+from trigpoint.diff.comparability import pins_to_compare
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.findings import PASS_LEVEL
 from trigpoint.gate.notices import notice, sentences
@@ -53,7 +54,7 @@ def _is_new_revision(record: Record, pair: RecordPair | None, name: str) -> bool
         return False
     if pair is None or name not in pair.old.checks or record.model.revision != pair.old.model.revision:
         return True
-    return record.checks[name].pins.model != pair.old.checks[name].pins.model
+    return pins_to_compare(record.checks[name]).model != pins_to_compare(pair.old.checks[name]).model
 
 
 def _too_thin(stakes: Sequence[Stake], pair: RecordPair | None, *, rolling: bool) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Message, reveal
 from trigpoint.core.record import Record
 from trigpoint.mitigation import choice
 from trigpoint.mitigation.experiment import Candidate, Experiment, Failure
@@ -30,6 +31,9 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
     request, spec = problem.request, problem.spec
     rule = spec.goal.rule
     failures = [_failure(trial, trial.error) for trial in trials if trial.error is not None]
+    for method, error in dict.fromkeys((trial.method, trial.error) for trial in trials):
+        if error and reveal(error) != str(error):
+            runner.progress(f"{method}: a model failed: {reveal(error)}")
     fitted = {trial.name: trial for trial in trials if trial.error is None}
     candidates = _candidates(problem, fitted, failures)
     unmitigated = candidates[0]
@@ -49,7 +53,8 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
         elif trial.name in named:
             raise CheckFailed(f"{trial.name} could not score the test rows: {output}")
         else:
-            failures.append(_failure(trial, f"on test: {output}"))
+            runner.progress(f"{trial.name} could not score the test rows: {output}")
+            failures.append(_failure(trial, "it could not score the test rows."))
     judge = CandidateJudge(spec, problem.partitions, test_rows, request.quality, problem.judge.references)
     before = judge.measure(scored[unmitigated.name].decisions)
     tests = {name: judge.performance(rows.decisions, before) for name, rows in scored.items()}
@@ -96,8 +101,8 @@ def conclude(problem: Problem, trials: Sequence[Trial], runner: Runner) -> tuple
     return experiment, Winner(trial.model.read_bytes(), trial.fitted.needs_groups, scored[chosen.name])
 
 
-def _failure(trial: Trial, error: str) -> Failure:
-    return Failure(method=trial.method, trial=trial.number, error=error)
+def _failure(trial: Trial, error: Message) -> Failure:
+    return Failure(method=trial.method, trial=trial.number, error=str(error))
 
 
 def _candidates(problem: Problem, fitted: Mapping[str, Trial], failures: Sequence[Failure]) -> list[Candidate]:

@@ -12,6 +12,7 @@ from pydantic import JsonValue, TypeAdapter
 
 from trigpoint.adapters.workers.runner import Runner
 from trigpoint.core.errors import CheckFailed
+from trigpoint.core.privacy import Message, Private, reveal
 from trigpoint.core.progress import Progress
 from trigpoint.core.shape import Shape
 from trigpoint.mitigation.methods import UNMITIGATED, MitigationMethod
@@ -34,6 +35,9 @@ class FittedTrial(Shape):
 
 class FailedTrial(Shape):
     error: str
+    """The whole cause, for the terminal."""
+    account: str
+    """As much of it as may go on the log."""
 
 
 class _Scoring(Shape):
@@ -54,9 +58,11 @@ class Trial:
         return f"{self.method} {self.number}"
 
     @property
-    def error(self) -> str | None:
+    def error(self) -> Private | None:
         """Why it gave no model."""
-        return self.outcome.error if isinstance(self.outcome, FailedTrial) else None
+        if isinstance(self.outcome, FailedTrial):
+            return Private(self.outcome.error, self.outcome.account)
+        return None
 
     @property
     def fitted(self) -> FittedTrial:
@@ -115,7 +121,7 @@ def search(problem: Problem, method: MitigationMethod, runner: Runner, progress:
         try:
             replace(runner, progress=heard).run(Path(__file__).with_name("worker_search.py"), asked)
         except CheckFailed as error:
-            cause = str(error)[:500]
+            cause = error.message
             if time.monotonic() - began >= request.timeout - 0.5:
                 cause = f"it took over {request.timeout:,} s. Raise --timeout."
             _save_crash(saved, crashed, cause)
@@ -126,17 +132,18 @@ def search(problem: Problem, method: MitigationMethod, runner: Runner, progress:
     ]
 
 
-def _save_crash(saved: Sequence[Path], crashed: list[int], cause: str) -> None:
+def _save_crash(saved: Sequence[Path], crashed: list[int], cause: Message) -> None:
     """Fail the first trial that has no file, and add it to `crashed`. After too many in a row, fail the rest too."""
     left = [number for number, path in enumerate(saved) if not path.exists()]
     if not left:
         return
     current, *later = left
-    saved[current].write_text(json.dumps({"error": cause}))
+    saved[current].write_text(json.dumps({"error": reveal(cause)[:500], "account": str(cause)[:500]}))
     crashed.append(current)
     if all(current - back in crashed for back in range(_CRASHES_IN_A_ROW)):
         for number in later:
-            saved[number].write_text(json.dumps({"error": f"not tried, after {_CRASHES_IN_A_ROW} crashes in a row."}))
+            untried = f"not tried, after {_CRASHES_IN_A_ROW} crashes in a row."
+            saved[number].write_text(json.dumps({"error": untried, "account": untried}))
 
 
 @dataclass(frozen=True)

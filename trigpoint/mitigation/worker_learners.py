@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from trigpoint.core.errors import CheckFailed
+
 
 @dataclass(frozen=True)
 class SearchSpace:
@@ -39,7 +41,7 @@ def users_function(reference: str) -> Callable[..., Any]:
     file, _, name = reference.rpartition(":")
     function = runpy.run_path(file, run_name="trigpoint_users_code").get(name)
     if not callable(function):
-        raise RuntimeError(f'{file} defines no function "{name}".')
+        raise CheckFailed(f'{file} defines no function "{name}".')
     return function  # type: ignore[no-any-return]
 
 
@@ -66,7 +68,7 @@ def build(name: str, space: SearchSpace, seed: int) -> Any:
     function = users_function(name)
     learner = function(space.trial) if _takes_an_argument(function) else function()
     if not all(hasattr(learner, method) for method in ("fit", "predict", "get_params")):
-        raise RuntimeError(f"{name} returned a {type(learner).__name__}. It must return a scikit-learn classifier.")
+        raise CheckFailed(f"{name} returned a {type(learner).__name__}. It must return a scikit-learn classifier.")
     unseeded = [key for key, value in learner.get_params().items() if key.endswith("random_state") and value is None]
     return learner.set_params(**dict.fromkeys(unseeded, seed))
 

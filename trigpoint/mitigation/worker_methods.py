@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from trigpoint.core.errors import CheckFailed
+
 if TYPE_CHECKING:
     from trigpoint.mitigation import worker_learners, worker_models, worker_objective, worker_thresholds
 else:
@@ -228,7 +230,7 @@ def reject_option(attempt: Attempt) -> FittedModel:
         for group in np.unique(rows.groups[(rows.groups >= 0) & counted])
     }
     if len(set(ahead.values())) < 2:
-        raise RuntimeError("no group is behind another, so there is nobody to favour.")
+        raise CheckFailed("no group is behind another, so there is nobody to favour.")
     chosen = np.isin(rows.groups, list(ahead))
     side = np.isin(rows.groups, [group for group in ahead if ahead[group]])
     truth = _labelled(rows.y[chosen], side[chosen], rows.weights[chosen])
@@ -279,7 +281,7 @@ def named(name: str) -> Callable[[Attempt], FittedModel]:
         method = worker_learners.users_function(name)
         estimator = method(attempt.space.trial, attempt.learner(), attempt.train, attempt.validation)
         if not hasattr(estimator, "predict_proba") and not hasattr(estimator, "predict"):
-            raise RuntimeError("the method must return a fitted model, with predict_proba or predict.")
+            raise CheckFailed("the method must return a fitted model, with predict_proba or predict.")
         return attempt.cut(estimator)
 
     return users if ":" in name else globals()[name.replace("-", "_")]

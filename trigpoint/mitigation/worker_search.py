@@ -17,6 +17,9 @@ import optuna
 from optuna.distributions import distribution_to_json, json_to_distribution
 from threadpoolctl import threadpool_limits
 
+from trigpoint.core.errors import describe
+from trigpoint.core.privacy import reveal
+
 if TYPE_CHECKING:
     from trigpoint.mitigation import worker_learners, worker_methods, worker_models, worker_objective
 else:
@@ -56,8 +59,8 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
             with threadpool_limits(1):
                 result = _tried(method(attempt), validation, objective, folder / str(number))
         except Exception as error:
-            cause = str(error) if type(error) is RuntimeError else f"{type(error).__name__}: {error}"
-            result = {"error": " ".join(cause.split())[:500]}
+            cause = describe(error)
+            result = {"error": " ".join(reveal(cause).split())[:500], "account": str(cause)}
         if request["method"] == "unmitigated" and "quality" in result:
             result["objective"] = result["quality"]  # the cost of fairness is taken against a model tuned without it
         study.tell(trial, result.get("objective", _FAILED))

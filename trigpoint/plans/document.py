@@ -14,6 +14,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.privacy import Place
 from trigpoint.core.secrets import without_secrets
 from trigpoint.system.text import text_of
 
@@ -61,7 +62,8 @@ class Document:
     def error(self, location: Location, message: str) -> InputError:
         """An error at the location's line, or at that of its nearest parent in the file."""
         known = next(location[:end] for end in range(len(location), -1, -1) if location[:end] in self.lines)
-        return InputError(f"{self.name} line {self.lines[known]}: {message}")
+        place = Place(self.name, self.lines[known])
+        return InputError(f"{place}: {message}", place=place)
 
     def read(self, schema: Schema, location: Location = ()) -> Any:
         """The value at the location, with each scalar typed as the schema asks."""

@@ -17,6 +17,7 @@ from trigpoint.datasets.source import open_source
 from trigpoint.plans.checking import UNFILLED
 from trigpoint.plans.reader import read_plan
 from trigpoint.plans.starting_rules import starting_rules
+from trigpoint.system.output import deliver
 
 CHECK = "fairness"
 _MEANINGS = {
@@ -63,12 +64,7 @@ def scaffold(file: Path, out: Path, model: str | None, given: Mapping[str, Any])
     folder = out.absolute().parent
     data = Path(os.path.relpath(file.parent.resolve() / file.name, folder.resolve())).as_posix()
     text = "\n".join(_lines(model or file.name.partition(".")[0] or "model", data, guesses)) + "\n"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with out.open("x", encoding="utf-8") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Name another place with --out.") from None
+    deliver(text.encode(), out.absolute())
     return Scaffold(out, guesses.settings, tuple(_notes(guesses)), _fault(out))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.core.record import Artifact, Record, RunStart
+from trigpoint.core.secrets import holds_secret
 from trigpoint.core.shape import Shape, digest
 from trigpoint.registry import intake
 from trigpoint.registry.interface import Verification
@@ -260,9 +261,11 @@ def _identity(log: Log) -> KnownRegistry:
 
 
 def stated(reason: str) -> str:
-    """A reason as it goes on the log; InputError if it is blank."""
+    """A reason as it goes on the log; InputError if it is blank or holds a secret."""
     if not reason.strip():
         raise InputError("The reason is empty. Say why, for whoever reads the log later.")
+    if holds_secret(reason):
+        raise InputError("The reason holds a secret, and the log cannot be edited. Say why without it.")
     return reason.strip()
 
 

@@ -202,7 +202,7 @@ def audit(
         warnings=measured.warnings,
         settings=prepared.payload.settings.model_copy(update={"rationale": checked.rationale}).given(),
         rationale=checked.rationale,
-        pins=checked.pins(prepared.pins.model_copy(update={"method": adapter.method})),
+        pins=checked.pins(prepared.pins.model_copy(update={"method": adapter.method_for(checked)})),
         fingerprint=prepared.fingerprint,
         coverage=measured.coverage,
         outputs=prepared.outputs,

@@ -11,6 +11,7 @@ from pathlib import Path
 from trigpoint.adapters.interface import Context
 from trigpoint.core.errors import InputError
 from trigpoint.core.measurement import Measurement
+from trigpoint.core.privacy import reveal
 from trigpoint.core.progress import Progress
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.replay import CheckReplay, Replay
@@ -84,8 +85,8 @@ def _replay_check(record: Record, settings: Settings, context: Context, progress
     if changes := tuple(_changed_inputs(recorded, job)):
         return CheckReplay(outcome="input-changed", message="Its inputs are not those on record.", differences=changes)
     result = measure_check(job, progress)
-    if result.check.error:
-        return CheckReplay(outcome="failed", message=result.check.error)
+    if result.cause:
+        return CheckReplay(outcome="failed", message=reveal(result.cause))
     before = [measurement for measurement in record.measurements if measurement.check == context.check]
     then, now = recorded.pins.method, result.check.pins.method
     index = MeasurementIndex(result.measurements)

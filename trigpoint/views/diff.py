@@ -9,6 +9,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.core.record import Record
 from trigpoint.diff.changes import diff_pair
 from trigpoint.diff.pair import RecordPair
+from trigpoint.registry.bundles.reading import require_outcomes
 from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.views.history import Wanted
 
@@ -58,7 +59,11 @@ def record_pair(reader: Reader, old: Record, new: Record) -> RecordPair:
     """Two records with their per-item outcomes. Across models, the old checks take the new ones' names."""
     if old.model.id != new.model.id:
         old = _under_names_of(new, old)
-    return RecordPair(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
+    pair = RecordPair(old, new, outcomes_of(reader, old), outcomes_of(reader, new))
+    if any(each.can_pair or new.checks[name].grows for name, each in pair.comparability.items()):
+        require_outcomes(reader, old)
+        require_outcomes(reader, new)
+    return pair
 
 
 def _under_names_of(new: Record, old: Record) -> Record:

@@ -170,3 +170,9 @@ def test_a_verifier_written_from_the_documented_format_accepts_a_bundle(bundle):
         leaf = sha(b"\0", rfc8785.dumps(proven["head"]))
         assert root(leaf, proven["index"], checkpoint["head_count"], proven["proof"]).hex() == checkpoint["heads"]
         assert chains[proven["head"]["model"]].hex() == proven["head"]["events"]
+
+
+@pytest.mark.parametrize("options", [(), ("--flips",)])
+def test_a_diff_that_needs_the_per_row_numbers_names_their_flag(bundle, story, trigpoint, options):
+    refusal = trigpoint("diff", story.first.id, story.second.id, *options, "--registry", bundle(), expect=2)
+    assert "--for-gating" in refusal.err

@@ -68,7 +68,7 @@ class Scenario:
 def read_frozen_suite(stored: bytes) -> tuple[Scenario, ...]:
     """The scenarios of a baseline's "suite" attachment."""
     documents = map(json.loads, stored.splitlines())
-    return tuple(Scenario(f'the frozen scenario "{document["name"]}"', document) for document in documents)
+    return tuple(Scenario(f"frozen scenario {number}", document) for number, document in enumerate(documents, 1))
 
 
 def read_suite(path: Path, name: str) -> tuple[Scenario, ...]:

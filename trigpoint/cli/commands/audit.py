@@ -1,9 +1,8 @@
 """`trigpoint audit`."""
 
 import datetime
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,9 +11,6 @@ from trigpoint.cli.options import MEASURE, FigureFormat, JsonOption, RegistryOpt
 from trigpoint.cli.settings import DECISIONS, FILE, GROUPS, names, option, pairs
 from trigpoint.core.errors import InputError
 from trigpoint.core.wording import plural
-
-if TYPE_CHECKING:
-    from trigpoint.services.audit import Audit
 
 _MORE = "Metrics and output"
 
@@ -106,7 +102,7 @@ def audit(
         check_destination(report, flag="--report", inputs=[file])
 
     shown = names(only) or ()
-    result = _warned_of_a_harm(flow.audit(file, tool=tool, progress=progress, **settings))
+    result = flow.audit(file, tool=tool, progress=progress, **settings)
     if as_json:
         show_json(result.to_json())
     elif result.ll144 and not only:
@@ -129,28 +125,6 @@ def audit(
         check_destination(*files, flag="--figures", inputs=result.inputs)
         written = write_figures(charts, figures, figure_format.value)
         progress(f"Wrote {plural(len(written), 'figure')} to {figures}")
-
-
-def _warned_of_a_harm(result: "Audit") -> "Audit":
-    """The audit, with a warning first if its ratios seem to take a harm for the outcome that people want."""
-    from trigpoint.adapters.tabular.settings import FairnessSettings
-    from trigpoint.core.record import CheckWarning
-    from trigpoint.datasets.harms import why_unwanted
-
-    settings = FairnessSettings.model_validate({"tool": result.check.tool, **result.check.settings})
-    if settings.task != "binary" or settings.favourable is not None or not settings.sensitive:
-        return result
-    why = why_unwanted((settings.prediction, settings.label, settings.score), settings.positive)
-    if why is None:
-        return result
-    wanted = "0" if settings.positive is None else "and the other class"
-    message = (
-        f"The impact ratios take the positive class as the outcome that people want, but {why}. They can then hide a "
-        f"disparity and name the wrong group. Add --favourable {wanted}; or, if people do want it, "
-        f"--favourable {settings.positive or 1}."
-    )
-    warnings = (CheckWarning(code="unwanted_positive", message=message, undermines=True), *result.warnings)
-    return replace(result, check=result.check.model_copy(update={"warnings": warnings}))
 
 
 def _reference(texts: list[str] | None) -> str | dict[str, str]:

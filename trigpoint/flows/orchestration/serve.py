@@ -28,7 +28,7 @@ from trigpoint.flows.orchestration.server import serving_api
 from trigpoint.flows.orchestration.window_flow import label
 from trigpoint.flows.served import served_window
 from trigpoint.flows.steps.plan import resolve_claims
-from trigpoint.flows.watch import current_revision
+from trigpoint.flows.watch import check_watch, current_revision
 from trigpoint.plans.reader import PlanFile, read_plan
 from trigpoint.registry.store import Registry
 from trigpoint.views.status import is_done, missed_windows
@@ -67,6 +67,7 @@ def serve(
         raise InputError(f"Two of the plans are for the model {twice}. Serve one plan for each model.")
     for source in sources.values():
         resolve_claims(source)
+        check_watch(source)
         if faults := unset_recipients(source.plan.notify):
             way_out = "Set it to an apprise URL, or take it out of notify."
             raise source.document.error(("notify",), f"{' '.join(faults)} {way_out}")

@@ -127,6 +127,7 @@ def _examine(archive: Archive, expected: Expectation) -> tuple[Examined, list[Ve
         _check_head(manifest, manifest.model_head, manifest.model, events)
         uses = [*_check_records(archive, examination, events), *uses_in_experiments(events)]
         withheld = _check_artifacts(archive, examination, _check_withheld(manifest, examination, uses))
+        examination.secrets.search_plans(lambda sha256: archive.read(artifact_member(sha256)))
         examination.conclude(manifest.checkpoint, _root_then(archive, expected.kept))
     except EvidenceError as error:
         return examination.failed(error), []
