@@ -42,9 +42,10 @@ def test_schedule_trigger_and_watch_across_a_restart(tmp_path, cli, monkeypatch)
     with webhook() as hook, background(tmp_path, "serve", *plans, "--port", 0, env={"HOOK": hook.url}) as serve:
         serve.until(lambda: "Serving" in serve.said())
         api = (tmp_path / "prefect/trigpoint-server.url").read_text()
+        token = tuple((tmp_path / "prefect/trigpoint-server.token").read_text().split(":"))
 
         def listed(kind):
-            return httpx.post(f"{api}/{kind}/filter", json={}, trust_env=False, timeout=60).json()
+            return httpx.post(f"{api}/{kind}/filter", json={}, auth=token, trust_env=False, timeout=60).json()
 
         blocked = json.loads(cli("trigger", "--revision", "v2; rm x", "--wait", "--json", expect=1).stdout)
         assert "Trigpoint: block-release for m v2; rm x" in [post["title"] for post in hook.posts]

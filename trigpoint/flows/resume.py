@@ -53,6 +53,7 @@ def keep(run: str, job: Job, result: CheckResult) -> None:
         return
     document = _Saved(check=result.check, measurements=result.measurements).model_dump_json().encode()
     with contextlib.suppress(OSError):  # a full cache costs only the chance to resume
+        _folder("").mkdir(mode=0o700, parents=True, exist_ok=True)
         _folder(run).mkdir(mode=0o700, parents=True, exist_ok=True)
         write_result_archive(_file(run, job), document, result.contents)
 

@@ -16,6 +16,7 @@ from trigpoint.registry.reading import baselines_in, latest_by_window, of_kind, 
 from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.files import artifact_path, keep_artifact, write_copy
+from trigpoint.registry.storage.transcripts import note_transcripts
 
 
 class Refused(InputError):
@@ -79,6 +80,7 @@ def _add(log: Log, key: SigningKey, spooled: spool.Spooled, document: dict[str, 
             key = log.writer(admin=True)
         except InputError as error:
             raise NeedsAdmin(str(error)) from None
+    note_transcripts(log.folder, named_artifacts(document).values())
     _keep_artifacts(log, document, spooled.contents)
     with log.appending(key) as appender:
         appender.add_record(spooled.record, imported=spooled.imported, author=spooled.author, key_id=spooled.key_id)

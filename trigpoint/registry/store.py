@@ -24,6 +24,7 @@ from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.duckdb_storage import DuckDBStorage
 from trigpoint.registry.storage.files import artifact_path, keep_artifact
 from trigpoint.registry.storage.interface import Storage
+from trigpoint.registry.storage.transcripts import left_behind, note_transcripts
 from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.verify.verification import verify_registry
 from trigpoint.system.identity import in_ci
@@ -138,6 +139,8 @@ class Registry(Reading):
         try:
             content = path.read_bytes()
         except FileNotFoundError:
+            if artifact.transcript and artifact.sha256 in left_behind(self.folder):
+                return None
             with self.source() as source:
                 if artifact.sha256 in redacted_in(source.decisions(None)):
                     return None
@@ -235,6 +238,7 @@ class Registry(Reading):
             if summary.record:
                 linked = locate(log, self.folder, summary.record, model)
                 record, record_digest = linked.record, linked.record_digest
+            note_transcripts(self.folder, artifacts.values())
             for sha256 in contents.keys() - redacted_in(log.decisions(model)):
                 keep_artifact(self.folder, sha256, contents[sha256])
             with log.appending(key) as appender:

@@ -19,7 +19,7 @@ from trigpoint.adapters.workers.runner import blank
 from trigpoint.core.errors import CheckFailed, SettingError
 from trigpoint.core.privacy import Message, Private, followed_by
 from trigpoint.core.secrets import looks_secret
-from trigpoint.system.processes import Exit, spawn
+from trigpoint.system.processes import Exit, spawn, users_variables
 
 _SERVER = Path(__file__).with_name("function_server.py")
 
@@ -73,7 +73,7 @@ def serving(target: Target, folder: Path, scratch: Path) -> Iterator[Function]:
     # Unless the plan says so, the function is not taken to be safe in threads.
     concurrency = target.concurrency if "concurrency" in target.model_fields_set else 1
     task = {"module": str(source or module), "name": attribute, "ready": str(ready), "token": token}
-    env = {key: value for key, value in os.environ.items() if key != "TRIGPOINT_SIGNING_KEY"}
+    env = users_variables()
     env["TRIGPOINT_FUNCTION"] = json.dumps(task | {"threads": concurrency > 1})
     with log.open("wb") as output, spawn([interpreter, _SERVER], cwd=folder, env=env, output=output.fileno()) as child:
         ends_at = time.monotonic() + target.timeout

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hmac
 import importlib
 import importlib.util
 import inspect
@@ -61,7 +62,7 @@ def main(task: dict[str, Any]) -> None:
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            if self.path != f"/{task['token']}":
+            if not hmac.compare_digest(self.path.encode(), f"/{task['token']}".encode()):
                 self.send_error(404)
                 return
             reply = answer(json.loads(self.rfile.read(int(self.headers["Content-Length"])))).encode()

@@ -5,7 +5,7 @@
 3. Each record has the digest that its event holds, and each query row follows from its event.
 4. The checkpoint is signed, and is that of these events. No table has rows beyond them.
 5. The auditor's key vouches for the log, and the log extends the auditor's checkpoint.
-6. Each artifact has its digest, or was redacted.
+6. Each artifact has its digest, or was redacted. A transcript that git left out of a clone is reported as absent.
 7. Each file under records/ is its window's latest record.
 
 The log is read in batches with the database closed between them, so memory stays flat and runs can still write.
@@ -27,10 +27,12 @@ from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.files import artifact_path, copy_path, readable
 from trigpoint.registry.storage.interface import EventBatch, Storage, StoredLog
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
-from trigpoint.registry.verify.examination import Examination, Examined, Expectation, well_formed
+from trigpoint.registry.storage.transcripts import left_behind
+from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld, well_formed
 from trigpoint.system.files import file_digest
 
 _BATCH_EVENTS = 400
+_NOT_CLONED = "a transcript that is absent and was not checked. git leaves transcripts out: verify the original too"
 _REBUILD = "`trigpoint verify --rebuild` makes the query tables and records/ again from the log."
 
 
@@ -72,6 +74,7 @@ class _Walk:
         self.row_counts: Counter[str] = Counter()
         self.copies: dict[Path, _Copy] = {}
         self.intact: set[str] = set()
+        self.absent: list[Withheld] = []
 
     def read(self, stored: StoredLog) -> EventBatch:
         if self.frontier.size == 0:
@@ -134,13 +137,17 @@ class _Walk:
 
     def check_artifacts(self, *, final: bool) -> None:
         """Until the end, an absent file may be one that a later event redacts."""
-        for (model, sha256), (name, _) in self.examination.artifacts.items():
+        not_cloned = left_behind(self.folder) if final else set()
+        for (model, sha256), (name, transcript) in self.examination.artifacts.items():
             if sha256 in self.intact:
                 continue
             path = artifact_path(self.folder, sha256)
             if not path.is_file():
-                if final and (model, sha256) not in self.examination.redacted:
+                if not final or (model, sha256) in self.examination.redacted:
+                    continue
+                if not (transcript and sha256 in not_cloned):
                     raise EvidenceError(f"{name} is missing: {path}.")
+                self.absent.append(Withheld(sha256=sha256, model=model, reason=_NOT_CLONED))
             elif file_digest(path) == sha256:
                 self.intact.add(sha256)
             elif final:
@@ -162,7 +169,11 @@ class _Walk:
             for sha256 in sorted({withheld.sha256 for withheld in redacted} & self.intact)
         ]
         return self.examination.passed(
-            checkpoint, artifacts=len(self.intact), whole_history=True, withheld=tuple(redacted), notes=tuple(notes)
+            checkpoint,
+            artifacts=len(self.intact),
+            whole_history=True,
+            withheld=(*redacted, *self.absent),
+            notes=tuple(notes),
         )
 
     def _intact_artifact(self, sha256: str) -> bytes | None:

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.system.output import STANDARD_OUTPUT, deliver
 from trigpoint.system.processes import execute
+from trigpoint.system.scratch import scratch_folder
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
 OFFLINE = (
@@ -43,8 +43,7 @@ def as_pdf(page: str) -> bytes:
     browser = find_browser() or BROWSERS[0]
     # A browser from a snap has a /tmp of its own, and can read only the visible folders of the user's home.
     confined = "snap" in Path(browser).parts or Path("/snap/bin", Path(browser).name).exists()
-    parent = Path.home() if confined else None
-    with tempfile.TemporaryDirectory(prefix="trigpoint-pdf-", dir=parent, ignore_cleanup_errors=True) as scratch:
+    with scratch_folder(in_home=confined) as scratch:
         source, target = Path(scratch, "page.html"), Path(scratch, "page.pdf")
         source.write_bytes(page.encode())
         command = [browser, "--headless", *OFFLINE, "--host-resolver-rules=MAP * ~NOTFOUND"]
