@@ -335,11 +335,11 @@ def test_running_a_window_twice_does_not_launder_repeated_rows():
     assert codes(judged(third, first, [earlier(first), earlier(again)]).gate) == ["repeated-rows"]
 
 
-def test_a_new_revision_with_an_earlier_ones_outputs_is_investigated():
+def test_a_new_revision_with_an_earlier_ones_outputs_is_reviewed():
     first, second = run({"a": ones(90, 100)})[0], run({"a": ones(91, 100)}, revision="v2")[0]
     stale = run({"a": ones(91, 100)}, revision="v3")
     gate = judged(stale, first, [earlier(first), earlier(second)]).gate
-    assert (gate.decision, codes(gate)) == ("investigate", ["stale-outputs"])
+    assert (gate.decision, codes(gate)) == ("open-review", ["stale-outputs"])
     assert judged(stale, first, [earlier(first), earlier(second, candidate=True)]).gate.decision == "pass"
     again = run({"a": ones(91, 100)}, revision="v2")
     assert judged(again, first, [earlier(first), earlier(second), earlier(stale[0])]).gate.decision == "pass"
