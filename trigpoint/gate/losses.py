@@ -9,7 +9,6 @@ from trigpoint.core.wording import group_words, plural
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.accounts import Account, InferredAccount, Place, Tally, account_of
 from trigpoint.gate.thresholds import GROWN_LOSS_SHARE, TINY, level
-from trigpoint.stats.significance import fisher_test
 
 USUAL_LOSS: dict[LossCause, float] = {"no_label": 0.5, "no_group": 0.5}
 """With no baseline, the share that may be lost for a cause that the model has no part in."""
@@ -54,7 +53,7 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
 
     def p_grown(place: Place, cause: LossCause) -> float:
         new = now.tally(place, cause)
-        return fisher_test(*new, *_earlier_tally(before, place, cause, new, same_items=same_items))
+        return pair.p_share_higher(name, *new, *_earlier_tally(before, place, cause, new, same_items=same_items))
 
     for place, cause in losses:
         new = now.tally(place, cause)

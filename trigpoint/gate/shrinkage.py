@@ -11,7 +11,6 @@ from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.selection import is_too_small, judged_by
 from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
 from trigpoint.gate.thresholds import SHRUNK_GROUP_SHARE, TINY, gross_harm, level
-from trigpoint.stats.significance import fisher_test
 from trigpoint.stats.worsening import Worsening, direction
 
 FAR_SMALLER = 4
@@ -66,7 +65,7 @@ def _p_shrunk(old: Measurement, new: Measurement, pair: RecordPair) -> float:
     was, now = round(old.size), round(new.size)
     old_total = max(was, _total(old, pair.before))
     new_total = max(now, _total(new, pair.after), math.ceil(SMALLEST_USUAL_WINDOW * old_total))
-    return fisher_test(was, old_total, now, new_total)
+    return pair.p_share_higher(new.check, was, old_total, now, new_total)
 
 
 def _total(figure: Measurement, index: MeasurementIndex) -> int:

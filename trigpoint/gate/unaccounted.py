@@ -12,7 +12,6 @@ from trigpoint.gate.accounts import Place
 from trigpoint.gate.losses import NEGATIVES, POSITIVES, Loss, items_words
 from trigpoint.gate.stakes import Stake, in_baseline
 from trigpoint.gate.thresholds import TINY, UNACCOUNTED_LOSS_SHARE, level
-from trigpoint.stats.significance import fisher_test
 
 IN_ONE_GROUP = 0.15
 """The share of a label's rows, or of their weight, that must be missing from a group."""
@@ -49,8 +48,8 @@ def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> 
 
             # The whole window is the steadier yardstick. The group's other label tells that from a change of mix.
             was, was_other, now, now_other = own
-            p_in_window = fisher_test(was, max(was, sum(everyone[:2])), now, max(now, sum(everyone[2:])))
-            p_in_group = fisher_test(was, was + was_other, now, now + now_other)
+            p_in_window = pair.p_share_higher(name, was, max(was, sum(everyone[:2])), now, max(now, sum(everyone[2:])))
+            p_in_group = pair.p_share_higher(name, was, was + was_other, now, now + now_other)
             if p_in_window <= threshold and p_in_group <= pair.alpha:
                 place = Place(by, group, states)
                 expected = was * now_other / was_other
@@ -79,7 +78,8 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
     old, new = (Details.of(record.checks[name]).rows for record in (pair.old, pair.new))
     if old is None or new is None or not old.read or old.filtered > IDLE_FILTER * old.read:
         return
-    if fisher_test(new.filtered, new.read, old.filtered, old.read) > level(pair, UNACCOUNTED_LOSS_SHARE * 0.1, 1):
+    p_grown = pair.p_share_higher(name, new.filtered, new.read, old.filtered, old.read)
+    if p_grown > level(pair, UNACCOUNTED_LOSS_SHARE * 0.1, 1):
         return
     usual = old.filtered / old.read
     words = f"`where` leaves out {new.filtered:,} of {new.read:,} rows, against {usual:.1%} in the baseline"
