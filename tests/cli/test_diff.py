@@ -123,7 +123,8 @@ def test_bad_usage_gets_the_way_out(here, trigpoint, arguments, message):
 
 
 def test_validate_and_the_baseline_run_say_what_each_rule_can_detect(here, trigpoint):
-    before, after = trigpoint("validate").out, trigpoint("run", "--direct", "--as-baseline", "Anew").out
+    first_baseline = ("run", "--direct", "--as-baseline", "Anew", "--registry", "another")
+    before, after = trigpoint("validate").out, trigpoint(*first_baseline).out
     (line,) = (line for line in before.splitlines() if "max_regression 0.03" in line)
     assert line in after.splitlines()
     assert line.split()[-1] == "yes"

@@ -46,11 +46,20 @@ def test_a_model_that_the_baseline_blocks_is_not_adopted(tmp_path, first, revisi
 def test_a_new_revision_cannot_be_adopted_on_other_data_but_the_baselines_own_can(tmp_path, first):
     write_outcomes(tmp_path / "outcomes.txt", 450, total=500)
     assert (run(revision="v2", as_baseline="new holdout").exit_code, baseline_id()) == (1, first.id)
+    assert (run(as_baseline="v2's file under the old name").exit_code, baseline_id()) == (1, first.id)
+    write_outcomes(tmp_path / "outcomes.txt", 449, total=500)
     again = run(as_baseline="new holdout")
     assert (again.exit_code, baseline_id()) == (0, again.record.id)
     write_outcomes(tmp_path / "outcomes.txt", 455, total=500)
     better = run(revision="v2", as_baseline="better")
     assert (better.exit_code, baseline_id()) == (0, better.record.id)
+
+
+def test_a_worse_model_under_the_baselines_name_is_not_adopted_for_lacking_a_row(tmp_path, probe):
+    write_plan(tmp_path, policy=[{"max_regression": 0.02}])
+    first = run(as_baseline="first").record
+    write_outcomes(tmp_path / "outcomes.txt", 250, total=399)
+    assert (run(as_baseline="in a hurry").exit_code, baseline_id()) == (1, first.id)
 
 
 def test_a_floor_that_the_baseline_breached_can_be_lowered_on_the_same_outputs(tmp_path, probe):

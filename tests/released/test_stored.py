@@ -108,7 +108,10 @@ def test_its_result_file_is_imported_once(trigpoint, printed):
     trigpoint("import", "--candidates-only", "result.zip")
     trigpoint("import", "result.zip")
     imported = printed("query", "SELECT window_label, revision, candidate, decision FROM records WHERE imported")
-    assert imported == [{"window_label": "Q4", "revision": "v4", "candidate": True, "decision": "investigate"}]
+    assert imported == [{"window_label": "Q4", "revision": "v4", "candidate": True, "decision": "open-review"}]
+    # It is judged again: it has an earlier revision's outputs, for which 0.1.0 raised only `investigate`.
+    record = printed("query", "SELECT record_id FROM records WHERE imported")[0]["record_id"]
+    assert {notice["code"] for notice in printed("show", record)["gate"]["notices"]} == {"stale-outputs"}
     trigpoint("verify", "--deep", "--key", "admin.pub", "--checkpoint", "Q3.checkpoint")
 
 

@@ -3,24 +3,30 @@
 from trigpoint.core.decision import EXIT_CODES, Finding, RuleResult
 from trigpoint.core.policy import Action
 from trigpoint.core.record import Record
+from trigpoint.core.intervals import SampleEstimate
+from trigpoint.core.policy import Rule
+from trigpoint.diff.pair import MeasurementIndex
+from trigpoint.gate.selection import named_by, operands_across
+from trigpoint.stats.contrasts import unpaired
+from trigpoint.stats.worsening import Worsening, direction, worsened_by
 
 _OF_MEASURING_AGAIN = ("incomparable", "check-dropped", "repeated-rows")
 """The notices that follow from measuring the baseline's own revision under a changed plan."""
 
 
-def holds_back(baseline: Record, as_release: Record, as_baseline: Record) -> bool:
-    """`as_release` is the run as the standing baseline judged it, and `as_baseline` as its own plan alone did.
+def holds_back(baseline: Record, as_release: Record) -> bool:
+    """`as_release` is the run as the standing baseline judged it.
 
-    What only the new plan objects to holds nothing back: a baseline may breach its own floors. Nor does a change of
-    plan hold back the baseline's own revision, though any sign that the model behind that name got worse does.
+    A floor that only the new plan has holds nothing back, since a baseline may breach its own floors. Nor does a change
+    of plan hold back the baseline's own revision, though any sign that the model behind that name got worse does.
     """
     gate = as_release.gate
     if gate.failed:
         return True
-    excused = {notice.id for notice in as_baseline.gate.notices}
-    if as_release.model == baseline.model:
-        excused |= {notice.id for notice in gate.notices if notice.code in _OF_MEASURING_AGAIN}
-    if any(_stops(notice.raised) and notice.id not in excused for notice in gate.notices):
+    excused = _OF_MEASURING_AGAIN if as_release.model == baseline.model else ()
+    if any(_stops(notice.raised) and notice.code not in excused for notice in gate.notices):
+        return True
+    if any(_looks_worse(baseline, as_release, rule) for rule in baseline.policy):
         return True
     return any(
         _stops(finding.raised) and _counts(baseline, as_release, rule, finding)
@@ -28,6 +34,29 @@ def holds_back(baseline: Record, as_release: Record, as_baseline: Record) -> boo
         if _stops(rule.raised)
         for finding in rule.findings
     )
+
+
+def _looks_worse(baseline: Record, record: Record, rule: Rule) -> bool:
+    """Whether a check that cannot be compared has fallen past a regression rule all the same.
+
+    Other data or settings may explain that, but so may another model under the old name, so a person must look.
+    """
+    if rule.max_regression is None or record.diff is None or rule.check not in record.diff.incomparable:
+        return False
+    before, after = MeasurementIndex.of(baseline), MeasurementIndex.of(record)
+    parts = {part.key: part for named in named_by(rule, after) for part in operands_across(named, after) or [named]}
+    alpha = baseline.statistics.alpha / max(1, len(parts))
+    for key, new in parts.items():
+        old = before.measurements.get(key)
+        if old is None or old.value is None or new.value is None:
+            continue
+        if worsened_by(old.value, new.value, direction(new)) <= rule.max_regression:
+            continue
+        then, now = SampleEstimate.of(old), SampleEstimate.of(new)
+        contrast = unpaired(then, now) if then and now else None
+        if contrast is None or Worsening(contrast, direction(new)).p_over(0.0) <= alpha:
+            return True
+    return False
 
 
 def _stops(raised: Action | None) -> bool:

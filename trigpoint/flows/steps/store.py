@@ -46,7 +46,7 @@ def store_record(request: RunRequest, past: Past, judged: Judged) -> RunResult:
     record = with_decision(judged.record, approvals)
     if past.baseline and judged.as_release:
         as_release = with_decision(judged.as_release, approvals)
-        if holds_back(past.baseline, as_release, record):
+        if holds_back(past.baseline, as_release):
             record = as_release
 
     registry = Registry(request.registry)
