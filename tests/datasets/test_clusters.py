@@ -38,9 +38,9 @@ def test_each_row_keeps_its_cluster_through_the_sort(visits):
 
 def test_blank_cluster_is_refused_or_dropped_and_leaves_no_gap(visits):
     visits.loc[visits.person == "person 3", "person"] = ""
-    visits["p"] = visits.p.where(visits.person != "person 7")
     with pytest.raises(InputError, match="have no cluster"):
         read(visits, cluster="person")
+    visits["p"] = visits.p.where(visits.person != "person 7")
     table = read(visits, cluster="person", incomplete="drop")
     assert table.rows.dropped["cluster"] == (visits.person == "").sum()
     assert set(table.entries.cluster.tolist()) == set(range(28))

@@ -1,10 +1,9 @@
 """Whether the standing baseline lets a run become the new one without anyone having seen the result."""
 
 from trigpoint.core.decision import EXIT_CODES, Finding, RuleResult
-from trigpoint.core.policy import Action
-from trigpoint.core.record import Record
 from trigpoint.core.intervals import SampleEstimate
-from trigpoint.core.policy import Rule
+from trigpoint.core.policy import Action, Rule
+from trigpoint.core.record import Record
 from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.selection import named_by, operands_across
 from trigpoint.stats.contrasts import unpaired

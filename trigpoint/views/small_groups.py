@@ -24,7 +24,7 @@ _OF_ONE_LABEL = ("tpr", "fpr")
 _OF_BOTH_LABELS = ("ppv", "npv", "fdr", "for", "f1", "auc", "ks")
 
 
-class Place(NamedTuple):
+class CheckGroup(NamedTuple):
     """One group of one check; with no attributes, all its rows."""
 
     check: str
@@ -88,14 +88,14 @@ class SmallGroups:
         splits = (figure.key._replace(metric=name, group=()) for name in formula.metrics)
         return any(self._shown_and_withheld(split, formula)[1] for split in splits)
 
-    def _small_places(self) -> set[Place]:
-        rows: dict[Place, float] = defaultdict(float)
-        clusters: dict[Place, float] = defaultdict(float)
+    def _small_places(self) -> set[CheckGroup]:
+        rows: dict[CheckGroup, float] = defaultdict(float)
+        clusters: dict[CheckGroup, float] = defaultdict(float)
         counted = {}
         for key, figure in self.figures.items():
             if key.by and not key.group:
                 continue
-            place = Place.of(key)
+            place = CheckGroup.of(key)
             rows[place] = max(rows[place], figure.n or 0)
             if figure.metric == "count":
                 counted[place] = figure.value or 0
@@ -104,7 +104,7 @@ class SmallGroups:
         return {place for place, size in [*(rows | counted).items(), *clusters.items()] if is_few(size)}
 
     def _rests_on_few(self, key: Key, figure: Measurement) -> bool:
-        if Place.of(key) in self.places or is_few(figure.n):
+        if CheckGroup.of(key) in self.places or is_few(figure.n):
             return True
         if key.by and not key.group:
             return figure.formula is None and (key.check, key.by) in self._splits

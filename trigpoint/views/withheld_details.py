@@ -13,7 +13,7 @@ from trigpoint.core.measurement import Group
 from trigpoint.core.record import CheckRecord, CheckWarning
 from trigpoint.core.scores import ScoreCounts, ScoreHistogram
 from trigpoint.core.wording import WITHHELD
-from trigpoint.views.small_groups import FEWEST_PEOPLE, Place, SmallGroups, is_few
+from trigpoint.views.small_groups import FEWEST_PEOPLE, CheckGroup, SmallGroups, is_few
 from trigpoint.views.withheld_figures import WORDS_WITHHELD, mentions
 
 NOTE = "withheld"
@@ -28,7 +28,7 @@ def check_without_few(name: str, check: CheckRecord, small: SmallGroups) -> Chec
     if name not in small.checks:
         return check
     frozen = check.frozen
-    if Place(name, (), ()) in small.places:
+    if CheckGroup(name, (), ()) in small.places:
         frozen = {key: value for key, value in frozen.items() if key not in _FROZEN_RATES}
     parts = {
         "warnings": tuple(_warning(name, each, small) for each in check.warnings),
@@ -83,7 +83,7 @@ def _details(name: str, check: CheckRecord, small: SmallGroups) -> dict[str, Jso
     if audit := BiasAudit.of(check):
         tables = tuple(map(_table, audit.tables))
         if tables != audit.tables:
-            median = None if Place(name, (), ()) in small.places else audit.median
+            median = None if CheckGroup(name, (), ()) in small.places else audit.median
             details["ll144"] = audit.model_copy(update={"tables": tables, "median": median}).to_json()
             notes.append(
                 f"The tables of Local Law 144 leave out each category of fewer than {FEWEST_PEOPLE} people. The law "
@@ -95,9 +95,9 @@ def _details(name: str, check: CheckRecord, small: SmallGroups) -> dict[str, Jso
 
 
 def _score_counts(name: str, groups: Sequence[ScoreCounts], small: SmallGroups) -> Iterator[ScoreCounts]:
-    by_place: dict[Place, list[ScoreCounts]] = defaultdict(list)
+    by_place: dict[CheckGroup, list[ScoreCounts]] = defaultdict(list)
     for part in groups:
-        by_place[Place(name, part.by, part.group)].append(part)
+        by_place[CheckGroup(name, part.by, part.group)].append(part)
     for place, parts in by_place.items():
         sizes = [sum(part.counts) for part in parts]
         if place in small.places or is_few(sum(sizes)):

@@ -9,7 +9,7 @@ from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, Gate, Notice, RuleResult
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.wording import WITHHELD, group_words, number, subject_words
-from trigpoint.views.small_groups import FEWEST_PEOPLE, Place, SmallGroups
+from trigpoint.views.small_groups import FEWEST_PEOPLE, CheckGroup, SmallGroups
 
 WORDS_WITHHELD = f"Its words are {WITHHELD}. `trigpoint show` prints them."
 
@@ -114,13 +114,13 @@ def _finding(rule: RuleResult, finding: Finding, sides: Compared, challenge: Com
     return finding.model_copy(update={**dict.fromkeys(taken), "message": message})
 
 
-def _notice(notice: Notice, withheld: Iterable[Key], places: Iterable[Place]) -> Notice:
+def _notice(notice: Notice, withheld: Iterable[Key], places: Iterable[CheckGroup]) -> Notice:
     if notice.check is None or not mentions(notice.message, notice.check, withheld, places):
         return notice
     return notice.model_copy(update={"message": f'"{notice.check}" raised {notice.code}. {WORDS_WITHHELD}'})
 
 
-def mentions(message: str, check: str, withheld: Iterable[Key], places: Iterable[Place]) -> bool:
+def mentions(message: str, check: str, withheld: Iterable[Key], places: Iterable[CheckGroup]) -> bool:
     """Whether a stored sentence names one of the check's withheld figures, or one of its small groups."""
     names = {subject_words(key.metric, key.by, key.group, dict(key.of)) for key in withheld if key.check == check}
     for place in places:
