@@ -52,6 +52,14 @@ def against_baseline(pair: RecordPair) -> Iterator[Notice]:
                 f'"{name}" cannot be compared with the baseline, because {listed(comparability.obstacles)}; '
                 "put that back, or accept a new baseline.",
             )
+        elif _lacks_its_outcomes(pair, name):
+            yield notice(
+                "pairing-lost",
+                name,
+                "open-review",
+                f'The baseline\'s outcomes of "{name}" were redacted, so its items cannot be compared one by one and a '
+                "real worsening could pass as noise; run the baseline's revision again with --as-baseline.",
+            )
     for name in pair.old.checks:
         if name not in pair.new.checks:
             yield notice(
@@ -61,3 +69,10 @@ def against_baseline(pair: RecordPair) -> Iterator[Notice]:
                 f'The baseline has the check "{name}" and the plan no longer does; put it back, '
                 "or accept a new baseline.",
             )
+
+
+def _lacks_its_outcomes(pair: RecordPair, name: str) -> bool:
+    comparability = pair.comparability[name]
+    before, _ = pair.outcomes(name)
+    kept_them = "outcomes" in pair.old.checks[name].artifacts
+    return kept_them and not before and comparability.same_items and not comparability.same_outputs

@@ -168,8 +168,13 @@ class Registry(Reading):
             return
         with self.reading() as log:
             log.writer(admin=admin)
+        self.check_signer()
+
+    def check_signer(self) -> None:
+        """Refuse a registry that was made anew with another key than the one that this machine knows it by."""
+        with self.reading() as log:
             if alarm := remade(self.folder, _identity(log)):
-                raise InputError(f"Nothing was measured, as {alarm}")
+                raise InputError(f"Nothing was done, as {alarm}")
 
     def start_run(self, start: RunStart) -> None:
         """Log that a run began, once."""

@@ -65,6 +65,7 @@ class _ArtifactUse:
 
 def gate_again(registry: Registry, reference: str | None, model: str | None) -> Gated:
     """Apply today's reviews and waivers to a stored record, and log the outcome."""
+    registry.check_signer()
     with registry.writing(admin=False) as (log, key):
         event = locate(log, registry.folder, reference, model)
         record = parsed(event, log.record_bytes(event))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from trigpoint.core.errors import InputError
 from trigpoint.core.leaves import texts_in
 from trigpoint.core.record import Record
+from trigpoint.registry.bundles.manifest import MANIFEST
 from trigpoint.registry.reading import Reading, of_kind, parsed
 from trigpoint.services.plan_folder import plan_folder
 from trigpoint.system.files import file_digest
@@ -25,7 +27,11 @@ _LARGEST_READ = 1 << 20
 
 
 def check_destination(
-    *outs: Path, flag: str = "--out", evidence: Reading | None = None, inputs: Iterable[Path] = ()
+    *outs: Path,
+    flag: str = "--out",
+    evidence: Reading | None = None,
+    inputs: Iterable[Path] = (),
+    is_bundle: bool = False,
 ) -> None:
     """Refuse a file that must not be written. Links are followed.
 
@@ -38,6 +44,8 @@ def check_destination(
             raise InputError(f"{flag} {out} is a folder. Name a file in it.")
         if what := _protected(out, needed):
             raise InputError(f"{flag} {out} is {what}, which no output may replace. Write it somewhere else.")
+        if not is_bundle and _holds_a_bundle(out):
+            raise InputError(f"{flag} {out} is a bundle, which only a bundle may replace. Write it somewhere else.")
     existing = [out for out in files if out.is_file()]
     if evidence and existing:
         for out, record in _measured(existing, evidence):
@@ -63,6 +71,14 @@ def _protected(out: Path, inputs: Sequence[Path]) -> str | None:
     if target.suffix.lower() in (".yaml", ".yml") or _is_plan(text):
         return "a plan"
     return None
+
+
+def _holds_a_bundle(out: Path) -> bool:
+    if not (out.is_file() and zipfile.is_zipfile(out)):
+        return False
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(out) as archive:
+        return MANIFEST in archive.namelist()
+    return False
 
 
 def _in_a_registry(target: Path) -> bool:

@@ -70,12 +70,14 @@ def measurements_without_few(measurements: Iterable[Measurement], small: SmallGr
 
 
 def diff_without_few(diff: Diff, sides: Compared) -> Diff:
-    """A withheld move keeps its `change`, and has `WITHHELD` as its method."""
+    """A withheld move has `WITHHELD` as its method. That a rate came or went would tell a person's new outcome."""
 
     def shown(move: MetricChange) -> MetricChange:
         if not (sides.now.tells(move.key, move.new) or sides.old_tells(move.key, move.old)):
             return move
-        return move.model_copy(update={**dict.fromkeys(("old", "new", "delta", "ci", "p")), "method": WITHHELD})
+        change = "untested" if move.change in ("new", "gone") else move.change
+        figures = dict.fromkeys(("old", "new", "delta", "ci", "p"))
+        return move.model_copy(update={**figures, "change": change, "method": WITHHELD})
 
     metrics = tuple(map(shown, diff.metrics))
     withheld = {move.key for move in metrics if move.method == WITHHELD}

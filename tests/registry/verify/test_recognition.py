@@ -22,7 +22,10 @@ def test_a_registry_remade_with_another_key_fails_until_that_key_is_given(regist
     assert trigpoint("verify").out.startswith("VERIFIED")
     other = remake(registry, tmp_path / "other")
     assert "verify --key" in trigpoint("verify", expect=1).out
-    trigpoint("export", "--format", "bundle", "--out", "remade.zip")
+    assert "made anew" in trigpoint("export", "--format", "markdown", expect=2).err
+    assert "made anew" in trigpoint("gate", expect=2).err
+    with as_user(tmp_path / "other"):
+        trigpoint("export", "--format", "bundle", "--out", "remade.zip")
     trigpoint("verify", "remade.zip", expect=1)
     assert not registry.verify().ok
     assert not open_reader(tmp_path / "remade.zip").verify().ok

@@ -37,6 +37,7 @@ def export(
     """Write a record in a format that other tools read."""
     from trigpoint.evidence.exports import formats
     from trigpoint.registry.opening import open_reader
+    from trigpoint.registry.store import Registry
     from trigpoint.reports.console import progress
     from trigpoint.services.destinations import check_destination
     from trigpoint.system.output import STANDARD_OUTPUT, deliver
@@ -49,7 +50,10 @@ def export(
         about_bundles=history or transcripts or for_gating,
     )
     reader = open_reader(folder)
-    check_destination(out, evidence=reader, inputs=[Path(standard)] if standard else [])
+    if isinstance(reader, Registry):
+        reader.check_signer()
+    inputs = [Path(standard)] if standard else []
+    check_destination(out, evidence=reader, inputs=inputs, is_bundle=name == formats.BUNDLE)
     found = reader.find(record, model)
     if name == formats.BUNDLE:
         formats.deliver_bundle(folder, found, out, history=history, transcripts=transcripts, for_gating=for_gating)
