@@ -9,6 +9,7 @@ from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import listed, number, subject_words
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.losses import Loss, grown_losses, large_losses
+from trigpoint.gate.mix import thinned_groups
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.shrinkage import lost_groups, shrunk_figures
 from trigpoint.gate.stakes import Stake
@@ -34,6 +35,8 @@ def coverage_loss(
             clauses = _hidden_breaches(check, own, losses)
             if not clauses:
                 clauses = _hidden_breaches(check, own, [*losses, *unaccounted_losses(pair, name, own)])
+            if not clauses:  # the fall in a group's share takes in its other losses, so it is weighed alone
+                clauses = _hidden_breaches(check, own, list(thinned_groups(pair, name, own)))
             clauses += lost_groups(pair, name, [rule for rule in rules if rule.check == name])
             clauses += shrunk_figures(pair, own)
         else:

@@ -67,10 +67,10 @@ def _finding(measurement: Measurement, bound: Bound, predicate: str, **fields: A
 def undecided(
     rule: Rule, measurement: Measurement, bound: Bound, predicate: str, *, suspect: bool = False, **fields: Any
 ) -> Finding:
-    """An inconclusive finding. If `suspect`, it opens a review, whatever the rule's action."""
+    """An inconclusive finding. If `suspect`, it raises the rule's action, but a review in place of a block."""
     raised = rule.on_inconclusive
     if suspect:
-        raised = strongest_action(raised, "open-review")
+        raised = strongest_action(raised, "open-review" if rule.action == "block-release" else rule.action)
     return _finding(measurement, bound, predicate, verdict="inconclusive", suspect=suspect, raised=raised, **fields)
 
 
@@ -86,11 +86,15 @@ def undefined(rule: Rule, measurement: Measurement, bound: Bound) -> Finding:
 
 
 def lost(rule: Rule, old: Measurement, new: Measurement | None, bound: Bound, *, suspect: bool) -> Finding:
-    """For a measurement of the baseline that is now missing or undefined."""
+    """For a measurement of the baseline that is now missing or undefined. If `suspect`, it opens a review."""
     now = "is no longer measured" if new is None else f"is now undefined, because {reason_of(new)}"
     n = 0 if new is None else new.n
     predicate = f"was {number(old.value)} in the baseline and {now}"
-    return undecided(rule, old, bound, predicate, suspect=suspect, value=None, n=n, old=old.value)
+    raised = rule.on_inconclusive
+    if suspect:
+        raised = strongest_action(raised, "open-review")
+    fields = {"value": None, "n": n, "old": old.value, "suspect": suspect, "raised": raised}
+    return _finding(old, bound, predicate, verdict="inconclusive", **fields)
 
 
 def no_evidence(rule: Rule, bound: Bound, why: str, *, raised: Action | None) -> Finding:

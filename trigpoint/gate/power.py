@@ -18,6 +18,7 @@ from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.gate.findings import PASS_LEVEL, Bound, bounds_of, exceeds, worse_sign
 from trigpoint.gate.sample_size import is_limited_by_baseline
 from trigpoint.gate.selection import Selected, is_too_small, select
+from trigpoint.gate.thresholds import REGRESSION_SHARE
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
 from trigpoint.stats.formulas import count_different_items, defined_operands, estimates_of
@@ -75,7 +76,7 @@ def power_of_rules(
     }
     regression_rules = [rule_id for rule_id, rule in by_id.items() if rule.max_regression is not None]
     family = {selected.measurement.key for rule_id in regression_rules for selected in judged[rule_id]}
-    alpha_per_test = statistics.alpha / statistics.windows / max(1, len(family))
+    alpha_per_test = REGRESSION_SHARE * statistics.alpha / statistics.windows / max(1, len(family))
 
     plans = []
     for rule_id, rule in by_id.items():

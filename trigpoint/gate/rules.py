@@ -4,7 +4,8 @@ It neither passes what it did not measure nor cries wolf:
 
 - Whatever a rule speaks of gets a finding, and a rule with nothing to judge raises its action, and at least a review.
 - A regression is a breach only when it is significantly beyond its tolerance, and a pass only when it is
-  significantly within it. In between, it opens a review if it is real and looks too large, and else nothing.
+  significantly within it. In between, if it is real and looks too large, it raises the rule's action but at
+  most a review, and else nothing.
 - What no rule's test can see raises a notice: missing items, data too thin, a new group, a check with no rule.
 - Nothing in the plan weakens the baseline's rules: not dropping them, not its `statistics`, not a crowd of new rules.
 """
@@ -26,6 +27,7 @@ from trigpoint.gate.judging import RuleJudge
 from trigpoint.gate.repeats import against_history
 from trigpoint.gate.stakes import stakes_of_rules, stakes_without_a_rule
 from trigpoint.gate.thin_data import nothing_decided
+from trigpoint.gate.thresholds import REGRESSION_SHARE
 from trigpoint.stats.significance import HypothesisTest, corrected
 
 
@@ -92,7 +94,7 @@ def _judge_policy(record: Record, index: MeasurementIndex, pair: RecordPair | No
     inherited = {rule.id: rule for rule in pair.old.policy} if pair else {}
     rules = planned | inherited
     judged = {rule_id: list(RuleJudge(rule, record, index, pair).judge()) for rule_id, rule in rules.items()}
-    tested = _test_regressions(judged, inherited, pair.alpha) if pair else {}
+    tested = _test_regressions(judged, inherited, REGRESSION_SHARE * pair.alpha) if pair else {}
 
     results = []
     for rule_id, parts in judged.items():

@@ -24,7 +24,7 @@ AMPLE = 100
 def nothing_decided(record: Record, pair: RecordPair | None, stakes: Sequence[Stake]) -> Iterator[Notice]:
     """At most one for each check."""
     for name, check in record.checks.items():
-        if not _is_new_revision(record, pair, name):
+        if not is_new_revision(record, pair, name):
             continue
         by_bound: dict[tuple[str, str], list[Stake]] = defaultdict(list)
         without_a_rule = []
@@ -47,7 +47,7 @@ def nothing_decided(record: Record, pair: RecordPair | None, stakes: Sequence[St
             yield notice("nothing-decided", name, "open-review", message)
 
 
-def _is_new_revision(record: Record, pair: RecordPair | None, name: str) -> bool:
+def is_new_revision(record: Record, pair: RecordPair | None, name: str) -> bool:
     """Only the baseline makes a revision known. An earlier attempt does not, nor does a name that other pins share."""
     if record.as_baseline:
         return False

@@ -1,4 +1,4 @@
-"""What the gate calls a gross harm or a tiny group, and the share of `alpha` that each of its own alarms may spend."""
+"""What the gate calls a gross harm or a tiny group, and the share of `alpha` that each of its alarms may spend."""
 
 import math
 
@@ -11,10 +11,16 @@ CLEAR_SHARE = 0.2
 """With no rule to give a tolerance, a worsening is clear from this share of a gross harm."""
 TINY = 20
 """On rolling data, a group with fewer samples than this may be in one window and not in the next."""
+MATERIAL_LOSS = 0.15
+"""The share of a group's or a label's rows, or of their weight, that must be missing where no account shows it."""
 
-# The shares add up to a fifth. Each alarm also needs a large effect, so it spends less than its share.
+# The shares add up to 1. A notice also needs a large effect, so it spends less than its share.
+REGRESSION_SHARE = 0.7
 GROWN_LOSS_SHARE = 0.04
-UNACCOUNTED_LOSS_SHARE = 0.06
+THINNED_LABEL_SHARE = 0.09
+THINNED_GROUP_SHARE = 0.06
+FILTER_SHARE = 0.005
+WEIGHT_SHARE = 0.005
 SHRUNK_GROUP_SHARE = 0.02
 NEW_GROUP_SHARE = 0.02
 NO_RULE_SHARE = 0.03

@@ -11,12 +11,11 @@ from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.accounts import Place
 from trigpoint.gate.losses import NEGATIVES, POSITIVES, Loss, items_words
 from trigpoint.gate.stakes import Stake, in_baseline
-from trigpoint.gate.thresholds import TINY, UNACCOUNTED_LOSS_SHARE, level
+from trigpoint.gate.thin_data import is_new_revision
+from trigpoint.gate.thresholds import FILTER_SHARE, MATERIAL_LOSS, THINNED_LABEL_SHARE, TINY, WEIGHT_SHARE, level
 
-IN_ONE_GROUP = 0.15
-"""The share of a label's rows, or of their weight, that must be missing from a group."""
-IN_EVERY_GROUP = 0.2
-"""The same when the other groups lack that label too, which a change in the base rate explains as well."""
+BASE_RATE_DRIFT = 0.2
+"""Under the baseline's own revision, the share of a label's rows that may go if they go from every group alike."""
 IDLE_FILTER = 0.05
 """A filter that took more than this share at the baseline selects from a wider file, whose rest may grow freely."""
 
@@ -35,7 +34,8 @@ def unaccounted_losses(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> 
 def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> Iterator[Loss]:
     """A group is left with far fewer rows of one label than its rows of the other would lead one to expect."""
     groups = dict.fromkeys((part.by, part.group) for part in parts if None not in part.group and (part.n or 0) >= TINY)
-    threshold = level(pair, UNACCOUNTED_LOSS_SHARE * 0.8, 2 * len(groups))
+    threshold = level(pair, THINNED_LABEL_SHARE, 2 * len(groups))
+    is_new = is_new_revision(pair.new, pair, name)
     for by, group in groups:
         for states, metrics in ((POSITIVES, ("tpr", "fpr")), (NEGATIVES, ("fpr", "tpr"))):
             own = _label_counts(pair, Key(name, "", by, group, ()), metrics)
@@ -43,7 +43,7 @@ def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> 
             others = [total - part for total, part in zip(everyone, own, strict=True)]
             missing = _missing_share(*own)
             stands_out = bool(group) and _missing_share(*others) < missing / 2
-            if missing < (IN_ONE_GROUP if stands_out else IN_EVERY_GROUP):
+            if missing < (MATERIAL_LOSS if stands_out or is_new else BASE_RATE_DRIFT):
                 continue
 
             # The whole window is the steadier yardstick. The group's other label tells that from a change of mix.
@@ -79,7 +79,7 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
     if old is None or new is None or not old.read or old.filtered > IDLE_FILTER * old.read:
         return
     p_grown = pair.p_share_higher(name, new.filtered, new.read, old.filtered, old.read)
-    if p_grown > level(pair, UNACCOUNTED_LOSS_SHARE * 0.1, 1):
+    if p_grown > level(pair, FILTER_SHARE, 1):
         return
     usual = old.filtered / old.read
     words = f"`where` leaves out {new.filtered:,} of {new.read:,} rows, against {usual:.1%} in the baseline"
@@ -89,7 +89,7 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
 
 def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator[Loss]:
     """Such rows lower the mean weight and the effective share of rows alike. A change of units moves only the first."""
-    threshold = level(pair, UNACCOUNTED_LOSS_SHARE * 0.1, len(parts))
+    threshold = level(pair, WEIGHT_SHARE, len(parts))
     for new in parts:
         old = in_baseline(new, pair)
         if old is None or not (old.weight and new.weight and old.n and new.n) or min(old.n, new.n) < TINY:
@@ -97,7 +97,7 @@ def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator
         weight_left = (new.weight / new.n) / (old.weight / old.n)
         size_left = (new.size / new.n) / (old.size / old.n)
         missing = 1 - max(weight_left, size_left)
-        if missing < IN_ONE_GROUP:
+        if missing < MATERIAL_LOSS:
             continue
         error = math.sqrt(max(0.0, 1 / old.size - 1 / old.n) + max(0.0, 1 / new.size - 1 / new.n))
         if error and tail_of(-math.log(weight_left) / error) <= threshold:
