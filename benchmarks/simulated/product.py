@@ -9,8 +9,8 @@ import json
 import tempfile
 import uuid
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -84,7 +84,15 @@ def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> 
     label = f"window-{len(history)}"
     parsed = _read_plan(json.dumps(plan))
     database = _database()
-    with tempfile.TemporaryDirectory() as scratch, patch("duckdb.connect", lambda **options: database.cursor()):
+    # The gate reads only the disparities that a rule names, and makes its own comparisons. The other disparities and
+    # the listing of every change double the cost, so they are made for one window in twenty, to show a crash in them.
+    in_full = zlib.crc32(csv.encode()) % 20 == 0
+    rules = (*parsed.policy, *(baseline.policy if baseline else ()))
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch("duckdb.connect", lambda **options: database.cursor()),
+        nullcontext() if in_full else _only_disparities({rule.metric for rule in rules}),
+    ):
         folder = Path(scratch)
         (folder / DATA).write_text(csv)
         [(name, settings)] = parsed.checks.items()
@@ -106,10 +114,7 @@ def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> 
         gate=Gate(decision="incomplete"),
     )
     outcomes = outcomes_in(record.checks, result.contents)
-    # The gate makes its own comparisons. The listing of every figure's change decides nothing and doubles the cost,
-    # so it is made for one window in twenty, which is enough to show a crash in it.
-    listed = zlib.crc32(csv.encode()) % 20 == 0
-    with nullcontext() if listed else patch(_FULL_DIFF, lambda pair: None):
+    with nullcontext() if in_full else patch(_FULL_DIFF, lambda pair: None):
         judged = assess(
             record,
             baseline=baseline,
@@ -118,6 +123,11 @@ def run(plan: dict, csv: str, revision: str, history: Sequence[Window] = ()) -> 
             earlier=[check for window in history for check in earlier_checks(window.record)],
         )
     return Window(judged, outcomes)
+
+
+def _only_disparities(metrics: Collection[str]) -> AbstractContextManager:
+    every = ADAPTER.disparities
+    return patch.object(ADAPTER, "disparities", lambda *given: [each for each in every(*given) if each.name in metrics])
 
 
 def earlier_checks(record: Record) -> list[EarlierCheck]:

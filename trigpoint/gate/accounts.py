@@ -111,6 +111,7 @@ class InferredAccount:
     def counted(self, place: Place) -> int:
         """The largest denominator of a figure of those items."""
         figures = [each for each in self._index.of_check(self._name) if (each.by, each.group) == place[:2]]
+        figures = [each for each in figures if each.metric != "ppr"]  # its denominator spans all the groups
         if place.metrics:
             figures = [each for each in figures if each.metric in place.metrics]
         of_states = [each for each in figures if each.basis and set(each.basis.among) == set(place.states)]

@@ -8,6 +8,7 @@ from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import group_words, plural
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.accounts import Account, InferredAccount, Place, Tally, account_of
+from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.thresholds import GROWN_LOSS_SHARE, TINY, level
 
 USUAL_LOSS: dict[LossCause, float] = {"no_label": 0.5, "no_group": 0.5}
@@ -53,7 +54,7 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
 
     def p_grown(place: Place, cause: LossCause) -> float:
         new = now.tally(place, cause)
-        return pair.p_share_higher(name, *new, *_earlier_tally(before, place, cause, new, same_items=same_items))
+        return p_share_higher(pair, name, *new, *_earlier_tally(before, place, cause, new, same_items=same_items))
 
     for place, cause in losses:
         new = now.tally(place, cause)

@@ -6,6 +6,7 @@ from trigpoint.core.measurement import Group
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.accounts import Place
 from trigpoint.gate.losses import Loss, items_words
+from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.stakes import Stake
 from trigpoint.gate.thin_data import is_new_revision
 from trigpoint.gate.thresholds import MATERIAL_LOSS, THINNED_GROUP_SHARE, TINY, level
@@ -33,16 +34,16 @@ def thinned_groups(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> Iter
         now, new_total = after[place.by][place.group], new_totals[place.by]
         expected = was * (new_total - now) / (old_total - was)
         is_material = now <= (1 - MATERIAL_LOSS) * expected
-        if is_material and pair.p_share_higher(name, was, old_total, now, new_total) <= threshold:
+        if is_material and p_share_higher(pair, name, was, old_total, now, new_total) <= threshold:
             items = items_words(now, coverage.unit if coverage else "row", place)
             words = f"there are {items}, where the baseline's mix of groups would give {round(expected):,}"
             yield Loss(place, None, expected - now, now, words)
 
 
 def _group_sizes(index: MeasurementIndex, name: str) -> dict[tuple[str, ...], dict[Group, int]]:
-    """By split, the largest denominator of each group's own figures."""
+    """By split, each group's count. In a check that has no counts, it is the group's largest denominator."""
     sizes: dict[tuple[str, ...], dict[Group, int]] = {}
-    for figure in index.of_check(name):
+    for figure in index.of_metric(name, "count") or index.of_check(name):
         if figure.group and None not in figure.group and figure.formula is None and figure.n:
             split = sizes.setdefault(figure.by, {})
             split[figure.group] = max(figure.n, split.get(figure.group, 0))

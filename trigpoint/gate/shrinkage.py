@@ -11,6 +11,7 @@ from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.selection import is_too_small, judged_by
 from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
 from trigpoint.gate.thresholds import SHRUNK_GROUP_SHARE, TINY, gross_harm, level
+from trigpoint.stats.significance import fisher_test
 from trigpoint.stats.worsening import Worsening, direction
 
 FAR_SMALLER = 4
@@ -62,15 +63,22 @@ def _fell_out(old: Measurement, new: Measurement, pair: RecordPair, threshold: f
 
 def _p_shrunk(old: Measurement, new: Measurement, pair: RecordPair) -> float:
     """The chance of so few samples, were the group's share the same and the window of a usual size."""
-    was, now = round(old.size), round(new.size)
+    was, now = round(_units(old)), round(_units(new))
     old_total = max(was, _total(old, pair.before))
     new_total = max(now, _total(new, pair.after), math.ceil(SMALLEST_USUAL_WINDOW * old_total))
-    return pair.p_share_higher(new.check, was, old_total, now, new_total)
+    return fisher_test(was, old_total, now, new_total)
 
 
 def _total(figure: Measurement, index: MeasurementIndex) -> int:
     overall = index.measurements.get(figure.key._replace(by=(), group=()))
-    return round(overall.size) if overall else 0
+    return round(_units(overall)) if overall else 0
+
+
+def _units(figure: Measurement) -> float:
+    """How many independent things it rests on: its clusters, if it has any."""
+    if figure.clustering:
+        return min(figure.size, figure.clustering.size)
+    return figure.size
 
 
 def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
@@ -84,18 +92,18 @@ def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
             old = in_baseline(new, pair)
             if old is None or new.key in told or may_come_and_go(old, pair) or new.kind == "count":
                 continue
-            is_far_smaller = FAR_SMALLER * new.size < old.size
+            is_far_smaller = FAR_SMALLER * _units(new) < _units(old)
             if is_far_smaller and _p_shrunk(old, new, pair) <= threshold and _reach(old, new) > _room(stake, old):
                 told.add(new.key)
                 yield (
-                    f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(old.size):,}, "
+                    f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(_units(old)):,}, "
                     f"{_could_be(new)}"
                 )
 
 
 def _reach(old: Measurement, new: Measurement) -> float:
     """How far the newer figure may be from the truth. A few items can agree by luck, so the older spread counts too."""
-    scaled = _half_width(old) * math.sqrt(old.size / max(1.0, new.size))
+    scaled = _half_width(old) * math.sqrt(_units(old) / max(1.0, _units(new)))
     return max(_half_width(new), scaled)
 
 
@@ -116,6 +124,8 @@ def _room(stake: Stake, part: Measurement) -> float:
 
 
 def _samples(figure: Measurement) -> str:
+    if _units(figure) < figure.size:
+        return plural(round(_units(figure)), "cluster")
     return plural(round(figure.size), "sample" if figure.effective_n is None else "effective sample")
 
 

@@ -10,6 +10,7 @@ from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.accounts import Place
 from trigpoint.gate.losses import NEGATIVES, POSITIVES, Loss, items_words
+from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.stakes import Stake, in_baseline
 from trigpoint.gate.thin_data import is_new_revision
 from trigpoint.gate.thresholds import FILTER_SHARE, MATERIAL_LOSS, THINNED_LABEL_SHARE, TINY, WEIGHT_SHARE, level
@@ -48,8 +49,8 @@ def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> 
 
             # The whole window is the steadier yardstick. The group's other label tells that from a change of mix.
             was, was_other, now, now_other = own
-            p_in_window = pair.p_share_higher(name, was, max(was, sum(everyone[:2])), now, max(now, sum(everyone[2:])))
-            p_in_group = pair.p_share_higher(name, was, was + was_other, now, now + now_other)
+            p_in_window = p_share_higher(pair, name, was, max(was, sum(everyone[:2])), now, max(now, sum(everyone[2:])))
+            p_in_group = p_share_higher(pair, name, was, was + was_other, now, now + now_other)
             if p_in_window <= threshold and p_in_group <= pair.alpha:
                 place = Place(by, group, states)
                 expected = was * now_other / was_other
@@ -78,7 +79,7 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
     old, new = (Details.of(record.checks[name]).rows for record in (pair.old, pair.new))
     if old is None or new is None or not old.read or old.filtered > IDLE_FILTER * old.read:
         return
-    p_grown = pair.p_share_higher(name, new.filtered, new.read, old.filtered, old.read)
+    p_grown = p_share_higher(pair, name, new.filtered, new.read, old.filtered, old.read)
     if p_grown > level(pair, FILTER_SHARE, 1):
         return
     usual = old.filtered / old.read
