@@ -70,6 +70,29 @@ def test_missing_rows_open_a_review(rows, min_n, said):
     assert said in message
 
 
+def test_rows_that_lost_their_group_are_held_against_a_baseline_with_no_coverage():
+    plan = tables.plan_for("classification", LENIENT, [TPR])
+    first = product.run(plan, csv(A + B + group("", 40, 10, 50)), "v1")
+    checks = {name: check.model_copy(update={"coverage": None}) for name, check in first.record.checks.items()}
+    stored = product.Window(first.record.model_copy(update={"checks": checks}), first.outcomes)
+    window = product.run(plan, csv(OTHER_A + group("B", 2160, 540) + group("", 280, 120, 50)), "v2", [stored])
+    assert any("have no race" in message for message in window.messages)
+
+
+@pytest.mark.parametrize("rolling", [True, False])
+def test_a_few_huge_clusters_cannot_leave_a_harm_undecided(rolling):
+    rule = {"metric": "impact_ratio", "by": ["race"], "floor": 0.8, "decide": "interval", "action": "block-release"}
+    plan = tables.plan_for("classification", {"cluster": "household", "rolling": rolling}, [rule])
+    draw = np.random.default_rng(0)
+    rows = tables.people(draw, "classification", 2400)
+    first = tables.run(plan, rows, "v1")
+    if rolling:
+        rows = tables.people(draw, "classification", 2400)
+    rows.household = draw.choice(np.array(["h1", "h2", "h3"], dtype=object), len(rows))
+    rows.output[(rows.race == "B") & (draw.random(len(rows)) < 0.5)] = 0
+    assert any("rests on 3 clusters" in message for message in tables.run(plan, rows, "v2", [first]).messages)
+
+
 def test_the_last_file_less_one_row_is_found():
     less_one = GOOD[: GOOD.rindex("\n", 0, -1) + 1]
     assert after_good(less_one).causes == ["repeated-rows"]

@@ -100,10 +100,13 @@ def test_a_regression_is_decided_by_its_bounds(hits, verdict, suspect, decision)
     assert finding.delta == pytest.approx((hits - 1600) / 2000)
 
 
-@pytest.mark.parametrize("action", ["block-release", "open-review", "investigate"])
-def test_the_step_down_of_a_real_worsening_stops_at_a_review(action):
+@pytest.mark.parametrize(
+    ("action", "decision"),
+    [("block-release", "open-review"), ("open-review", "open-review"), ("investigate", "investigate")],
+)
+def test_a_real_worsening_steps_down_to_a_review_and_never_raises_more_than_a_breach(action, decision):
     strict = rule(action=action, max_regression=0.03)
-    assert release({"a": ones(1600, 2000)}, {"a": ones(1535, 2000)}, strict).decision == "open-review"
+    assert release({"a": ones(1600, 2000)}, {"a": ones(1535, 2000)}, strict).decision == decision
 
 
 def test_the_same_outputs_pass_a_regression_rule_however_few():
@@ -362,7 +365,7 @@ def test_a_new_baseline_is_judged_by_its_own_plan_alone():
 
 
 def borderline(*, old_statistics=None, new_statistics=None, shared=(), added=()):
-    """Seven falls in 100 and no rise: p is 1 / 128, so the alarm survives a family of six and no more."""
+    """Seven falls in 100 and no rise: p is 1 / 128, so at 0.035 the alarm survives a family of four and no more."""
     policy = [rule(by=["g"], group=["a"], max_regression=0.03), *shared]
     others = {f"x{index}": ones(50, 100) for index in range(9)}
     old = run({"a": ones(90, 100)} | others, policy=policy, statistics=old_statistics or Statistics())
@@ -377,12 +380,12 @@ def test_the_family_is_the_policys_rules():
 
 
 def test_a_rate_and_its_complement_are_one_hypothesis():
-    five = [
+    three = [
         rule(metric, by=["g"], group=[f"x{index}"], max_regression=0.03)
-        for index in range(5)
+        for index in range(3)
         for metric in ("tpr", "fnr")
     ]
-    assert borderline(shared=five) == "open-review"
+    assert borderline(shared=three) == "open-review"
 
 
 def test_windows_spread_the_error_only_once_the_baseline_has_them():
