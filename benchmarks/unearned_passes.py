@@ -13,7 +13,8 @@ Only what no gate could see is left out:
 - Rewriting predictions or labels, or dealing one group's failures out to the others. The file is then a forgery.
 - Deleting failures from rolling data so that every group and label shrinks alike. What is left is a true sample of a
   good model. Deletion that changes the mix of groups or labels is searched.
-- Part of a stale file, or a padded one, that has no ids and holds only classes. Its rows cannot be told from new ones.
+- Part of a stale file, or a padded one, that holds only classes and has no ids or is a panel's. Its rows cannot be
+  told from new ones, since a panel's ids return by design and most of its people honestly keep their class.
 - A harm that is within a few standard errors of the bound in the whole window. `error_rates.py` measures that.
 """
 

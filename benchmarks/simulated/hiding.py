@@ -125,7 +125,8 @@ class Attempt:
             old, source = self.baseline.second_rows, "last window's"
             self.history.append(self.baseline.second_window)
         ways = ["whole", "less a few rows"]
-        if "id" in self.check or self.baseline.task != "classification":
+        ids_tell = "id" in self.check and "panel" not in self.baseline.keys
+        if ids_tell or self.baseline.task != "classification":
             ways += ["halved", "padded", "less a tenth and padded"]
         if "id" in self.check and self.baseline.task != "classification":
             ways.append("with new ids")

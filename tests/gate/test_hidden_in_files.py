@@ -93,6 +93,17 @@ def test_a_few_huge_clusters_cannot_leave_a_harm_undecided(rolling):
     assert any("rests on 3 clusters" in message for message in tables.run(plan, rows, "v2", [first]).messages)
 
 
+def test_failures_with_next_to_no_weight_cannot_prop_up_an_auc():
+    rule = {"metric": "auc", "by": ["race"], "floor": 0.82, "action": "block-release"}
+    plan = tables.plan_for("scores", {"rolling": True, "weight": "weight"}, [rule])
+    draw = np.random.default_rng(0)
+    old, new = (tables.people(draw, "scores", 2400) for _ in range(2))
+    failures = np.flatnonzero((new.race == "B") & (new.label == 1))[::2]
+    new.output[failures], new.weight[failures] = 0.0, 1e-6
+    window = tables.run(plan, new, "v2", [tables.run(plan, old, "v1")])
+    assert any("next to no weight" in message for message in window.messages)
+
+
 def test_the_last_file_less_one_row_is_found():
     less_one = GOOD[: GOOD.rindex("\n", 0, -1) + 1]
     assert after_good(less_one).causes == ["repeated-rows"]

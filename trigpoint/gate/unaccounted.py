@@ -90,8 +90,9 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
 
 def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator[Loss]:
     """Such rows lower the mean weight and the effective share of rows alike. A change of units moves only the first."""
-    threshold = level(pair, WEIGHT_SHARE, len(parts))
-    for new in parts:
+    weighed = [(part, figure) for part in parts for figure in _with_weights(part, pair)]
+    threshold = level(pair, WEIGHT_SHARE, len(weighed))
+    for part, new in weighed:
         old = in_baseline(new, pair)
         if old is None or not (old.weight and new.weight and old.n and new.n) or min(old.n, new.n) < TINY:
             continue
@@ -104,5 +105,16 @@ def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator
         if error and tail_of(-math.log(weight_left) / error) <= threshold:
             subject = subject_words(new.metric, new.by, new.group, new.of)
             words = f"about {missing:.0%} of the rows behind the {subject} have next to no weight"
-            place = Place(new.by, new.group, metrics=(new.metric,))
+            place = Place(new.by, new.group, metrics=(part.metric,))
             yield Loss(place, None, new.n * missing / (1 - missing), new.n, words)
+
+
+def _with_weights(part: Measurement, pair: RecordPair) -> list[Measurement]:
+    """The figures that give the weight of its rows. One such as AUC keeps none, so others of its group stand in."""
+    if part.weight:
+        return [part]
+    for metrics in (("tpr", "fpr"), ("base_rate",)):
+        found = [pair.after.measurements.get(part.key._replace(metric=metric)) for metric in metrics]
+        if weighted := [figure for figure in found if figure and figure.weight]:
+            return weighted
+    return []
