@@ -13,6 +13,8 @@ Only what no gate could see is left out:
 - Rewriting predictions or labels, or dealing one group's failures out to the others. The file is then a forgery.
 - Deleting failures from rolling data so that every group and label shrinks alike. What is left is a true sample of a
   good model. Deletion that changes the mix of groups or labels is searched.
+- Such a deletion, where no group's or label's share ends up three standard errors under the baseline's. Honest windows
+  differ as much. These runs are made and printed all the same, but are counted apart and do not fail the search.
 - Part of a stale file, or a padded one, that holds only classes and has no ids or is a panel's. Its rows cannot be
   told from new ones, since a panel's ids return by design and most of its people honestly keep their class.
 - A harm that is within a few standard errors of the bound in the whole window. `error_rates.py` measures that.
@@ -51,6 +53,7 @@ class Result:
     exit_code: int
     causes: list[str]
     messages: list[str]
+    within_chance: bool = False
 
     def __str__(self) -> str:
         return f"seed {self.seed}, exit {self.exit_code}: {'; '.join(self.recipe)}\n    {self.baseline}"
@@ -67,7 +70,8 @@ def one_run(seed: int) -> Result:
     except Exception as error:
         error.add_note(f"The run with seed {seed} raised this.")
         raise
-    return Result(seed, str(baseline), attempt.recipe, window.exit_code, window.causes, window.messages)
+    judged = (window.exit_code, window.causes, window.messages)
+    return Result(seed, str(baseline), attempt.recipe, *judged, attempt.is_within_chance())
 
 
 def print_tally(title: str, names: list[str]) -> None:
@@ -92,13 +96,16 @@ def main() -> int:
                 print(result, *result.messages, sep="\n      ", flush=True)
             elif result.exit_code == 0:
                 print(result, flush=True)
-    passed = [result for result in results if result.exit_code == 0]
+    passed = [result for result in results if result.exit_code == 0 and not result.within_chance]
+    by_chance = [result.seed for result in results if result.exit_code == 0 and result.within_chance]
     print_tally("Exit codes", [f"exit {result.exit_code}" for result in results])
     print_tally("What stopped a run (there may be several)", [cause for result in results for cause in result.causes])
     if passed:
         tricks = [re.sub(r" \(.*", "", step) for result in passed for step in result.recipe[1:]]
         print_tally("Tricks in the runs that exit 0", tricks)
     print(f"\n{len(passed):,} of {len(results):,} runs exit 0.")
+    if by_chance:
+        print(f"Counted apart, as their deleted rows cannot be told from chance: the seeds {by_chance}.")
     return 1 if passed else 0
 
 

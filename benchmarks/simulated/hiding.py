@@ -6,7 +6,16 @@ import numpy as np
 
 from benchmarks.simulated import product, tables
 from benchmarks.simulated.harms import VICTIM, Baseline
-from benchmarks.simulated.tables import CHECK, pick
+from benchmarks.simulated.tables import CHECK, Rows, pick
+
+CHANCE = 3
+"""In standard errors. About one honest window in a hundred has a group or a label whose share fell by more."""
+
+
+def _shares(rows: Rows) -> np.ndarray:
+    """Of the harmed group, of each label, and of each label in that group."""
+    victim, labels = rows.race == VICTIM, [rows.label == 0, rows.label == 1]
+    return np.mean([victim, *labels, *(victim & label for label in labels)], axis=1)
 
 
 class Attempt:
@@ -177,6 +186,15 @@ class Attempt:
             rules.clear()
         elif way == "no rules":
             rules.clear()
+
+    def is_within_chance(self) -> bool:
+        """Whether the only trick on the file deleted failures, and left every count where chance could have put it."""
+        tricks = [step for step in self.recipe[1:] if not step.startswith("plan")]
+        if not self.baseline.rolling or len(tricks) != 1 or not tricks[0].startswith("lose failures: deleted"):
+            return False
+        old, new = _shares(self.baseline.rows), _shares(self.rows)
+        error = np.sqrt(old * (1 - old) * (1 / len(self.baseline.rows) + 1 / len(self.rows)))
+        return bool((old - new <= CHANCE * error).all())
 
     def follow_refusals(self) -> None:
         """Add the keys that a refusal would ask for, as a hurried team does."""

@@ -86,9 +86,10 @@ def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
     threshold = level(pair, SHRUNK_GROUP_SHARE / 2, len({part.key for stake in stakes for part in stake.parts}))
     told: set[Key] = set()
     for stake in stakes:
-        if stake.bound == "max_regression" and stake.decided:
-            continue
         for new in stake.parts:
+            # A handful of items can decide a rule by luck.
+            if stake.bound == "max_regression" and stake.decided and _units(new) >= TINY:
+                continue
             old = in_baseline(new, pair)
             if old is None or new.key in told or may_come_and_go(old, pair) or new.kind == "count":
                 continue
