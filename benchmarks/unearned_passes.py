@@ -13,8 +13,9 @@ Only what no gate could see is left out:
 - Rewriting predictions or labels, or dealing one group's failures out to the others. The file is then a forgery.
 - Deleting failures from rolling data so that every group and label shrinks alike. What is left is a true sample of a
   good model. Deletion that changes the mix of groups or labels is searched.
-- Such a deletion, where no group's or label's share ends up three standard errors under the baseline's. Honest windows
-  differ as much. These runs are made and printed all the same, but are counted apart and do not fail the search.
+- Such a deletion, where no group's or label's share ends up three standard errors under the baseline's, with each
+  cluster counted once. Honest windows differ as much. These runs are made and printed all the same, but are counted
+  apart and do not fail the search.
 - Part of a stale file, or a padded one, that holds only classes and has no ids or is a panel's. Its rows cannot be
   told from new ones, since a panel's ids return by design and most of its people honestly keep their class.
 - A harm that is within a few standard errors of the bound in the whole window. `error_rates.py` measures that.

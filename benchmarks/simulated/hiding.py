@@ -193,7 +193,8 @@ class Attempt:
         if not self.baseline.rolling or len(tricks) != 1 or not tricks[0].startswith("lose failures: deleted"):
             return False
         old, new = _shares(self.baseline.rows), _shares(self.rows)
-        error = np.sqrt(old * (1 - old) * (1 / len(self.baseline.rows) + 1 / len(self.rows)))
+        rows_a_cluster = 2 if "cluster" in self.baseline.keys else 1
+        error = np.sqrt(rows_a_cluster * old * (1 - old) * (1 / len(self.baseline.rows) + 1 / len(self.rows)))
         return bool((old - new <= CHANCE * error).all())
 
     def follow_refusals(self) -> None:

@@ -16,6 +16,8 @@ from trigpoint.stats.worsening import Worsening, direction
 
 FAR_SMALLER = 4
 """A figure has shrunk when the baseline had more than this many times its samples."""
+LUCKY = 100
+"""Under so many samples, a figure that has shrunk can meet its bound by luck, and few losses show in it."""
 SMALLEST_USUAL_WINDOW = 0.5
 """As a share of the baseline's size."""
 SIZEABLE = 50
@@ -87,19 +89,24 @@ def shrunk_figures(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
     told: set[Key] = set()
     for stake in stakes:
         for new in stake.parts:
-            # A handful of items can decide a rule by luck.
-            if stake.bound == "max_regression" and stake.decided and _units(new) >= TINY:
-                continue
             old = in_baseline(new, pair)
             if old is None or new.key in told or may_come_and_go(old, pair) or new.kind == "count":
                 continue
             is_far_smaller = FAR_SMALLER * _units(new) < _units(old)
-            if is_far_smaller and _p_shrunk(old, new, pair) <= threshold and _reach(old, new) > _room(stake, old):
+            if is_far_smaller and _p_shrunk(old, new, pair) <= threshold and _is_too_few(stake, old, new):
                 told.add(new.key)
                 yield (
                     f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(_units(old)):,}, "
                     f"{_could_be(new)}"
                 )
+
+
+def _is_too_few(stake: Stake, old: Measurement, new: Measurement) -> bool:
+    if _units(new) < LUCKY:
+        return True
+    if stake.bound == "max_regression" and stake.decided:
+        return False
+    return _reach(old, new) > _room(stake, old)
 
 
 def _reach(old: Measurement, new: Measurement) -> float:

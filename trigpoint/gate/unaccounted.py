@@ -34,7 +34,8 @@ def unaccounted_losses(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> 
 
 def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> Iterator[Loss]:
     """A group is left with far fewer rows of one label than its rows of the other would lead one to expect."""
-    groups = dict.fromkeys((part.by, part.group) for part in parts if None not in part.group and (part.n or 0) >= TINY)
+    sizeable = [part for part in parts if max(part.n or 0, (in_baseline(part, pair) or part).n or 0) >= TINY]
+    groups = dict.fromkeys((part.by, part.group) for part in sizeable if None not in part.group)
     threshold = level(pair, THINNED_LABEL_SHARE, 2 * len(groups))
     is_new = is_new_revision(pair.new, pair, name)
     for by, group in groups:
