@@ -5,7 +5,7 @@ import pytest
 from benchmarks import false_alarms, unearned_passes
 
 HARD_SEEDS = (125, 216, 378, 427, 464, 600, 2351, 5478, 8361, 9223, 9686)
-"""Failures that are deleted or have next to no weight, a shrunken group behind three clusters, and small lucky files."""
+"""Failures that are deleted or weightless, a shrunken group behind three clusters, and small lucky files."""
 
 
 def test_a_worse_model_never_gets_exit_0_however_it_is_hidden():
