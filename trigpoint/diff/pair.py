@@ -23,7 +23,6 @@ from trigpoint.stats.formulas import (
 from trigpoint.stats.influence import Clustered, Stretched, by_influence
 from trigpoint.stats.paired import paired
 from trigpoint.stats.pairing import Pairing, match_items
-from trigpoint.stats.significance import fisher_test
 
 SplitKey = tuple[str, tuple[str, ...], tuple[tuple[str, str], ...]]
 """A check, a `by` and an `of`."""
@@ -133,11 +132,6 @@ class RecordPair:
         if old.value is None or new.value is None:
             return old.value == new.value
         return abs(new.value - old.value) <= 1e-12 * max(1.0, abs(old.value))
-
-    def p_share_higher(self, check: str, hits: int, n: int, other_hits: int, other_n: int) -> float:
-        """Fisher's exact test on counts of the check's items. Clusters come and go whole, so each counts once."""
-        effect = max(self.before.items_per_cluster.get(check, 1.0), self.after.items_per_cluster.get(check, 1.0))
-        return fisher_test(*(round(count / effect) for count in (hits, n, other_hits, other_n)))
 
     def outcomes(self, check: str) -> tuple[Outcomes, Outcomes]:
         """The check's older and newer outcomes; empty where a record keeps none."""

@@ -19,7 +19,7 @@ _PLAN_KEYS: dict[LossCause, tuple[str, ...]] = {
 }
 
 
-class Place(NamedTuple):
+class CountedGroup(NamedTuple):
     """Where items are counted, in the terms of a `GroupCoverage`."""
 
     by: tuple[str, ...] = ()
@@ -28,12 +28,12 @@ class Place(NamedTuple):
     metrics: tuple[str, ...] = ()
 
     @property
-    def overall(self) -> "Place":
+    def overall(self) -> "CountedGroup":
         """The same kind of items, whatever their group."""
         return self._replace(by=(), group=())
 
 
-class Tally(NamedTuple):
+class LossCount(NamedTuple):
     """So many were `lost` for one cause, `of` all that could have been."""
 
     lost: int
@@ -48,24 +48,24 @@ class CoverageAccount:
     """The account that a check kept."""
 
     def __init__(self, coverage: Coverage) -> None:
-        self._lost: Counter[tuple[Place, LossCause]] = Counter()
-        self._items: Counter[Place] = Counter()
+        self._lost: Counter[tuple[CountedGroup, LossCause]] = Counter()
+        self._items: Counter[CountedGroup] = Counter()
         for entry in coverage.groups:
-            place = Place(entry.by, entry.group, entry.states, entry.metrics)
+            place = CountedGroup(entry.by, entry.group, entry.states, entry.metrics)
             for cause, count in entry.lost.items():
                 self._lost[place, cause] += count
             of_any_state = place._replace(states=())
             for pool in {place, of_any_state, place._replace(group=()), of_any_state._replace(group=())}:
                 self._items[pool] += entry.counted + sum(entry.lost.values())
 
-    def losses(self) -> Iterator[tuple[Place, LossCause]]:
+    def losses(self) -> Iterator[tuple[CountedGroup, LossCause]]:
         """Wherever an item was lost."""
         return (key for key, count in self._lost.items() if count)
 
-    def tally(self, place: Place, cause: LossCause) -> Tally:
+    def tally(self, place: CountedGroup, cause: LossCause) -> LossCount:
         """Items with no group are a share of their whole split."""
         pool = place._replace(group=()) if None in place.group else place
-        return Tally(self._lost[place, cause], self._items[pool])
+        return LossCount(self._lost[place, cause], self._items[pool])
 
     def ever_lost(self, cause: LossCause) -> bool:
         return any(lost_for == cause for _, lost_for in self.losses())
@@ -82,33 +82,33 @@ class InferredAccount:
         self._index = index
         self._rows = Details.of(check).rows
 
-    def losses(self) -> Iterator[tuple[Place, LossCause]]:
+    def losses(self) -> Iterator[tuple[CountedGroup, LossCause]]:
         """Wherever an item was lost."""
         for figure in self._index.of_metric(self._name, "count"):
-            place = Place(figure.by, figure.group)
+            place = CountedGroup(figure.by, figure.group)
             causes: list[LossCause] = ["no_group"] if None in figure.group else list(_PLAN_KEYS)
             yield from ((place, cause) for cause in causes if self.tally(place, cause).lost)
 
-    def tally(self, place: Place, cause: LossCause) -> Tally:
+    def tally(self, place: CountedGroup, cause: LossCause) -> LossCount:
         """Items with no group are a share of their whole split."""
         if cause == "no_group":
-            return Tally(self.counted(place), self.counted(place.overall))
+            return LossCount(self.counted(place), self.counted(place.overall))
         labelled = self._index.measurements.get(Key(self._name, "label_coverage", place.by, place.group, ()))
         if cause == "no_label" and labelled and labelled.n and labelled.value is not None:
-            tally = Tally(round((1 - labelled.value) * labelled.n), labelled.n)
+            tally = LossCount(round((1 - labelled.value) * labelled.n), labelled.n)
         elif self._rows:
             dropped = sum(self._rows.dropped_for.get(key, 0) for key in _PLAN_KEYS.get(cause, ()))
-            tally = Tally(dropped, self._rows.used + self._rows.dropped)
+            tally = LossCount(dropped, self._rows.used + self._rows.dropped)
         else:
-            return Tally(0, self.counted(place))
+            return LossCount(0, self.counted(place))
         if None in place.group:
-            return Tally(math.ceil(tally.share * self.counted(place)), self.counted(place.overall))
+            return LossCount(math.ceil(tally.share * self.counted(place)), self.counted(place.overall))
         return tally
 
     def ever_lost(self, cause: LossCause) -> bool:
         return any(lost_for == cause for _, lost_for in self.losses())
 
-    def counted(self, place: Place) -> int:
+    def counted(self, place: CountedGroup) -> int:
         """The largest denominator of a figure of those items."""
         figures = [each for each in self._index.of_check(self._name) if (each.by, each.group) == place[:2]]
         figures = [each for each in figures if each.metric != "ppr"]  # its denominator spans all the groups

@@ -7,7 +7,7 @@ from trigpoint.core.coverage import LossCause
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.wording import group_words, plural
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
-from trigpoint.gate.accounts import Account, InferredAccount, Place, Tally, account_of
+from trigpoint.gate.accounts import Account, CountedGroup, InferredAccount, LossCount, account_of
 from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.thresholds import GROWN_LOSS_SHARE, TINY, level
 
@@ -32,7 +32,7 @@ _LABEL_WORDS = {frozenset(POSITIVES): "positive ", frozenset(NEGATIVES): "negati
 class Loss:
     """Items that are missing from a place."""
 
-    place: Place
+    place: CountedGroup
     cause: LossCause | None
     """None for rows that are in no account."""
     excess: float
@@ -52,7 +52,7 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
     losses = list(now.losses())
     threshold = level(pair, GROWN_LOSS_SHARE, len(losses))
 
-    def p_grown(place: Place, cause: LossCause) -> float:
+    def p_grown(place: CountedGroup, cause: LossCause) -> float:
         new = now.tally(place, cause)
         return p_share_higher(pair, name, *new, *_earlier_tally(before, place, cause, new, same_items=same_items))
 
@@ -76,9 +76,11 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
             yield Loss(place, cause, excess, new.of - new.lost, words)
 
 
-def _earlier_tally(before: Account, place: Place, cause: LossCause, new: Tally, *, same_items: bool) -> Tally:
+def _earlier_tally(
+    before: Account, place: CountedGroup, cause: LossCause, new: LossCount, *, same_items: bool
+) -> LossCount:
     if isinstance(before, InferredAccount) and cause == "skipped" and same_items:
-        return Tally(max(0, new.of - before.counted(place)), new.of)
+        return LossCount(max(0, new.of - before.counted(place)), new.of)
     tally = before.tally(place, cause)
     return tally if tally.of else before.tally(place.overall, cause)
 
@@ -93,7 +95,7 @@ def large_losses(name: str, check: CheckRecord, index: MeasurementIndex) -> Iter
             yield Loss(place, cause, tally.lost, tally.of - tally.lost, _lost_words(check, place, cause, tally))
 
 
-def _lost_words(check: CheckRecord, place: Place, cause: LossCause, tally: Tally) -> str:
+def _lost_words(check: CheckRecord, place: CountedGroup, cause: LossCause, tally: LossCount) -> str:
     unit = check.coverage.unit if check.coverage else "row"
     lacking = _CAUSE_WORDS[cause]
     if cause == "no_group":
@@ -104,7 +106,7 @@ def _lost_words(check: CheckRecord, place: Place, cause: LossCause, tally: Tally
     return f"{tally.lost:,} of {items_words(tally.of, unit, place)} {verb} {lacking} ({tally.share:.1%})"
 
 
-def items_words(count: int, unit: str, place: Place) -> str:
+def items_words(count: int, unit: str, place: CountedGroup) -> str:
     """Such as "8,000 positive rows of race = B"."""
     words = plural(count, _LABEL_WORDS.get(frozenset(place.states), "") + unit)
     if place.group:

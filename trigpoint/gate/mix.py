@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from trigpoint.core.measurement import Group
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
-from trigpoint.gate.accounts import Place
+from trigpoint.gate.accounts import CountedGroup
 from trigpoint.gate.losses import Loss, items_words
 from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.stakes import Stake
@@ -18,7 +18,7 @@ def thinned_groups(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> Iter
     if comparability.can_pair or comparability.obstacles or not is_new_revision(pair.new, pair, name):
         return
     before, after = _group_sizes(pair.before, name), _group_sizes(pair.after, name)
-    places = dict.fromkeys(Place(part.by, part.group) for stake in stakes for part in stake.parts)
+    places = dict.fromkeys(CountedGroup(part.by, part.group) for stake in stakes for part in stake.parts)
     judged = [place for place in places if before.get(place.by, {}).get(place.group, 0) >= TINY]
     threshold = level(pair, THINNED_GROUP_SHARE, len(judged))
     coverage = pair.new.checks[name].coverage

@@ -8,7 +8,7 @@ from trigpoint.core.intervals import tail_of
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import RecordPair
-from trigpoint.gate.accounts import Place
+from trigpoint.gate.accounts import CountedGroup
 from trigpoint.gate.losses import NEGATIVES, POSITIVES, Loss, items_words
 from trigpoint.gate.shares import p_share_higher
 from trigpoint.gate.stakes import Stake, in_baseline
@@ -53,7 +53,7 @@ def _deleted_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) -> 
             p_in_window = p_share_higher(pair, name, was, max(was, sum(everyone[:2])), now, max(now, sum(everyone[2:])))
             p_in_group = p_share_higher(pair, name, was, was + was_other, now, now + now_other)
             if p_in_window <= threshold and p_in_group <= pair.alpha:
-                place = Place(by, group, states)
+                place = CountedGroup(by, group, states)
                 expected = was * now_other / was_other
                 words = (
                     f"there are {items_words(now, 'row', place)}, where the baseline's balance of labels would give "
@@ -86,7 +86,7 @@ def _filtered_rows(pair: RecordPair, name: str, parts: Sequence[Measurement]) ->
     usual = old.filtered / old.read
     words = f"`where` leaves out {new.filtered:,} of {new.read:,} rows, against {usual:.1%} in the baseline"
     for by in dict.fromkeys(part.by for part in parts):
-        yield Loss(Place(by, (None,) * len(by)), None, new.filtered - usual * new.read, new.used, words)
+        yield Loss(CountedGroup(by, (None,) * len(by)), None, new.filtered - usual * new.read, new.used, words)
 
 
 def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator[Loss]:
@@ -106,7 +106,7 @@ def _weightless_rows(pair: RecordPair, parts: Sequence[Measurement]) -> Iterator
         if error and tail_of(-math.log(weight_left) / error) <= threshold:
             subject = subject_words(new.metric, new.by, new.group, new.of)
             words = f"about {missing:.0%} of the rows behind the {subject} have next to no weight"
-            place = Place(new.by, new.group, metrics=(part.metric,))
+            place = CountedGroup(new.by, new.group, metrics=(part.metric,))
             yield Loss(place, None, new.n * missing / (1 - missing), new.n, words)
 
 
