@@ -99,7 +99,12 @@ def _write_table_plans(folder):
     _write_plan(folder / "bad.yaml", "bad", {"lending": _LENDING | {"data": "bad-{revision}.csv"}})
     watch = {"command": [sys.executable, "watch.py", "{env:WAREHOUSE}"], "every_seconds": 1}
     _write_plan(folder / "watched.yaml", "watched", {"pay": _PAY}, watch=watch)
-    typed = ["--db", f"postgresql://etl:{markers.TYPED_PASSWORD}@db/prod", "--token", f"sk-{markers.TYPED_TOKEN}4Xb81Lq0"]
+    typed = [
+        "--db",
+        f"postgresql://etl:{markers.TYPED_PASSWORD}@db/prod",
+        "--token",
+        f"sk-{markers.TYPED_TOKEN}4Xb81Lq0",
+    ]
     _write_plan(folder / "typed.yaml", "typed", {"lending": lending | {"prepare": [*extract, *typed]}})
 
 

@@ -10,8 +10,8 @@ from tests.conftest import CACHE
 from tests.privacy.markers import Place
 from tests.privacy.scene import DECIDED
 from trigpoint.evidence.exports.formats import BUNDLE, FORMATS
-from trigpoint.reports.web.downloads import offered
 from trigpoint.registry.store import Registry
+from trigpoint.reports.web.downloads import offered
 
 FAILED, SCREENED = "assistant@second", "screen@second"
 _COLUMNS = "--id person --cluster household --label label --score score --threshold 0.5 --sensitive sex"
@@ -72,7 +72,7 @@ def mitigate(scene):
 
 def decide(scene):
     scene.run(f"review {SCREENED} --all --accept --reason known")
-    rule = json.loads(scene.run(f"show {SCREENED} --json"))["gate"]["findings"][0]["rule"]["id"]
+    rule = json.loads(scene.run(f"show {SCREENED} --json"))["gate"]["rules"][0]["id"]
     scene.run(f"waive {rule} --model screen --expires 30d --reason known")
     scene.run(f"gate {SCREENED}", expect=DECIDED)
     scene.run(f"gate {FAILED} --json", expect=[4])
@@ -145,7 +145,7 @@ def serve(scene):
     with scene.serving("serve bad.yaml watched.yaml --port 0") as served:
         served.until(lambda: "Serving" in served.said())
         scene.run("trigger bad.yaml --revision id --wait --json", expect=[2], prints=Place.HANDED_ON, apart=True)
-        served.until(lambda: any("watch" in post["title"] for post in scene.hook.posts))
+        served.until(lambda: any("Watching failed" in post["message"] for post in scene.hook.posts))
 
 
 def redact(scene):
