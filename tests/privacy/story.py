@@ -116,8 +116,10 @@ def hand_on(scene, record, folder):
 
 
 def compare(scene):
-    line = "compare assistant@first assistant@second --check pay --metric mae --disparity mae_gap --by site"
-    scene.run(f"{line} --json --out comparison.html", Place.HANDED_ON, prints=Place.HANDED_ON)
+    """The pay check's gap would give its lone person away, so there is nothing to compare there."""
+    scene.run("compare --model screen --json --out comparison.html", Place.HANDED_ON, prints=Place.HANDED_ON)
+    gap = "--check pay --metric mae --disparity mae_gap --by site"
+    scene.run(f"compare --model assistant {gap} --out gap.html", Place.HANDED_ON, prints=Place.HANDED_ON, expect=[2])
 
 
 def browse(scene, routes):
