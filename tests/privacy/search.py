@@ -38,15 +38,16 @@ def contents_of(path):
     yield content
     if content[8:12] == b"DUCK":
         with duckdb.connect(path, read_only=True) as database:
-            yield from _values(database, "SELECT table_name FROM duckdb_tables()")
+            yield from _values(database, "SELECT schema_name, table_name FROM duckdb_tables()")
     if content.startswith(b"SQLite format 3"):
         with contextlib.closing(sqlite3.connect(path)) as database:
-            yield from _values(database, "SELECT name FROM sqlite_master WHERE type = 'table'")
+            yield from _values(database, "SELECT 'main', name FROM sqlite_master WHERE type = 'table'")
 
 
 def _values(database, tables):
-    for (table,) in database.execute(tables).fetchall():
-        values = [value for row in database.execute(f'SELECT * FROM "{table}"').fetchall() for value in row]
+    for schema, table in database.execute(tables).fetchall():
+        rows = database.execute(f'SELECT * FROM "{schema}"."{table}"').fetchall()
+        values = [value for row in rows for value in row]
         yield from (value for value in values if isinstance(value, bytes))
         yield "\n".join(str(value) for value in values if not isinstance(value, bytes)).encode()
 

@@ -9,6 +9,7 @@ import zlib
 
 import pytest
 import typer.main
+from fastapi.routing import iter_route_contexts
 
 from tests.privacy import markers, story
 from tests.privacy.markers import KINDS, Place, allowed_places
@@ -26,7 +27,7 @@ def every_command():
 
 
 def every_route(registry):
-    return {route.path_format for route in web_view(registry, Token("unused")).routes}
+    return {route.path_format for route in iter_route_contexts(web_view(registry, Token("unused")).routes)}
 
 
 @pytest.mark.slow
