@@ -41,6 +41,10 @@ class FailedCheck(Exception):
     def __str__(self) -> str:
         return str(self.result.check.error)
 
+    def __repr__(self) -> str:
+        """Prefect logs this, and the result holds the check's settings with their prompts."""
+        return f"FailedCheck({str(self)!r})"
+
 
 class WithheldError(Exception):
     """What Prefect sees of an error whose message is for the terminal. `error` is the error itself."""
