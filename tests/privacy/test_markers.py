@@ -19,6 +19,13 @@ from trigpoint.cli.app import build
 from trigpoint.reports.web.access import Token
 from trigpoint.reports.web.app import web_view
 
+# `diff --flips` and `mitigate` take only classifiers, whose yes or no cannot carry a marker.
+ONLY_FOR_CLASSIFIERS = {
+    ("Each row's error or outcome", Place.TERMINAL),
+    ("Each row's error or outcome", Place.OWN_FILES),
+    ("The figures of a group under 5", Place.OWN_FILES),
+}
+
 
 def every_command():
     for name, command in typer.main.get_command(build()).commands.items():
@@ -65,7 +72,7 @@ def test_a_marker_is_found_only_where_it_is_allowed_and_redact_removes_it(tmp_pa
     assert any("Bad input" in post["message"] for post in scene.hook.posts)
     assert b"answered 400" in b"".join(path.read_bytes() for path in (tmp_path / "prefect").glob("prefect.db*"))
     found = {(seen.kind, place) for seen in before for place in seen.places}
-    assert [(kind, place) for kind in KINDS for place in allowed[kind] if (kind, place) not in found] == []
+    assert {(kind, place) for kind in KINDS for place in allowed[kind]} - found == ONLY_FOR_CLASSIFIERS
 
     signed = {kind: places & {Place.RECORD, Place.BUNDLE} for kind, places in allowed.items()}
     assert leaks(after, signed) == {}
