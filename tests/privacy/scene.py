@@ -5,7 +5,6 @@ import io
 import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from tests.conftest import CACHE
 from tests.privacy import inputs, markers
 from tests.privacy.markers import KINDS, Place
 from tests.privacy.search import contents_of, markers_in
-from tests.probing import background, stop
+from tests.probing import background
 from tests.scripted_server import ScriptedServer
 from tests.webhook import webhook
 from trigpoint.cli import app
@@ -74,7 +73,8 @@ class Scene:
         with background(self.work, *arguments) as process:
             self._known_files |= set(self.work.glob("*.log"))
             yield process
-            stop(process, signal.SIGINT)
+            process.terminate()
+            process.wait(60)
             self.commands.append(arguments)
             self.note(f"the messages of {line}", process.said().encode(), Place.TERMINAL)
 
