@@ -22,7 +22,7 @@ shutil.copy(sys.argv[2], sys.argv[3])
     "bot.py": f'def answer(prompt):\n    raise ValueError("{markers.EXCEPTION} " + prompt)\n',
 }
 _TABLE = {"tool": "fairlearn", "id": "person", "label": "label", "rationale": "Denial is the harm."}
-_LENDING = _TABLE | {"score": "score", "threshold": 0.5, "cluster": "household", "sensitive": ["sex"]}
+_LENDING = _TABLE | {"score": "score", "threshold": 0.5, "sensitive": ["sex"]}
 _PAY = _TABLE | {"task": "regression", "data": "pay-{revision}.csv", "prediction": "estimate", "sensitive": ["site"]}
 _EVERY_DECISION = ["pass", "investigate", "open-review", "block-release", "incomplete"]
 
@@ -95,7 +95,8 @@ def _write_table_plans(folder):
     extract = [sys.executable, "extract.py", "{env:WAREHOUSE}", "loans-{revision}.csv", "{out}"]
     lending = _LENDING | {"data": "made-{revision}.csv", "prepare": extract}
     parity = {"metric": "demographic_parity_difference", "by": ["sex"], "ceiling": 0.2, "action": "open-review"}
-    _write_plan(folder / "screen.yaml", "screen", {"lending": lending}, [{"check": "lending", **parity}])
+    clustered = lending | {"cluster": "household"}
+    _write_plan(folder / "screen.yaml", "screen", {"lending": clustered}, [{"check": "lending", **parity}])
     _write_plan(folder / "bad.yaml", "bad", {"lending": _LENDING | {"data": "bad-{revision}.csv"}})
     watch = {"command": [sys.executable, "watch.py", "{env:WAREHOUSE}"], "every_seconds": 1}
     _write_plan(folder / "watched.yaml", "watched", {"pay": _PAY}, watch=watch)
