@@ -14,7 +14,7 @@ from trigpoint.system.processes import PREFECT_TOKEN_PREFIX
 
 
 @dataclass(frozen=True)
-class Access:
+class ServerAccess:
     url: str
     token: str = field(repr=False)
 
@@ -45,7 +45,7 @@ def _address_file() -> Path:
 
 
 @contextlib.contextmanager
-def published(access: Access) -> Iterator[None]:
+def published(access: ServerAccess) -> Iterator[None]:
     """Within this block, `find_published` gives the access to this user's other commands."""
     write_whole(_address_file(), access.url.encode(), 0o600)
     write_whole(token_file(), access.token.encode(), 0o600)
@@ -58,11 +58,11 @@ def published(access: Access) -> Iterator[None]:
             _address_file().unlink(missing_ok=True)
 
 
-def find_published() -> Access | None:
+def find_published() -> ServerAccess | None:
     """The files of a `serve` that was killed do not count: anyone may be listening on its port by now."""
     with contextlib.suppress(OSError), token_file().open(encoding="utf-8") as stream:
         try:
             fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            return Access(_address_file().read_text(), stream.read())
+            return ServerAccess(_address_file().read_text(), stream.read())
     return None

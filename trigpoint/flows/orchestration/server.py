@@ -20,7 +20,7 @@ from prefect.settings import get_current_settings
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
-from trigpoint.flows.orchestration.access import Access, find_published, new_token, published, token_file
+from trigpoint.flows.orchestration.access import ServerAccess, find_published, new_token, published, token_file
 from trigpoint.system.processes import Exit, spawn, users_variables
 from trigpoint.system.scratch import scratch_folder
 
@@ -92,10 +92,10 @@ def _bypass_proxy() -> None:
 
 
 @contextlib.contextmanager
-def _server(listener: socket.socket, *, embedded: bool) -> Iterator[Access]:
+def _server(listener: socket.socket, *, embedded: bool) -> Iterator[ServerAccess]:
     """The server inherits the open port, so that no other program can take it while the server loads."""
     _bypass_proxy()
-    access = Access(f"{_address(listener)}/api", new_token())
+    access = ServerAccess(f"{_address(listener)}/api", new_token())
     command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
     command += ["--fd", str(listener.fileno()), "--log-level", "error", "--lifespan", "on"]
     env = users_variables() | {"PREFECT_SERVER_API_AUTH_STRING": access.token, "PREFECT__SERVER_FINAL": "1"}
