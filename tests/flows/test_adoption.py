@@ -62,6 +62,25 @@ def test_a_worse_model_under_the_baselines_name_is_not_adopted_for_lacking_a_row
     assert (run(as_baseline="in a hurry").exit_code, baseline_id()) == (1, first.id)
 
 
+def test_refreshing_does_not_hide_a_model_that_stopped_selecting(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check = {
+        "tool": "fairlearn",
+        "data": "{revision}.csv",
+        "prediction": "p",
+        "sensitive": ["g"],
+        "rationale": "Parity.",
+    }
+    write_plan(tmp_path, {"a": check}, [{"metric": "demographic_parity_difference", "by": ["g"], "ceiling": 0.1}])
+    for revision, selected in (("v1", 300), ("v2", 30)):
+        rows = [f"{group},{int(row < selected)}\n" for group in "AB" for row in range(1000)]
+        (tmp_path / f"{revision}.csv").write_text("g,p\n" + "".join(rows))
+    first = run(as_baseline="first").record
+    result = run(revision="v2", as_baseline="upgrade", refresh=True)
+    assert "nobody_selected" in [notice.code for notice in result.record.gate.notices]
+    assert (result.exit_code, baseline_id()) == (3, first.id)
+
+
 def test_a_floor_that_the_baseline_breached_can_be_lowered_on_the_same_outputs(tmp_path, probe):
     write_plan(tmp_path, policy=[{"floor": 0.95}])
     assert run(as_baseline="first").exit_code == 1

@@ -191,6 +191,11 @@ def test_keeping_the_windows_name_does_not_hide_a_stale_rolling_file(window):
     assert raised(window(COPIES["less one row"], "scores", "Q1", "v2"), window(OLD, "scores", "Q1")) == STALE
 
 
+def test_a_candidate_may_have_an_earlier_windows_rows_but_not_its_outputs(window):
+    tried = window(COPIES["less one row"], "scores", "Q2", "v2", candidate=True)
+    assert raised(tried, window(OLD, "scores", "Q1")) == STALE
+
+
 def test_a_small_tables_sketch_agrees_with_a_guessed_id_often_by_chance(window):
     """Each bin's two bits are about uniform, so the bins that hold no row cannot be told from those that do."""
     sketch = window(sample(1, 50), "ids", "Q1").checks["c"].sketch

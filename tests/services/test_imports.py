@@ -13,6 +13,7 @@ import pytest
 import trigpoint
 from tests.conftest import ROOT
 from tests.probing import write_outcomes, write_plan
+from trigpoint.core.shape import digest
 from trigpoint.flows.request import RunRequest
 from trigpoint.flows.run import run_plan
 from trigpoint.registry.bundles.writing import write_bundle
@@ -141,3 +142,16 @@ def test_a_result_gated_under_a_waiver_that_was_withdrawn_is_blocked(tmp_path, r
     assert gated(folder, revision="v3").gate.decision == "pass"
     waive_rule(registry, rule, None, reason="No fix came", expires=None)
     assert imported(tmp_path, folder)[1].gate.decision == "block-release"
+
+
+def test_a_result_whose_plan_holds_a_secret_stays_off_the_log(tmp_path, runner):
+    folder = runner("pull", 361)
+    gated(folder, revision="v2")
+    document, contents = read_result_archive(folder / "result.zip")
+    plan = b"prepare: [python, x.py, --db, 'postgresql://etl:hunter2hunter2@db/prod']"
+    record = json.loads(document)
+    record["artifacts"]["plan"] |= {"sha256": digest(plan), "size": len(plan)}
+    write_result_archive(folder / "result.zip", json.dumps(record).encode(), contents | {digest(plan): plan})
+    with pytest.raises(trigpoint.InputError, match="like a secret"):
+        imported(tmp_path, folder)
+    assert len(Registry(tmp_path / "evidence").history()) == 1

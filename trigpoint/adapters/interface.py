@@ -125,6 +125,8 @@ class Context:
     rules: tuple[Rule, ...] = ()
     as_baseline: bool = False
     replaying: CheckRecord | None = None
+    standing: CheckRecord | None = None
+    """Under `--refresh`, the baseline's check: nothing of it is reused, but it still judges the run."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ Workers import this module too, so it needs only the standard library.
 
 from dataclasses import dataclass
 
-WITHHELD = "[withheld]"
+_STAND_IN = "[withheld]"
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,7 +21,7 @@ class Private:
     """
 
     _text: str
-    stand_in: str = WITHHELD
+    stand_in: str = _STAND_IN
 
     def __str__(self) -> str:
         return self.stand_in

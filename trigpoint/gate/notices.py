@@ -58,7 +58,8 @@ def against_baseline(pair: RecordPair) -> Iterator[Notice]:
                 name,
                 "open-review",
                 f'The baseline\'s outcomes of "{name}" were redacted, so its items cannot be compared one by one and a '
-                "real worsening could pass as noise; run the baseline's revision again with --as-baseline.",
+                "real worsening could pass as noise; run the baseline's revision again, and accept that record "
+                "with `trigpoint baseline`.",
             )
     for name in pair.old.checks:
         if name not in pair.new.checks:

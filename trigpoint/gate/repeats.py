@@ -125,9 +125,10 @@ class _CheckHistory:
             return False
         sketches = self._sketches(past)
         if past.fingerprint != self.check.fingerprint:
-            # In another window, `repeated_rows` speaks of it.
-            if sketches is None or not self.rolling or past.window != self.record.window:
+            if sketches is None or not self.rolling:
                 return False
+            if past.window != self.record.window and not self.record.candidate:
+                return False  # `repeated_rows` speaks of it
             return overlap.chance_of_outputs(*sketches) < self._level(past)
         if self.rolling and self.check.fingerprint and not self._shares_rows(past):
             return False

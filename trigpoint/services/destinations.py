@@ -17,6 +17,7 @@ from trigpoint.services.plan_folder import plan_folder
 from trigpoint.system.files import file_digest
 from trigpoint.system.folders import config_folder
 from trigpoint.system.output import STANDARD_OUTPUT
+from trigpoint.system.text import text_of
 
 _REGISTRY_FILE = "registry.duckdb"
 _REGISTRY_PARTS = ("artifacts", "records", "spool", ".gitignore")
@@ -97,10 +98,9 @@ def _same(out: Path, other: Path) -> bool:
 
 
 def _small_text(file: Path) -> str:
-    """Only ASCII is looked for, so UTF-16 needs no more than its zero bytes dropped."""
     if file.stat().st_size > _LARGEST_READ:
         return ""
-    return file.read_bytes().replace(b"\0", b"").decode("ascii", errors="ignore")
+    return text_of(file.read_bytes())
 
 
 def _is_plan(text: str) -> bool:

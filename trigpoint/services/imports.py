@@ -9,12 +9,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from trigpoint.core.errors import InputError
+from trigpoint.core.prompts import without_prompts
 from trigpoint.core.record import Record
+from trigpoint.core.secrets import holds_secret
 from trigpoint.flows.checks import outcomes_in
 from trigpoint.gate.rules import assess
 from trigpoint.registry.interface import outcomes_of
 from trigpoint.registry.result_archive import read_result_archive
 from trigpoint.registry.store import Registry
+from trigpoint.system.text import text_of
 from trigpoint.views.decision import with_decision
 
 
@@ -39,7 +42,12 @@ def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
         raise refuse("it claims to be a baseline or a correction, which only a run on the registry can be")
     if candidates_only and not record.candidate:
         raise refuse("it was not run with --candidate")
+    plan = record.artifacts.get("plan")
+    if plan and holds_secret(text_of(contents[plan.sha256])):
+        raise refuse("its plan holds something like a secret, which would stay on the log for ever")
+    record = without_prompts(record)  # a result of release 0.1.0 holds their text
     registry = Registry(folder)
+    registry.check_signer()
     history = [entry for entry in registry.history() if entry.model.id == record.model.id]
     baseline = registry.baseline(record.model.id)
     ever_baselines = {entry.id for entry in history if entry.was_baseline}
@@ -47,7 +55,7 @@ def import_result(path: Path, folder: Path, *, candidates_only: bool) -> str:
         raise refuse(f"it was not judged against a baseline of {record.model.id} in {folder}")
     if any(entry.id == record.id for entry in history):
         logged = registry.find(record.id)
-        if (logged.checks, logged.measurements) != (record.checks, record.measurements):
+        if (without_prompts(logged).checks, logged.measurements) != (record.checks, record.measurements):
             raise refuse(f"{folder} has a different record under its id")
         return f"Already on the log: {_named(logged)}."
 

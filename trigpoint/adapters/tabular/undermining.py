@@ -73,16 +73,17 @@ def undermining(
     figures: Sequence[Measurement], tallies: Sequence[Tallies], prepared: PreparedTable, context: Context
 ) -> Iterator[CheckWarning]:
     """Each of these warnings that applies, whether or not it goes so far as to open a review."""
+    baseline = context.baseline or context.standing
     now = Accepted.measured(figures, context.rules)
-    judged = {*now.judged, *Accepted.of(context.baseline).judged}
+    judged = {*now.judged, *Accepted.of(baseline).judged}
     decisions = bool(judged - NEED_NO_DECISION - scored_extras(prepared.settings))
     errors = bool(judged - {*NEED_NO_LABEL, "base_rate"})
     dropped = prepared.table.unlabelled is not None
     found = (
-        _selective(tallies, context.baseline, judged=errors or (dropped and bool(judged))),
-        _collapse(figures, prepared.table.classes.positive_is_favourable, context.baseline, judged=decisions),
-        _one_class(now, figures, context.baseline) if decisions else None,
-        _shift(figures, context.baseline, judged=errors),
+        _selective(tallies, baseline, judged=errors or (dropped and bool(judged))),
+        _collapse(figures, prepared.table.classes.positive_is_favourable, baseline, judged=decisions),
+        _one_class(now, figures, baseline) if decisions else None,
+        _shift(figures, baseline, judged=errors),
     )
     return filter(None, found)
 

@@ -39,8 +39,15 @@ def pin_inputs(
 ) -> Pinned:
     commands = prepare_commands(plan.source, plan.window, plan.period)
     made = make_data(plan.source, commands, request.jobs, progress)
-    baseline = None if request.refresh else past.baseline
-    jobs = pin_checks(plan.source, past.reader, baseline, made, as_baseline=request.wants_baseline, standby=standby)
+    jobs = pin_checks(
+        plan.source,
+        past.reader,
+        past.baseline,
+        made,
+        as_baseline=request.wants_baseline,
+        refresh=request.refresh,
+        standby=standby,
+    )
     return Pinned(jobs, _rival(past, jobs) if request.candidate else None)
 
 
@@ -51,9 +58,10 @@ def pin_checks(
     made: Mapping[str, MadeData],
     *,
     as_baseline: bool = False,
+    refresh: bool = False,
     standby: Standby | None = None,
 ) -> list[Job]:
-    """`baseline` is the record whose locks and frozen pins are reused."""
+    """`baseline` is the record whose locks and frozen pins are reused, unless they are to be refreshed."""
     earlier_checks = baseline.checks if baseline else {}
     jobs = []
     for name, settings in source.plan.checks.items():
@@ -61,7 +69,10 @@ def pin_checks(
         if earlier and earlier.tool != settings.tool:
             earlier = None
         rules = tuple(rule for rule in source.plan.policy if rule.check == name)
-        context = Context(name, source.folder, earlier, reusable_artifacts(reader, earlier), rules, as_baseline)
+        if refresh:
+            context = Context(name, source.folder, rules=rules, as_baseline=as_baseline, standing=earlier)
+        else:
+            context = Context(name, source.folder, earlier, reusable_artifacts(reader, earlier), rules, as_baseline)
         with source.blaming("checks", name):
             jobs.append(pin_check(settings, context, made.get(name), standby))
     return jobs

@@ -31,6 +31,7 @@ from trigpoint.registry.storage.transcripts import left_behind
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Expectation
 from trigpoint.system.files import replacing
+from trigpoint.system.text import text_of
 
 
 def write_bundle(
@@ -133,14 +134,9 @@ def _withheld(registry: Registry, uses: list[Use], manifest: Manifest) -> dict[s
     withheld = not_asked_for(uses, manifest)
     plans = {use.artifact.sha256: use.artifact for use in uses if use.is_plan}
     for sha256, plan in plans.items():
-        if sha256 not in withheld and _holds_secret(registry.artifact(plan) or b""):
+        if sha256 not in withheld and holds_secret(text_of(registry.artifact(plan) or b"")):
             withheld[sha256] = "secret"
     return dict(sorted(withheld.items()))
-
-
-def _holds_secret(plan: bytes) -> bool:
-    """Secrets are ASCII, so dropping the zero bytes finds them in UTF-16 too."""
-    return holds_secret(plan.replace(b"\0", b"").decode(errors="replace"))
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from trigpoint.core.secrets import holds_secret, json_holds_secret
+from trigpoint.system.text import text_of
 
 _PARTS = {"prepared_by": "prepare command", "settings": "settings", "error": "error"}
 
@@ -30,8 +31,7 @@ class SecretSearch:
     def search_plans(self, read: Callable[[str], bytes | None]) -> None:
         """`read` gives an artifact by its digest, or None if it is withheld."""
         for sha256, records in self._plans.items():
-            # Secrets are ASCII, so without its zero bytes a plan in UTF-16 is searched too.
-            if holds_secret((read(sha256) or b"").replace(b"\0", b"").decode(errors="replace")):
+            if holds_secret(text_of(read(sha256) or b"")):
                 for record in records:
                     self._found.setdefault(record, []).append("plan")
 
