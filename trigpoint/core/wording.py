@@ -94,6 +94,11 @@ def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
     return f"{low} to {high}"
 
 
+def capital(words: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters as they are."""
+    return words[:1].upper() + words[1:]
+
+
 def plural(count: int, noun: str) -> str:
     """Such as "1 row" or "1,200 rows"."""
     ending = "" if count == 1 else "s"

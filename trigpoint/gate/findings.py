@@ -8,7 +8,7 @@ from trigpoint.core.decision import Finding, strongest_action
 from trigpoint.core.intervals import as_bounds, as_interval
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.policy import Action, Rule
-from trigpoint.core.wording import interval_words, number, numbers_apart, plural, subject_words
+from trigpoint.core.wording import capital, interval_words, number, numbers_apart, plural, subject_words
 from trigpoint.gate.sample_size import is_decided_with, is_limited_by_baseline, samples_needed
 from trigpoint.stats.worsening import Worsening, direction, worsened_by
 
@@ -61,7 +61,7 @@ def _finding(measurement: Measurement, bound: Bound, predicate: str, **fields: A
     """The message is the measurement's name followed by `predicate`."""
     subject = subject_words(measurement.metric, measurement.by, measurement.group, measurement.of)
     facts = {"group": measurement.group, "of": measurement.of, "value": measurement.value, "n": measurement.n}
-    return Finding(bound=bound, message=f"{subject[0].upper()}{subject[1:]} {predicate}.", **facts | fields)
+    return Finding(bound=bound, message=f"{capital(subject)} {predicate}.", **facts | fields)
 
 
 def undecided(

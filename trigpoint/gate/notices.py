@@ -6,7 +6,7 @@ from trigpoint.core.decision import Notice
 from trigpoint.core.policy import Action
 from trigpoint.core.record import Record
 from trigpoint.core.shape import digest_of
-from trigpoint.core.wording import listed, plural
+from trigpoint.core.wording import capital, listed, plural
 from trigpoint.diff.pair import RecordPair
 
 
@@ -18,7 +18,7 @@ def notice(code: str, check: str | None, raised: Action, message: str) -> Notice
 def sentences(clauses: Sequence[str], most: int = 3) -> str:
     """The first few distinct clauses as sentences, and how many more there are."""
     distinct = list(dict.fromkeys(clauses))
-    told = [f"{clause[0].upper()}{clause[1:]}." for clause in distinct[:most]]
+    told = [f"{capital(clause)}." for clause in distinct[:most]]
     if len(distinct) > most:
         told.append(f"The like holds for {plural(len(distinct) - most, 'more figure')}.")
     return " ".join(told)

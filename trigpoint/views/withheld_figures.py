@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, Gate, Notice, RuleResult
 from trigpoint.core.measurement import Key, Measurement
-from trigpoint.core.wording import WITHHELD, group_words, number, subject_words
+from trigpoint.core.wording import WITHHELD, capital, group_words, number, subject_words
 from trigpoint.views.small_groups import FEWEST_PEOPLE, CheckGroup, SmallGroups
 
 WORDS_WITHHELD = f"Its words are {WITHHELD}. `trigpoint show` prints them."
@@ -106,7 +106,7 @@ def _finding(rule: RuleResult, finding: Finding, sides: Compared, challenge: Com
         return finding
     subject = subject_words(rule.metric, rule.by, finding.group, finding.of)
     bound = f"the {_BOUNDS[finding.bound]} of {number(getattr(rule, finding.bound))}"
-    message = f"{subject[0].upper()}{subject[1:]} {_VERDICTS[finding.verdict]} {bound}"
+    message = f"{capital(subject)} {_VERDICTS[finding.verdict]} {bound}"
     taken = ["old", "delta", "ci", "needed_n"]
     if tells_now or finding.value is None:
         taken += ["value", "n"]

@@ -152,8 +152,3 @@ def y_extent(points: Iterable[ChartPoint]) -> list[float | None]:
 
 def x_extent(points: Iterable[ChartPoint]) -> list[float | None]:
     return [end for point in points for end in (point.x, *(point.x_ci or ()))]
-
-
-def capital(words: str) -> str:
-    """Unlike `str.capitalize`, this leaves the other letters as they are."""
-    return words[:1].upper() + words[1:]

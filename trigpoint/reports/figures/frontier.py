@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from trigpoint.core.measurement import Better, Interval
-from trigpoint.core.wording import number
-from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of, x_extent, y_extent
+from trigpoint.core.wording import capital, number
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, span_of, x_extent, y_extent
 
 _NAMED = 12
 _LONGEST_NAME = 24

@@ -7,7 +7,7 @@ from trigpoint.core.details import Details
 from trigpoint.core.estimates import wilson
 from trigpoint.core.measurement import Group, Measurement
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.core.wording import group_words, metric_words
+from trigpoint.core.wording import capital, group_words, metric_words
 from trigpoint.reports.figures.charts import (
     MOST_ROWS,
     MOST_SERIES,
@@ -21,7 +21,6 @@ from trigpoint.reports.figures.charts import (
     LineSeries,
     Mark,
     Style,
-    capital,
     extent,
     span_of,
 )

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from trigpoint.core.wording import WITHHELD, metric_words, number, plural, subject_words
+from trigpoint.core.wording import WITHHELD, capital, metric_words, number, plural, subject_words
 from trigpoint.mitigation.experiment import Candidate, Experiment
 from trigpoint.mitigation.judging import better_of, miss
-from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, capital, span_of, x_extent, y_extent
+from trigpoint.reports.figures.charts import ChartPoint, Guide, Lines, LineSeries, span_of, x_extent, y_extent
 from trigpoint.reports.figures.frontier import Axis
 
 PLOT = "frontier.png"

@@ -5,18 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from trigpoint.core.measurement import Key, Measurement
-from trigpoint.core.wording import group_words, number_against, subject_words
+from trigpoint.core.wording import capital, group_words, number_against, subject_words
 from trigpoint.registry.interface import Reader
-from trigpoint.reports.figures.charts import (
-    MOST_SERIES,
-    ChartPoint,
-    Guide,
-    Lines,
-    LineSeries,
-    capital,
-    span_of,
-    y_extent,
-)
+from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, span_of, y_extent
 from trigpoint.reports.figures.groups import bounds_on
 from trigpoint.reports.figures.results import CheckMeasurements, qualifiers
 from trigpoint.reports.wording import check_prefix

@@ -6,8 +6,7 @@ from pathlib import PurePath
 from markupsafe import Markup
 
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.wording import group_words, interval_words, metric_words, number, plural, subject_words
-from trigpoint.reports.figures.charts import capital
+from trigpoint.core.wording import capital, group_words, interval_words, metric_words, number, plural, subject_words
 from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.html.checks import check_view
 from trigpoint.reports.html.decision import Reason

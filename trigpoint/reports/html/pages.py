@@ -14,9 +14,10 @@ from trigpoint.core import wording
 from trigpoint.core.comparison import Diff
 from trigpoint.core.ll144 import FOUR_FIFTHS
 from trigpoint.core.record import Record
+from trigpoint.core.wording import capital
 from trigpoint.evidence.exports.text import one_line
 from trigpoint.evidence.wording import HOLDS, VERDICTS, requirement_words
-from trigpoint.reports.figures.charts import Chart, Lines, capital
+from trigpoint.reports.figures.charts import Chart, Lines
 from trigpoint.reports.figures.files import paged
 from trigpoint.reports.figures.layout import lay_out
 from trigpoint.reports.html.decision import found_words
