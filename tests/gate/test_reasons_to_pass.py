@@ -8,7 +8,8 @@ from tests.gate.windows import BY_GROUP, GOOD, codes, gate_of, regression, said,
 from tests.simulated_runs import judged, ones, rule, run
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Subject
-from trigpoint.core.record import CheckWarning, EarlierCheck, Pins
+from trigpoint.core.outcomes import Series, Stratum
+from trigpoint.core.record import CheckWarning, EarlierCheck, Fingerprint, Pins
 
 RMSE = rule("rmse", max_regression=0.5)
 THIN = {"a": (8, 10), "b": (8, 10)}
@@ -56,6 +57,27 @@ def test_a_certain_breach_of_an_investigate_rule_goes_ahead():
 @pytest.mark.parametrize(("hits", "expected"), [(400, ["worse-without-rule"]), (6300, []), (7900, [])])
 def test_a_check_with_no_rule_is_held_when_it_gets_clearly_worse(hits, expected, added):
     assert codes(gate_of(window(GOOD | {"b": (hits, 8000)}, *added), window(GOOD))) == expected
+
+
+@pytest.mark.parametrize(("hits", "expected"), [(4000, ["worse-without-rule"]), (6000, [])])
+def test_a_coin_toss_does_not_pass_for_being_fair(hits, expected):
+    fair = rule("tpr_gap", by=["g"], ceiling=0.05)
+    old = window({"a": (6400, 8000), "b": (6400, 8000)}, fair)
+    assert codes(gate_of(window({"a": (hits, 8000), "b": (hits, 8000)}, fair), old)) == expected
+
+
+@pytest.mark.parametrize(("added_passes", "expected"), [(0, ["worse-without-rule"]), (60, [])])
+def test_added_cases_that_all_fail_do_not_pass_a_regression_rule(added_passes, expected):
+    def suite(passed):
+        subject = Subject(check="lending", metric="accuracy")
+        figure = estimates.rate(subject, int(passed.sum()), len(passed), better="higher", basis=estimates.passes("p"))
+        series = Series(passed, (Stratum(len(passed)),), keys=tuple(map(str, range(len(passed)))))
+        check = check_record(grows=True, fingerprint=Fingerprint(method="cases/1", digest=str(len(passed))))
+        policy = (rule("accuracy", max_regression=0.1),)
+        return record(figure, checks={"lending": check}, policy=policy), {"lending": {"p": series}}
+
+    first = np.arange(40) < 36
+    assert codes(judged(suite(np.concatenate([first, np.arange(80) < added_passes])), suite(first)).gate) == expected
 
 
 @pytest.mark.parametrize("group", ["c", None])

@@ -10,8 +10,8 @@ from trigpoint.gate.findings import exceeds, moved_words
 from trigpoint.gate.new_groups import bad_new_groups
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.spread import is_beyond_spread
-from trigpoint.gate.stakes import Stake, in_baseline
-from trigpoint.gate.thresholds import CLEAR_SHARE, NO_RULE_SHARE, level
+from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
+from trigpoint.gate.thresholds import CLEAR_SHARE, NO_RULE_SHARE, gross_harm, level
 from trigpoint.stats.worsening import Worsening, direction, worsened_by
 
 
@@ -22,6 +22,12 @@ def unseen_harms(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[Notice]:
         if clauses := _clearly_worse(pair, [stake for stake in own if stake.rule is None]):
             message = (
                 f'"{name}" got clearly worse, and the baseline has no rule for it. {sentences(clauses)} '
+                "Accept the review, or a baseline with a rule that says what is acceptable."
+            )
+            yield notice("worse-without-rule", name, "open-review", message)
+        elif clauses := list(_grossly_worse_beside_the_rules(pair, name, own)):
+            message = (
+                f'"{name}" got grossly worse where no rule of the baseline looks. {sentences(clauses)} '
                 "Accept the review, or a baseline with a rule that says what is acceptable."
             )
             yield notice("worse-without-rule", name, "open-review", message)
@@ -53,6 +59,35 @@ def _clearly_worse(pair: RecordPair, stakes: Sequence[Stake]) -> list[str]:
         if is_counted or (contrast and Worsening(contrast, direction(new)).p_over(0.0) <= threshold):
             found.append((amount / stake.limit, f"the {_subject(new)} {moved_words(old.value, new.value)}"))
     return [words for _, words in sorted(found, reverse=True)]
+
+
+def _grossly_worse_beside_the_rules(pair: RecordPair, check: str, stakes: Sequence[Stake]) -> Iterator[str]:
+    """A coin toss meets every rule on fairness, and a regression rule does not see the cases that were added.
+
+    So the overall figures are held to a gross harm where the rules only compare groups, or miss the added cases.
+    """
+    comparability = pair.comparability[check]
+    standing = {rule.id for rule in pair.old.policy}
+    ruled = [stake for stake in stakes if stake.rule_id in standing]
+    if not ruled:
+        return
+    if comparability.added:
+        is_watched = any(stake.bound != "max_regression" for stake in ruled)
+    else:
+        is_watched = any(stake.figure.formula is None and stake.figure.better is not None for stake in ruled)
+    if is_watched:
+        return
+    figures = [figure for figure in figures_of_quality(pair.after, check) if not figure.by]
+    threshold = level(pair, NO_RULE_SHARE, len(figures))
+    for new in filter(pair.is_comparable, figures):
+        old = in_baseline(new, pair)
+        if old is None or old.value is None or new.value is None:
+            continue
+        if not exceeds(worsened_by(old.value, new.value, direction(new)), gross_harm(old)):
+            continue
+        contrast = pair.contrast(new.key)
+        if comparability.added or (contrast and Worsening(contrast, direction(new)).p_over(0.0) <= threshold):
+            yield f"the {_subject(new)} {moved_words(old.value, new.value)}"
 
 
 def _hidden_by_variance(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
