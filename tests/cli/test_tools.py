@@ -6,6 +6,7 @@ from tests.probing import write_plan
 from trigpoint.adapters.locks import LOCKFILES
 
 
+@pytest.mark.slow
 def test_tools_are_installed_listed_and_pruned(tmp_path, probe, cli, monkeypatch):
     def state():
         return json.loads(cli("tools", "info", "probe", "--json", expect=0).stdout)[0]["state"]

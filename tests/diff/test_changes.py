@@ -59,7 +59,11 @@ def test_the_power_estimate_tells_what_the_gate_then_does(paired):
         old = before if paired else draw.random(n) < 0.7
         chance = np.where(old, 1 - (0.01 + drop) / 0.7, 0.01 / 0.3) if paired else 0.7 - drop
         sides = ((draw.random(n) < chance, "v2"), (old, "v1"))
-        return judged(*(run({"a": bits}, ids=paired, policy=policy, revision=name) for bits, name in sides)).gate
+        runs = [
+            run({"a": bits}, ids=paired, check=check, rows="" if paired else name, policy=policy, revision=name)
+            for bits, name in sides
+        ]
+        return judged(*runs).gate
 
     assert np.mean([gate(prospect.detectable).decision != "pass" for _ in range(150)]) == pytest.approx(0.8, abs=0.1)
     assert np.mean([gate(0).undecided for _ in range(150)]) == pytest.approx(prospect.undecided, abs=0.1)

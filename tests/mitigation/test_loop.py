@@ -21,6 +21,7 @@ evidence:
 THRESHOLDS = ("--methods", "group-thresholds", *QUICK)
 
 
+@pytest.mark.slow
 def test_a_breach_leads_through_mitigation_to_a_passing_record_on_the_same_rows(tmp_path, trigpoint):
     applicants().drop(columns="part").to_csv(tmp_path / "train.csv", index=False)
     held_out = applicants(seed=1).drop(columns="part")
