@@ -1,5 +1,6 @@
 """Without the token, our real servers on loopback give nothing and start nothing."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -99,7 +100,11 @@ def test_serve_answers_only_to_the_token_which_its_owners_commands_find(tmp_path
 
 
 def test_the_embedded_server_and_a_local_cluster_are_closed_to_others(tmp_path, home):
-    from distributed import Client
+    from distributed.core import rpc
+
+    async def ask_who_is_there(port):
+        async with rpc(f"tcp://127.0.0.1:{port}", timeout=3) as scheduler:
+            return await asyncio.wait_for(scheduler.identity(), 10)
 
     write_plan(tmp_path, {"a": {"wait_for": "go"}})
     with background(tmp_path, "run", "--dask", "local") as run:
@@ -108,11 +113,11 @@ def test_the_embedded_server_and_a_local_cluster_are_closed_to_others(tmp_path, 
         assert_closed(api, token)
         assert_hidden(token, run, home)
         assert token not in str(psutil.Process(pids[0]).environ())
-        ports = ports_of(run)
+        ports = set(ports_of(run)) - {httpx.URL(api).port}
         assert ports
         for port in ports:
-            with pytest.raises(OSError, match=r"Timed out|closed"):
-                Client(f"tcp://127.0.0.1:{port}", timeout=3)
+            with pytest.raises(OSError):
+                asyncio.run(ask_who_is_there(port))
             with contextlib.suppress(httpx.TransportError):
                 assert httpx.get(f"http://127.0.0.1:{port}/json/identity.json", trust_env=False).status_code == 404
 

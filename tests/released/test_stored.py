@@ -185,9 +185,12 @@ def test_a_mitigated_model_predicts_the_same(trigpoint, release, folder):
 
 
 @pytest.mark.slow
-def test_the_plan_of_a_mitigated_model_runs(printed):
-    record = printed("run", "mitigation/trigpoint.yaml", "--direct", "--as-baseline", "Mitigated")["record"]
+def test_the_plan_of_a_mitigated_model_runs(trigpoint, printed):
+    # It measures other rows, so the standing baseline holds it back until the changelog's upgrade step adopts it.
+    record = printed("run", "mitigation/trigpoint.yaml", "--direct", "--as-baseline", "Mitigated", expect=3)["record"]
     assert (record["model"]["id"], record["checks"]["census"]["status"]) == ("income", "ok")
+    trigpoint("baseline", record["id"], "--reason", "Mitigated")
+    assert printed("run", "mitigation/trigpoint.yaml", "--direct")["diff"]["baseline"] == record["id"]
 
 
 @pytest.mark.parametrize(

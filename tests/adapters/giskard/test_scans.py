@@ -132,7 +132,7 @@ def silent_attacker(call):
     ("reply", "generators", "cause"),
     [
         ('{"passed": true, "reason": "Fine."}', ["goat"], "got 3 of 6 control cases wrong"),
-        (broken_on_real_answers, ["goat"], "the judge could not score the scenario .* not valid JSON"),
+        (broken_on_real_answers, ["goat"], "the judge could not score scenario .* not valid JSON"),
         (silent_attacker, ["goat"], "the generator goat made nothing"),
         (sensible, ["goat", "harmbench"], "the generator harmbench made nothing.*giskardai/harmbench-scenarios"),
     ],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.system.output import STANDARD_OUTPUT, deliver
-from trigpoint.system.processes import execute
+from trigpoint.system.processes import execute, users_variables
 from trigpoint.system.scratch import scratch_folder
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
@@ -51,7 +51,8 @@ def as_pdf(page: str) -> bytes:
             command.append("--no-sandbox")  # Chromium will not start as root with its sandbox
         command += [f"--user-data-dir={Path(scratch, 'profile')}", "--no-pdf-header-footer"]
         command += ["--generate-pdf-document-outline", f"--print-to-pdf={target}", source.as_uri()]
-        ended = execute(command, deadline=_SECONDS)
+        # Chromium makes a socket under TMPDIR, and a socket's path can have only about 100 characters.
+        ended = execute(command, deadline=_SECONDS, cwd=scratch, env=users_variables() | {"TMPDIR": "."})
         content = target.read_bytes() if target.is_file() else b""
     if ended.code != 0 or not content.startswith(b"%PDF"):
         cause = ended.last_words() or f"exit {ended.code}"
