@@ -67,9 +67,6 @@ class CoverageAccount:
         pool = place._replace(group=()) if None in place.group else place
         return LossCount(self._lost[place, cause], self._items[pool])
 
-    def ever_lost(self, cause: LossCause) -> bool:
-        return any(lost_for == cause for _, lost_for in self.losses())
-
 
 class InferredAccount:
     """What a record with no coverage, such as one of release 0.1.0, shows of its losses.
@@ -104,9 +101,6 @@ class InferredAccount:
         if None in place.group:
             return LossCount(math.ceil(tally.share * self.counted(place)), self.counted(place.overall))
         return tally
-
-    def ever_lost(self, cause: LossCause) -> bool:
-        return any(lost_for == cause for _, lost_for in self.losses())
 
     def counted(self, place: CountedGroup) -> int:
         """The largest denominator of a figure of those items."""

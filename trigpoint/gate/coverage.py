@@ -6,8 +6,9 @@ from itertools import islice
 from trigpoint.core.decision import Notice
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.wording import listed, number, subject_words
+from trigpoint.core.wording import listed, number
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
+from trigpoint.gate.findings import subject_of
 from trigpoint.gate.losses import Loss, grown_losses, large_losses
 from trigpoint.gate.mix import thinned_groups
 from trigpoint.gate.notices import notice, sentences
@@ -65,7 +66,7 @@ def _worst_cases(stakes: Sequence[Stake], losses: Sequence[Loss], needs_no_label
             continue
         told.update(worst.losses)
         figure = stake.figure
-        subject = subject_words(figure.metric, figure.by, figure.group, figure.of)
+        subject = subject_of(figure)
         yield (
             f"{listed([loss.words for loss in worst.losses])}; were the missing ones all failures, the {subject} "
             f"could be {number(worst.value)} and not {number(figure.value)}"

@@ -47,6 +47,11 @@ def worse_sign(bound: Bound) -> int:
     return -1 if bound == "floor" else 1
 
 
+def subject_of(named: Measurement | Rule) -> str:
+    """What is measured, in words."""
+    return subject_words(named.metric, named.by, named.group, named.of)
+
+
 def reason_of(measurement: Measurement) -> str:
     """Why it is undefined, as a clause."""
     return (measurement.reason or "").rstrip(".")
@@ -59,7 +64,7 @@ def exceeds(value: float, bound: float) -> bool:
 
 def _finding(measurement: Measurement, bound: Bound, predicate: str, **fields: Any) -> Finding:
     """The message is the measurement's name followed by `predicate`."""
-    subject = subject_words(measurement.metric, measurement.by, measurement.group, measurement.of)
+    subject = subject_of(measurement)
     facts = {"group": measurement.group, "of": measurement.of, "value": measurement.value, "n": measurement.n}
     return Finding(bound=bound, message=f"{capital(subject)} {predicate}.", **facts | fields)
 
@@ -99,7 +104,7 @@ def lost(rule: Rule, old: Measurement, new: Measurement | None, bound: Bound, *,
 
 def no_evidence(rule: Rule, bound: Bound, why: str, *, raised: Action | None) -> Finding:
     """For a bound that has nothing at all to judge."""
-    subject = subject_words(rule.metric, rule.by, rule.group, rule.of)
+    subject = subject_of(rule)
     message = f'The {bound} on {subject} in "{rule.check}" has nothing to judge: {why}.'
     return Finding(group=rule.group, of=rule.of, bound=bound, verdict="no-evidence", raised=raised, message=message)
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from trigpoint.core.decision import Notice
-from trigpoint.core.measurement import Measurement
-from trigpoint.core.wording import subject_words
 from trigpoint.diff.pair import RecordPair
-from trigpoint.gate.findings import exceeds, moved_words
+from trigpoint.gate.findings import exceeds, moved_words, subject_of
 from trigpoint.gate.new_groups import bad_new_groups
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.spread import is_beyond_spread
@@ -57,7 +55,7 @@ def _clearly_worse(pair: RecordPair, stakes: Sequence[Stake]) -> list[str]:
         is_counted = not new.by and pair.comparability[new.check].same_items and exceeds(amount, stake.limit)
         contrast = pair.contrast(new.key)
         if is_counted or (contrast and Worsening(contrast, direction(new)).p_over(0.0) <= threshold):
-            found.append((amount / stake.limit, f"the {_subject(new)} {moved_words(old.value, new.value)}"))
+            found.append((amount / stake.limit, f"the {subject_of(new)} {moved_words(old.value, new.value)}"))
     return [words for _, words in sorted(found, reverse=True)]
 
 
@@ -87,7 +85,7 @@ def _grossly_worse_beside_the_rules(pair: RecordPair, check: str, stakes: Sequen
             continue
         contrast = pair.contrast(new.key)
         if comparability.added or (contrast and Worsening(contrast, direction(new)).p_over(0.0) <= threshold):
-            yield f"the {_subject(new)} {moved_words(old.value, new.value)}"
+            yield f"the {subject_of(new)} {moved_words(old.value, new.value)}"
 
 
 def _hidden_by_variance(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
@@ -100,8 +98,4 @@ def _hidden_by_variance(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[s
         for new in stake.parts:
             old = in_baseline(new, pair)
             if old and is_beyond_spread(old, new, pair, 0.0, len(means)):
-                yield f"the {_subject(new)} {moved_words(old.value or 0.0, new.value or 0.0)}"
-
-
-def _subject(figure: Measurement) -> str:
-    return subject_words(figure.metric, figure.by, figure.group, figure.of)
+                yield f"the {subject_of(new)} {moved_words(old.value or 0.0, new.value or 0.0)}"

@@ -50,6 +50,7 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
     before = account_of(name, pair.old.checks[name], pair.before)
     same_items = pair.comparability[name].same_items
     losses = list(now.losses())
+    earlier_causes = {cause for _, cause in before.losses()} if same_items else set()
     threshold = level(pair, GROWN_LOSS_SHARE, len(losses))
 
     def p_grown(place: CountedGroup, cause: LossCause) -> float:
@@ -68,7 +69,7 @@ def grown_losses(pair: RecordPair, name: str) -> Iterator[Loss]:
                 grown = False  # the baseline's losses may have been in this group as well
             elif new.of >= TINY and p_overall <= threshold:
                 grown = True  # a loss that is spread thinly shows only in the total
-        if same_items and not old.lost and not before.ever_lost(cause):
+        if same_items and not old.lost and cause not in earlier_causes:
             grown = True  # these very items were all counted before
         if grown:
             excess = (new.lost - old.share * new.of) / (1 - old.share)

@@ -7,7 +7,7 @@ from trigpoint.core.intervals import FEW_ITEMS, SampleEstimate
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.wording import group_words, number, plural, subject_words
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
-from trigpoint.gate.findings import exceeds
+from trigpoint.gate.findings import exceeds, subject_of
 from trigpoint.gate.selection import is_too_small
 from trigpoint.gate.shrinkage import FAR_SMALLER
 from trigpoint.gate.spread import is_beyond_spread
@@ -52,7 +52,7 @@ def _newcomers(stake: Stake, part: Measurement, pair: RecordPair) -> Iterator[tu
     small = []
     for new in _groups_beside(part, pair.after):
         if _is_new(new, pair) and (new.n or 0) >= least:
-            yield new, subject_words(new.metric, new.by, new.group, new.of)
+            yield new, subject_of(new)
         elif in_baseline(new, pair) is None:
             small.append(new)
     if len(small) > 1 and sum(new.n or 0 for new in small) >= max(least, TINY):
