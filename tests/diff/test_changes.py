@@ -5,6 +5,7 @@ from tests import builders
 from tests.simulated_runs import change, judged, ones, rule, run
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import Pins
+from trigpoint.core.sketch import Sketch
 from trigpoint.gate.power import power_of_baseline
 
 
@@ -38,6 +39,17 @@ def test_the_model_is_not_blamed_when_the_instrument_moved():
 )
 def test_a_swapped_model_and_a_stale_file_are_called_out(hits, revision, code):
     assert codes(judged(run({"a": ones(hits, 1000)}, revision=revision), run({"a": ones(800, 1000)})).diff) == [code]
+
+
+@pytest.mark.parametrize(("coincidence", "code"), [(1, "new-items"), (0, "same-revision-other-outputs")])
+def test_rolling_samples_with_the_same_quotas_are_not_the_same_rows(coincidence, code):
+    sketch = Sketch(method="table-sketch/1", rows=200, coincidence=coincidence)
+    rolling = {"rolling": True, "sketch": sketch}
+    old = run({"a": ones(160, 200)}, ids=False, check=rolling)
+    new = run({"a": ones(152, 200)}, ids=False, check=rolling)
+    found = judged(new, old)
+    assert code in codes(found.diff)
+    assert ("model" in found.diff.changed) == (not coincidence)
 
 
 def test_a_change_on_rolling_data_is_split_into_mix_and_within():

@@ -16,6 +16,7 @@ from trigpoint.diff.scoped_pins import ChangedEntry, changed_pins, figures_touch
 
 REBASELINE = "`trigpoint rebaseline` measures the baseline's revision under today's plan."
 """The way out, wherever a figure cannot be compared."""
+_UNLIKELY = 0.001
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def comparability_of(
     """`figures` are the newer check's measurements."""
     both_roll = old.rolling and new.rolling
     same_items = old.fingerprint == new.fingerprint
-    if both_roll and new.fingerprint is None:
+    if both_roll and (new.fingerprint is None or _alike_by_chance(old, new)):
         same_items = False
 
     added = 0
@@ -97,6 +98,11 @@ def comparability_of(
         incomparable,
         frozenset(incomparable),
     )
+
+
+def _alike_by_chance(old: CheckRecord, new: CheckRecord) -> bool:
+    """Without ids a fingerprint may cover only counts, which samples of a set size or with quotas all share."""
+    return new.sketch is not None and new.sketch.coincidence > _UNLIKELY and old.outputs != new.outputs
 
 
 def incomparable_words(causes: Mapping[Key, str]) -> str:
