@@ -1,6 +1,8 @@
 """A revision stands for one set of bytes: the notices that hold it to them, and the check of a file that is to ship."""
 
-from collections.abc import Iterator, Mapping
+import posixpath
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from trigpoint.core.decision import Gate, Notice
@@ -15,6 +17,15 @@ Digests = Mapping[str, str]
 """The SHA-256 of each file, by its path."""
 OTHER_BYTES = "other-bytes"
 _OF_NO_BYTES = digest(b"")
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """The files that are to ship, and a way to look at those that lie beside them."""
+
+    files: Digests
+    digest_at: Callable[[str], str | None]
+    """The SHA-256 of what is at a path, or None if nothing is."""
 
 
 def with_other_bytes(record: Record, ledger: Ledger) -> Record:
@@ -103,8 +114,9 @@ def _share_of_blanks(check: CheckRecord) -> float:
     return float(qualifiers.get("perturbation = blank", {}).get("share", 0))
 
 
-def why_not_measured(record: Record, shipping: Digests) -> Iterator[str]:
+def why_not_measured(record: Record, shipment: Shipment) -> Iterator[str]:
     """Each file that is to ship must be pinned, whatever it is called now. If the model was run, one must have run."""
+    shipping = shipment.files
     unpinned = list(_why_not_pinned(record.model_digests(), shipping, record.id))
     yield from unpinned
     ran = record.measured_digests()
@@ -113,16 +125,44 @@ def why_not_measured(record: Record, shipping: Digests) -> Iterator[str]:
             f"Record {record.id[:12]} ran {in_words(ran)}, and only hashed {in_words(shipping)}. "
             "Give what was run with --file too, or measure what is to ship as the predictor."
         )
+    for path, place, found in _companions(record, shipment):
+        if found != ran[path]:
+            yield (
+                f"{in_words({place: found})} lies where the model reads {path}, and is not the file that was measured: "
+                f"record {record.id[:12]} has {in_words({path: ran[path]})}. "
+                "Ship that, or measure this one under a revision of its own."
+            )
 
 
-def not_checked(record: Record, shipping: Digests) -> Iterator[str]:
-    """That a function is unchanged says nothing of its weights."""
+def not_checked(record: Record, shipment: Shipment) -> Iterator[str]:
+    """That a function is unchanged says nothing of weights that are not at hand."""
     ran = {path: sha256 for check in record.checks.values() for path, sha256 in check.model_files.items()}
-    given = [path for path, sha256 in record.measured_digests().items() if sha256 in shipping.values()]
+    given = [path for path, sha256 in record.measured_digests().items() if sha256 in shipment.files.values()]
+    checked = {*given, *(path for path, _, _ in _companions(record, shipment))}
     folders = tuple(path for path in given if path.endswith("/"))
-    left = {path: sha256 for path, sha256 in ran.items() if path not in given and not path.startswith(folders)}
+    left = {path: sha256 for path, sha256 in ran.items() if path not in checked and not path.startswith(folders)}
     if given and left:
-        yield f"The model also has {in_words(left)}, which no --file names. Only the files given were checked."
+        yield f"The model also has {in_words(left)}, which is neither given with --file nor beside it, so is unchecked."
+
+
+def _companions(record: Record, shipment: Shipment) -> Iterator[tuple[str, str, str]]:
+    """What else ran with a file that is to ship: its path in the record, its place beside that file, and its digest."""
+    names = {sha256: name for name, sha256 in shipment.files.items() if sha256 != _OF_NO_BYTES}
+    for check in record.checks.values():
+        given = {path: names[sha256] for path, sha256 in check.model_files.items() if sha256 in names}
+        others = [path for path in check.model_files if path not in given]
+        places = {(other, _beside(name, path, other)) for path, name in given.items() for other in others}
+        for path, place in sorted(places):
+            if found := shipment.digest_at(place):
+                yield path, place, found
+
+
+def _beside(now: str, then: str, other: str) -> str:
+    """Where `other` is, if it has moved together with the file that was at `then`."""
+    if posixpath.isabs(other) or posixpath.isabs(then):
+        return other
+    step = posixpath.relpath(other, posixpath.join(then, ".."))
+    return posixpath.normpath(posixpath.join(now, "..", step))
 
 
 def _why_not_pinned(measured: Digests, shipping: Digests, record: str) -> Iterator[str]:

@@ -20,7 +20,7 @@ from trigpoint.core.ledger import Ledger, LoggedRun, in_window_order
 from trigpoint.core.record import Record
 from trigpoint.core.shape import Shape
 from trigpoint.gate.approvals import decision_at, rejection_notice
-from trigpoint.gate.model_files import Digests, not_checked, why_not_measured
+from trigpoint.gate.model_files import Shipment, not_checked, why_not_measured
 
 Loader = Callable[[str], Record]
 """Gives a record by its id."""
@@ -78,7 +78,7 @@ def gate_of(ledger: Ledger, record: Record, moment: str) -> Gate:
     return decision_at(record, ledger.approvals, moment)
 
 
-def answer(ledger: Ledger, revision: str | None, moment: str, load: Loader, shipping: Digests | None = None) -> Answer:
+def answer(ledger: Ledger, revision: str | None, moment: str, load: Loader, shipping: Shipment | None = None) -> Answer:
     """With no revision, for the newest. `shipping` has the files that are to ship under its name."""
     if revision is None:
         revision = newest_revision(ledger)
@@ -96,8 +96,9 @@ def answer(ledger: Ledger, revision: str | None, moment: str, load: Loader, ship
             held.append(("incomplete", never_adopted(record)))
         if why := why_overtaken(released, record):
             held.append(("incomplete", why))
-        held += [("block-release", why) for why in why_not_measured(record, shipping or {})]
-        unchecked += not_checked(record, shipping or {})
+        if shipping:
+            held += [("block-release", why) for why in why_not_measured(record, shipping)]
+            unchecked += not_checked(record, shipping)
     elif revision is not None:
         held.append(("incomplete", _why_nothing_clears(runs, revision)))
         held += [("block-release", rejection_notice(each).message) for each in ledger.approvals.rejections(revision)]

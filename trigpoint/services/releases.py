@@ -11,7 +11,7 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.ledger import Deployment, Ledger, LoggedRun
 from trigpoint.core.moments import moment_of
 from trigpoint.core.record import Record
-from trigpoint.gate.model_files import Digests
+from trigpoint.gate.model_files import Digests, Shipment
 from trigpoint.gate.release import Loader, answer, gate_of, never_adopted, why_overtaken
 from trigpoint.registry.log.bodies import DeploymentBody, GateBody, RetirementBody
 from trigpoint.registry.racing import retried
@@ -113,6 +113,10 @@ def _digests(files: Sequence[str]) -> dict[str, str]:
     return {entry_name(name, Path()): model_digest(Path(name), name) for name in files}
 
 
+def _digest_at(name: str) -> str | None:
+    return model_digest(Path(name), name) if Path(name).exists() else None
+
+
 def _effective_time(given: str | None) -> str:
     if given is None:
         return now()
@@ -142,7 +146,7 @@ def _gate_revision(log: Log, model: str, revision: str | None, shipping: Digests
     if revision is not None and not revision.strip():
         raise InputError("The revision is empty, as when a variable is not set. Name the revision.")
     ledger, load = ledger_in(log, model), _loader(log, model)
-    found = answer(ledger, revision, now(), load, shipping)
+    found = answer(ledger, revision, now(), load, Shipment(shipping, cache(_digest_at)))
     if found.record is None:
         return Gated(found, None, Gate(decision=found.decision))
     record = load(found.record)

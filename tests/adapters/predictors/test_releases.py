@@ -204,7 +204,13 @@ def test_a_file_that_was_only_hashed_does_not_pass_for_the_model_that_ran(tmp_pa
         return " ".join(json.loads(trigpoint("gate", "--json", *flags, expect=expect).out)["release"]["reasons"])
 
     assert "only hashed models/untried.txt" in reasons("models/untried.txt", expect=1)
-    assert "models/good.txt" in reasons("model.py")
+    assert not reasons("model.py")
+    (tmp_path / "dist/models").mkdir(parents=True)
+    (tmp_path / "dist/main.py").write_bytes((tmp_path / "model.py").read_bytes())
+    assert "also has models/good.txt" in reasons("dist/main.py")
+    (tmp_path / "dist/models/good.txt").write_text("9")
+    assert "lies where the model reads models/good.txt" in reasons("dist/main.py", expect=1)
+    assert "lies where" in reasons("dist/main.py", "dist/models/good.txt", expect=1)
     assert not reasons("model.py", "models/good.txt", "models/untried.txt")
     assert not reasons("model.py", "models")
     statement = json.loads(base64.b64decode(json.loads(trigpoint("export", "--format", "in-toto").out)["payload"]))
@@ -212,6 +218,7 @@ def test_a_file_that_was_only_hashed_does_not_pass_for_the_model_that_ran(tmp_pa
     assert "input:models/untried.txt" in {each["name"] for each in statement["predicate"]["configuration"]}
 
     (tmp_path / "models/good.txt").write_text("3.3")
+    assert "is not the file that was measured" in reasons("model.py", expect=1)
     plan(tmp_path, check_of(predictor), {"metric": "accuracy", "floor": 0.5})
     assert "other-bytes" in _notices(_run(trigpoint, "v1", expect=3))
 
