@@ -20,6 +20,8 @@ from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import BLANKS, as_number, outcome, plain, quoted
 
 MAX_CELLS = 500_000
+_FEW_TEXTS = 64
+"""Searching a list this short is quicker than a cast to an enum."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Scan:
         counted = None if by_row else self.source.counted(self.used)
         unchecked = None if self.features else self.source.direct
         self.relation = counted or unchecked or self.source.checked(self.used)
-        self.coded: list[int] = []
+        self.coded: dict[int, str] = {}
         self.names = [f"c{index}" for index in self.categories]
         self.key = f"hash({', '.join(self.names or ['0'])})"
         self.selected = "true"
@@ -186,9 +188,12 @@ class Scan:
 
     def code(self, index: int, texts: Sequence[str]) -> None:
         """Have the second pass give each row's place among the sorted `texts`, which are all that the column has."""
+        if 0 < len(texts) <= _FEW_TEXTS:
+            self.coded[index] = f"(list_position([{', '.join(map(literal, texts))}], c{index}) - 1)::UTINYINT"
+            return
         self.connection.execute(f"CREATE TEMP TABLE texts{index} AS SELECT unnest(?::VARCHAR[]) AS text", [texts])
         self.connection.execute(f"CREATE TEMP TYPE codes{index} AS ENUM (SELECT text FROM texts{index} ORDER BY text)")
-        self.coded.append(index)
+        self.coded[index] = f"enum_code(c{index}::codes{index})"
 
     def rows(self, cells: Sequence[Cell]) -> ScannedRows:
         """The second pass, in no particular order."""
@@ -220,7 +225,7 @@ class Scan:
 
     def _arrays(self, styles: Mapping[int, str | None]) -> dict[str, NDArray[Any]]:
         picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]
-        picked += [f"enum_code(c{index}::codes{index}) AS k{index}" for index in self.coded]
+        picked += [f"{code} AS k{index}" for index, code in self.coded.items()]
         if self.id is not None:
             picked.append(f"{self._id_key(self.id)} AS id")
         if self.cluster is not None:
