@@ -1,5 +1,6 @@
 """A year of one model, as the inventory, its timeline and the report of a period tell it."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ from trigpoint.registry.opening import verify_model
 from trigpoint.registry.store import Registry
 from trigpoint.reports.html.output import find_browser
 from trigpoint.reports.web.inventory import Inventory
+from trigpoint.views.choosing import standing_of
+from trigpoint.views.handing_on import handed_on
 from trigpoint.views.period import account_of, span_named
 
 WHY = ("--reason", "A fix is due")
@@ -164,3 +167,61 @@ def test_one_models_verification_reads_its_own_records_and_no_others(tmp_path):
     logged.edit_body(registry, changed, b'"one"', b'"two"')
     sound, damaged = (verify_model(registry, model) for model in ("alpha", "beta"))
     assert (sound.ok, sound.records, sound.artifacts, damaged.ok) == (True, 1, 2, False)
+
+
+def held_and_open(registry):
+    """The revisions that wait for a review: by the inventory, and by the report of the year."""
+    account = account_of(registry, "loan-screen", span_named("2026", "2026-12-31T00:00:00Z"))
+    listed = client_of(registry.folder).get("/api/reviews").json()
+    return [each["revision"] for each in listed], [each.run.model.revision for each in account.open_breaches]
+
+
+@pytest.mark.parametrize(
+    ("later", "waiting"),
+    [
+        ({"revision": "v2"}, []),
+        ({"revision": "v3"}, []),
+        ({"revision": "v2", "stage": "monitor"}, ["v2"]),
+        ({"revision": "v1", "stage": "monitor"}, ["v2"]),
+    ],
+)
+def test_a_review_is_open_on_every_page_for_as_long_as_it_holds_the_gate(tmp_path, trigpoint, clock, later, waiting):
+    clock("2026-06-01T09:00:00Z")
+    registry = Registry(tmp_path / "evidence")
+    logged.run(registry, logged.rule(action="open-review"), revision="v2", window="2026-04")
+    assert held_and_open(registry) == (["v2"], ["v2"])
+    logged.run(registry, logged.rule(action="open-review", verdict="pass"), window="2026-05", **later)
+    assert held_and_open(registry) == (waiting, waiting)
+    (status,) = json.loads(trigpoint("status", "--json").out)
+    assert status["decision"] == ("open-review" if waiting else "pass")
+    trigpoint("gate", expect=3 if waiting else 0)
+
+
+def test_a_pass_that_rests_on_a_review_has_one_look_on_every_page(tmp_path, trigpoint, clock):
+    clock("2026-06-01T09:00:00Z")
+    registry = Registry(tmp_path / "evidence")
+    other = logged.run(registry, logged.rule(), revision="v1")
+    held = logged.run(registry, logged.rule(action="open-review"), revision="v2")
+    trigpoint("review", held.id, "--all", "--accept", *WHY)
+    trigpoint("deploy", "v2")
+    client = client_of(registry.folder)
+    pages = [client.get(path).text for path in ("/", "/history", "/model?name=loan-screen")]
+    with patch("trigpoint.reports.figures.drawing.image", return_value=b""):
+        pages.append(trigpoint("report", "--period", "2026", "--out", "-").out)
+    assert [set(re.findall(r'badge (\w+)">pass<', page)) for page in pages] == [{"info"}] * 4
+    assert standing_of(registry, handed_on(held)).badge == ("pass", "waived")
+    assert standing_of(registry, handed_on(other)).badge == ("block-release", "block-release")
+
+
+def test_a_day_before_a_backfill_has_its_owner_and_says_that_nothing_was_measured_yet(tmp_path, trigpoint, clock):
+    clock("2026-06-01T09:00:00Z")
+    registry = Registry(tmp_path / "evidence")
+    logged.run(registry, logged.rule(verdict="pass"), window="2026-02", owner="cards")
+    trigpoint("deploy", "v1", "--at", "2026-01-05")
+    pages = (
+        text_of(client_of(registry.folder).get("/", params={"as_of": "2026-03-31"}).text),
+        text_of(trigpoint("report", "--period", "2026-Q1", "--out", "-").out),
+        trigpoint("status", "--as-of", "2026-03-31").out,
+    )
+    assert all("cards" in page and "2026-06-01" in page and "incomplete" not in page for page in pages)
+    assert all("v1 not measured" in page for page in pages[:2])

@@ -153,7 +153,7 @@ def test_only_a_decision_that_holds_the_release_comes_before_undecided(raised, w
 def test_a_damaged_record_does_not_hide_the_headings_of_later_ones():
     stored = [build(["lending"]), build(["lending"]), undecided()]
     reader = Reader(stored, damaged=stored[1].id)
-    assert list(headings(reader, reader.history()).values()) == ["pass", "unreadable", "undecided"]
+    assert [each.word for each in headings(reader, reader.history()).values()] == ["pass", "unreadable", "undecided"]
 
 
 def test_an_undecided_run_evidences_nothing_even_by_a_check_with_no_rule(tmp_path):

@@ -1,6 +1,6 @@
 """A record against an older one: what moved, whether by more than chance, and what else changed between the runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from trigpoint.core.comparison import Cause, Change, Diff, MetricChange, Remark
@@ -54,8 +54,27 @@ def diff_pair(pair: RecordPair) -> Diff:
         incomparable=tuple(name for name, comparability in pair.comparability.items() if comparability.obstacles),
         remarks=tuple(_remarks(pair, contrasts)),
         mix=tuple(mix_splits(pair)),
-        metrics=tuple(metrics),
+        metrics=tuple(_without_reflected_gains(metrics, after)),
     )
+
+
+def _without_reflected_gains(
+    moves: Sequence[MetricChange], measurements: Mapping[Key, Measurement]
+) -> Iterator[MetricChange]:
+    """A group's ratio or difference also nears parity when somebody is harmed. It has then only shifted."""
+    own_gains = {move.key for move in moves if move.change in ("better", "shifted")}
+    unsettled = {move.key._replace(group=()) for move in moves if move.group and move.change in ("worse", "shifted")}
+    for move in moves:
+        formula = measurements[move.key].formula if move.change == "better" and move.group else None
+        if formula is None or formula.op == "mean":
+            yield move
+            continue
+        operands = [move.key._replace(metric=metric) for metric in formula.metrics]
+        others_moved = any(key._replace(group=()) in unsettled for key in (move.key, *operands))
+        if others_moved and own_gains.isdisjoint(operands):
+            yield move.model_copy(update={"change": "shifted"})
+        else:
+            yield move
 
 
 def _evident_change(pair: RecordPair, old: Measurement | None, new: Measurement | None) -> Change | None:

@@ -17,6 +17,8 @@ from trigpoint.evidence.rows import Step
 from trigpoint.evidence.wording import requirement_words
 
 LATER_WINDOW = Step(kind="window", words="Accept a baseline, then run a later window against it.")
+NEXT_WINDOW = Step(kind="window", words="Run a later window against the baseline.")
+NEW_BASELINE = Step(kind="window", words="Accept a new baseline that has this, then run a later window against it.")
 NEW_REVISION = Step(kind="window", words="Run a window on a new revision of the model.")
 
 

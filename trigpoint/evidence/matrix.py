@@ -21,7 +21,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.core.record import EvidenceRef, Record
 from trigpoint.core.wording import plural
 from trigpoint.evidence.controls import Control, Pack
-from trigpoint.evidence.facts import is_written
+from trigpoint.evidence.facts import LATER_WINDOW, NEW_BASELINE, NEXT_WINDOW, is_written
 from trigpoint.evidence.needs import NeedAssessment, assess_need, each_once
 from trigpoint.evidence.offers import declaration_lines
 from trigpoint.evidence.packs import FoundPack, find_pack, own_pack
@@ -162,6 +162,11 @@ def _row(pack: Pack, control: Control, record: Record, shown: HandedOn, past: Pr
         raises = name in control.only_if or control.reach == "full"
         lines = declaration_lines(record, name, meaning)
         missing.append(Step(kind="declaration", words=words, plan=lines, raises=raises))
+    waiting = _waiting_step(control, missing, past)
+    missing = [
+        waiting.model_copy(update={"raises": each.raises}) if each.words == LATER_WINDOW.words else each
+        for each in missing
+    ]
     then = _then(control, missing, fails=bool(failures), is_in_doubt=bool(doubts))
     if status == "not-covered":  # it cites nothing, for or against
         assessments = []
@@ -183,6 +188,19 @@ def _row(pack: Pack, control: Control, record: Record, shown: HandedOn, past: Pr
         then=then,
         not_shown=control.not_shown,
     )
+
+
+def _waiting_step(control: Control, steps: Sequence[Step], past: PriorHistory) -> Step:
+    """How to get a later window. A baseline that stands will do, unless it lacks a check or a rule that is needed."""
+    is_baseline = past.run is not None and past.run.adopted
+    if not is_baseline and past.record.diff is None:
+        return LATER_WINDOW
+    shows = {fact for need in control.needs for fact in need.shows}
+    changes_check = any(step.kind == "check" or (step.kind == "setting" and step.check and step.plan) for step in steps)
+    lacks_rule = not is_baseline or any(step.kind == "rule" for step in steps)
+    if changes_check or (lacks_rule and "earlier_rule" in shows):
+        return NEW_BASELINE
+    return NEXT_WINDOW
 
 
 def _then(control: Control, steps: Sequence[Step], *, fails: bool, is_in_doubt: bool) -> ControlStatus | None:

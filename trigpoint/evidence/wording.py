@@ -1,14 +1,13 @@
-"""How the matrix, the exports and the pages name and order a rule's results."""
+"""How the matrix, the exports and the pages name a rule's results."""
 
 from collections.abc import Iterable
 
-from trigpoint.core.decision import Finding, RuleResult
+from trigpoint.core.decision import RuleResult
 from trigpoint.core.policy import Rule
 from trigpoint.core.record import CheckWarning
 from trigpoint.core.wording import plural, subject_words
 
 HOLDS = "holds a release until reviewed"
-FINDINGS_WORST_FIRST = ("breach", "no-evidence", "inconclusive", "not-judged", "pass")
 VERDICTS = {
     "pass": "passed",
     "breach": "breached",
@@ -35,10 +34,3 @@ def warning_codes(warnings: Iterable[CheckWarning]) -> list[str]:
     """Each code once. Those that undermine a figure come first, and are marked."""
     ordered = sorted(warnings, key=lambda warning: not warning.undermines)
     return list(dict.fromkeys(f"{each.code} ({HOLDS})" if each.undermines else each.code for each in ordered))
-
-
-def worst_first(rule: RuleResult) -> list[Finding]:
-    """A rule's findings. Within one verdict, those that raise an action come first."""
-    return sorted(
-        rule.findings, key=lambda finding: (FINDINGS_WORST_FIRST.index(finding.verdict), finding.raised is None)
-    )

@@ -14,7 +14,7 @@ from rich.text import Text
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 STYLES = {"block-release": "bold red", "incomplete": "bold magenta", "open-review": "bold yellow"}
 STYLES |= {"investigate": "bold cyan", "pass": "bold green", "unreadable": "bold red"}
-HEADING_STYLES = STYLES | {"undecided": "bold yellow", "not judged": "bold"}
+HEADING_STYLES = STYLES | {"undecided": "bold yellow", "not judged": "bold", "waived": "bold cyan"}
 
 
 def printable(text: str) -> str:

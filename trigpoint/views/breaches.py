@@ -9,7 +9,7 @@ from trigpoint.core.ledger import Deployment, Ledger, LoggedRun, in_window_order
 from trigpoint.core.policy import AGAINST_BASELINE, Action
 from trigpoint.core.record import Record
 from trigpoint.gate.judgement import judgement_of
-from trigpoint.gate.release import Loader
+from trigpoint.gate.release import Loader, latest, newest_revision
 from trigpoint.views.decision import decision_under
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import judged_worst_first
@@ -50,7 +50,7 @@ def breaches_of(
         today = decision_under(ledger, record, moment)
         lifted = {rule.id for rule in today.rules if rule.raised is None}
         for part, action in _raising(shown):
-            final = min(_closings(run, part, ledger, load), key=lambda each: each.time, default=None)
+            final = min(closings_of(run, part, ledger, moment, load), key=lambda each: each.time, default=None)
             steps = [*_waivers(run, record, part, ledger), *_reviews(run, part, ledger, "rejected")]
             steps = [each for each in steps if final is None or each.time <= final.time]
             closings = (*sorted(steps, key=lambda each: each.time), *filter(None, [final]))
@@ -96,7 +96,21 @@ def _reviews(run: LoggedRun, part: RuleResult | Notice, ledger: Ledger, outcome:
         yield Closing(review.time, f"Review {outcome} by {review.reviewer}: {review.reason}", review.signer)
 
 
-def _closings(run: LoggedRun, part: RuleResult | Notice, ledger: Ledger, load: Loader) -> Iterator[Closing]:
+def still_answers(run: LoggedRun, ledger: Ledger, moment: str) -> bool:
+    """Whether `gate` answers from this release record for the newest revision, the one in service or a candidate."""
+    service = ledger.service_at(moment)
+    if service and service.revision is None:
+        return False
+    revision = run.model.revision
+    if latest([each for each in ledger.runs if each.can_clear and each.model.revision == revision]) != run:
+        return False
+    return run.candidate or revision in (service and service.revision, newest_revision(ledger))
+
+
+def closings_of(
+    run: LoggedRun, part: RuleResult | Notice, ledger: Ledger, moment: str, load: Loader
+) -> Iterator[Closing]:
+    """Each thing that closed this breach of the run for good. The run is no candidate."""
     yield from _reviews(run, part, ledger, "accepted")
     # A rejection stands against its revision, whatever that revision's later records show.
     is_rejected = any(_reviews(run, part, ledger, "rejected"))
@@ -109,7 +123,7 @@ def _closings(run: LoggedRun, part: RuleResult | Notice, ledger: Ledger, load: L
         if since := _speaks_since(baseline.model.revision, run, ledger, is_rejected):
             how = f"Record {adoption.record[:12]} became the baseline, so the rule starts afresh: {adoption.reason}"
             yield Closing(max(adoption.time, since), how, adoption.signer)
-    for later in _later_windows(run, ledger):
+    for later in _later_windows(run, ledger, moment):
         since = _speaks_since(later.model.revision, run, ledger, is_rejected)
         if since and _is_without(part, load(later.id), ledger):
             how = f"Revision {later.model.revision} no longer had it in window {later.window} ({later.id[:12]})."
@@ -127,8 +141,10 @@ def _starts_afresh(part: RuleResult | Notice, baseline: Record) -> bool:
     return all(each.bound in AGAINST_BASELINE for each in part.findings if each.raised)
 
 
-def _later_windows(run: LoggedRun, ledger: Ledger) -> list[LoggedRun]:
+def _later_windows(run: LoggedRun, ledger: Ledger, moment: str) -> list[LoggedRun]:
     """Those that can clear something: no candidate, no corrected record, and no result that nobody vouches for."""
+    if still_answers(run, ledger, moment):
+        return []  # whatever came later, its breach holds the release
     ordered = in_window_order(each for each in ledger.runs if each.finished and not each.candidate)
     return [each for each in ordered[ordered.index(run) + 1 :] if not each.superseded and not each.unvouched]
 

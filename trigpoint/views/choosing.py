@@ -12,7 +12,7 @@ from trigpoint.registry.interface import Reader
 from trigpoint.system.identity import now
 from trigpoint.views.decision import as_of_today
 from trigpoint.views.handing_on import HandedOn, handed_on, handed_on_diff
-from trigpoint.views.heading import heading_of
+from trigpoint.views.heading import Badge, badge_of
 from trigpoint.views.judged import judged_worst_first
 
 _MOST_NAMED = 3
@@ -24,8 +24,7 @@ class Standing:
     """The answer for a record's revision, as `gate --revision` gives it."""
 
     decision: Decision
-    heading: str
-    """The decision, or that no rule was decided."""
+    badge: Badge
     may_ship: bool
     why: str
     """What holds it back most; empty if nothing does."""
@@ -85,13 +84,12 @@ def standing_of(reader: Reader, record: HandedOn) -> Standing:
     gate, release = today.gate, today.release
     decision = release.decision if release else gate.decision
     may_ship = release.may_ship if release else not gate.exit_code
-    heading = heading_of(gate) if decision == gate.decision else decision
     approvals = release.approvals if release else tuple(gate.approvals.values())
     why = "" if may_ship else _why_held(today)
     if not may_ship and release and release.record not in (None, record.id):
         deciding = as_of_today(reader, handed_on(reader.find(release.record), reader))
         why = f"Record {deciding.id[:12]} of window {deciding.window}: {_why_held(deciding)}"
-    return Standing(decision, heading, may_ship, why, today.decided_on, approvals)
+    return Standing(decision, badge_of(gate, release), may_ship, why, today.decided_on, approvals)
 
 
 def _why_held(record: HandedOn) -> str:
@@ -132,13 +130,4 @@ def moves_from(reader: Reader, old: Record, new: Record, first: Sequence[str]) -
     moves = sorted(diff.metrics, key=order)
     wins = [each for each in moves if each.change == "better"]
     losses = [each for each in moves if each.change == "worse"]
-    return Moves(_without_reflections(wins, losses, new), losses)
-
-
-def _without_reflections(
-    wins: Sequence[MetricChange], losses: Sequence[MetricChange], record: Record
-) -> list[MetricChange]:
-    """A group's ratio or difference also improves when another group is harmed, and that is no win."""
-    relative = {each.key for each in record.measurements if each.group and each.formula and each.formula.op != "mean"}
-    lost = {each.key._replace(group=()) for each in losses if each.key in relative}
-    return [each for each in wins if each.key not in relative or each.key._replace(group=()) not in lost]
+    return Moves(wins, losses)

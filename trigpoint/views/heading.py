@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from trigpoint.core.decision import EXIT_CODES, Decision, Gate
 from trigpoint.core.errors import EvidenceError
@@ -14,6 +14,14 @@ from trigpoint.registry.interface import Entry, Reader
 Heading = Decision | Literal["undecided", "not judged"]
 IMPORTED = "This record was measured elsewhere and imported."
 UNVOUCHED = "This record was imported without --release: nobody vouches for its figures, and it clears no release."
+
+
+class Badge(NamedTuple):
+    """A heading, and how it looks. A pass that was not wholly earned does not look like one."""
+
+    word: str
+    standing: str
+    """The word whose sign and colour it takes."""
 
 
 def all_undecided(gate: Gate) -> bool:
@@ -28,6 +36,19 @@ def heading_of(gate: Gate) -> Heading:
     if gate.decision == "pass" and not gate.rules:
         return "not judged"
     return gate.decision
+
+
+def badge_of(gate: Gate, release: Answer | None = None) -> Badge:
+    """With `release`, that of the revision's answer, which may rest on more than this record's gate."""
+    if release and release.decision != gate.decision:
+        return Badge(release.decision, release.decision)
+    heading = heading_of(gate)
+    if heading != gate.decision or (heading == "pass" and gate.undecided):
+        return Badge(heading, "undecided")
+    is_lifted = gate.approvals or (release and release.approvals) or any(rule.verdict != "pass" for rule in gate.rules)
+    if heading == "pass" and is_lifted:
+        return Badge(heading, "waived")
+    return Badge(heading, heading)
 
 
 def headline(gate: Gate) -> str:
@@ -59,21 +80,21 @@ def caveat_of(gate: Gate) -> str | None:
     return None
 
 
-def headings(reader: Reader, entries: Sequence[Entry]) -> dict[str, str]:
+def headings(reader: Reader, entries: Sequence[Entry]) -> dict[str, Badge]:
     """Each entry's heading as of its run, by id. The log holds only decisions, so records that exit 0 are read."""
-    found: dict[str, str] = {entry.id: entry.decision for entry in entries if EXIT_CODES[entry.decision]}
+    found = {entry.id: Badge(entry.decision, entry.decision) for entry in entries if EXIT_CODES[entry.decision]}
     unread = {entry.id: entry.model.id for entry in entries if entry.id not in found}
     for model in dict.fromkeys(unread.values()):
         ids = [entry.id for entry in reader.history(model)]
         oldest = next(place for place, record_id in enumerate(ids) if record_id in unread)
         with suppress(EvidenceError):  # a damaged record ends the batch, and is singled out below
             for record in reader.records(model, len(ids) - oldest):
-                found[record.id] = heading_of(record.gate)
+                found[record.id] = badge_of(record.gate)
     return {entry.id: found.get(entry.id) or _read_alone(reader, entry) for entry in entries}
 
 
-def _read_alone(reader: Reader, entry: Entry) -> str:
+def _read_alone(reader: Reader, entry: Entry) -> Badge:
     try:
-        return heading_of(reader.find(entry.id).gate)
+        return badge_of(reader.find(entry.id).gate)
     except EvidenceError:
-        return "unreadable"
+        return Badge("unreadable", "unreadable")

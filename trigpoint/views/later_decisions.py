@@ -7,10 +7,10 @@ from trigpoint.core.errors import EvidenceError
 from trigpoint.registry.interface import Entry, Reader
 from trigpoint.system.identity import now
 from trigpoint.views.decision import decision_under
-from trigpoint.views.heading import Heading, heading_of
+from trigpoint.views.heading import Badge, badge_of
 
 
-def changed_since(reader: Reader, entries: Sequence[Entry]) -> dict[str, Heading]:
+def changed_since(reader: Reader, entries: Sequence[Entry]) -> dict[str, Badge]:
     """Today's heading of each record whose decision a waiver or a review has changed, by id."""
     ledgers = {model: reader.ledger(model) for model in {entry.model.id for entry in entries}}
     changed = {}
@@ -20,5 +20,5 @@ def changed_since(reader: Reader, entries: Sequence[Entry]) -> dict[str, Heading
             with suppress(EvidenceError):  # `headings` names a damaged record
                 today = decision_under(ledger, reader.find(entry.id), now())
                 if today.decision != entry.decision:
-                    changed[entry.id] = heading_of(today)
+                    changed[entry.id] = badge_of(today)
     return changed

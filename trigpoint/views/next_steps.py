@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.decision import STRONGEST_FIRST, Gate
+from trigpoint.core.decision import Gate
 from trigpoint.core.record import Record
 from trigpoint.views.cases import keeps_cases
 from trigpoint.views.drift import explain_command
@@ -43,8 +43,7 @@ def _mending(record: Record, gate: Gate) -> Iterator[NextStep]:
 def _approving(record: Record, gate: Gate) -> Iterator[NextStep]:
     if gate.failed:
         return  # no approval stands in for a check that did not finish
-    rules = sorted(gate.rules, key=lambda rule: STRONGEST_FIRST.index(rule.raised or "pass"))
-    blocking = [each for each in rules if each.raised == "block-release" == each.action]
+    blocking = [each for each in gate.rules if each.raised == "block-release" == each.action]
     waivable = [each for each in blocking if each.verdict != "no-evidence"]
     for rule in waivable[:_WAIVERS]:
         command = f"trigpoint waive {rule.id} --record {record.id[:12]} --expires 30d {_REASON}"

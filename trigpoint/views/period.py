@@ -16,6 +16,7 @@ from trigpoint.gate.release import Loader
 from trigpoint.registry.interface import Reader
 from trigpoint.views.breaches import Breach, breaches_of
 from trigpoint.views.handing_on import handed_on
+from trigpoint.views.heading import Badge, badge_of
 from trigpoint.views.status import Status, status_of
 from trigpoint.views.windows_due import owed_between
 
@@ -72,6 +73,8 @@ class Account:
     """Records of the period's windows that were logged after it ended, and so count in nothing else here."""
     rules: Mapping[str, RuleResult]
     """The waived rules, by id."""
+    badges: Mapping[str, Badge]
+    """By id, the heading that each record of `windows` and `late` had when it was run."""
 
     @property
     def overrides(self) -> list[Deployment]:
@@ -107,16 +110,19 @@ def account_of(reader: Reader, model: str, span: ReportPeriod) -> Account | None
     released = [run for run in known.runs if run.finished and not run.candidate]
     breaches = breaches_of(released, known, span.end, load, partial(handed_on, reader=reader))
     schedule = load(released[-1].id).schedule if released else None
+    windows = windows_due_in(schedule, known, span) if schedule else None
+    listed = [*(window.run for window in windows or () if window.run), *late]
     return Account(
         status=status_of(reader, model, {}, datetime.fromisoformat(span.end), as_known_then=True),
         services=services,
-        windows=windows_due_in(schedule, known, span) if schedule else None,
+        windows=windows,
         runs=[run for run in known.runs if span.holds(run.time)],
         breaches=[each for each in breaches if _was_open_during(each, span)],
         waivers=_waivers(known.approvals.waivers, span),
         baselines=list(_baselines(known, span, load)),
         late=late,
         rules=_waived_rules(known, load),
+        badges={run.id: badge_of(load(run.id).gate) for run in listed},
     )
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
+from trigpoint.core.decision import Gate, Notice, RuleResult
 from trigpoint.core.ledger import Ledger, LoggedRun
 from trigpoint.core.shape import Shape
 from trigpoint.registry.interface import Reader
+from trigpoint.views.breaches import closings_of, still_answers
 from trigpoint.views.decision import decision_under, reviewable
 from trigpoint.views.handing_on import handed_on
 
@@ -12,7 +14,7 @@ _MOST_RECORDS = 50
 
 
 class OpenReview(Shape):
-    """A finding that raises `open-review`, and that nobody has closed."""
+    """A finding that raises `open-review`, and that nothing has closed."""
 
     model: str
     revision: str
@@ -31,11 +33,22 @@ def open_reviews(reader: Reader, ledger: Ledger, moment: str, latest: str | None
     for run in [run for run in reversed(ledger.runs) if run.id in ids][:_MOST_RECORDS]:
         record = handed_on(reader.find(run.id), reader)
         gate = decision_under(ledger, record, moment)
-        raised = {rule.id: rule.raised for rule in gate.rules} | {notice.id: notice.raised for notice in gate.notices}
+        waiting = _waiting(run, gate, ledger, moment, reader)
         about = {"model": ledger.model, "revision": run.model.revision, "window": run.window, "record": run.id}
         for finding, message in reviewable(record, gate).items():
-            if raised[finding] == "open-review":
+            if finding in waiting:
                 yield OpenReview(**about, finding=finding, message=message)
+
+
+def _waiting(run: LoggedRun, gate: Gate, ledger: Ledger, moment: str, reader: Reader) -> set[str]:
+    """The ids of the findings that hold a release for review, or that a period's report would give as open."""
+    parts: list[RuleResult | Notice] = [*gate.rules, *gate.notices]
+    parts = [part for part in parts if part.raised == "open-review"]
+    if not parts or still_answers(run, ledger, moment):
+        return {part.id for part in parts}
+    if run.candidate:
+        return set()
+    return {part.id for part in parts if not any(closings_of(run, part, ledger, moment, reader.find))}
 
 
 def _blocked_until_waived(reader: Reader, ledger: Ledger, moment: str) -> list[LoggedRun]:

@@ -13,7 +13,7 @@ from trigpoint.core.shape import Shape
 from trigpoint.gate.release import Answer, Loader, answer, gate_of, latest
 from trigpoint.registry.interface import Reader
 from trigpoint.system.identity import written
-from trigpoint.views.heading import Heading, heading_of
+from trigpoint.views.heading import Badge, Heading, badge_of, heading_of
 from trigpoint.views.windows_due import missed_windows, overdue_window
 
 
@@ -48,6 +48,12 @@ class Status(Shape):
     """The deployment or retirement that says so. It may have been logged after the moment that is asked about."""
     service: Answer | None = None
     """The answer for the revision in service, by what had been logged at that moment."""
+    service_heading: str | None = None
+    """As `heading`, for that answer; or `not measured` where the revision got its first record afterwards."""
+    service_standing: str | None = None
+    """That heading, or for a pass that was not wholly earned, `undecided` or `waived`."""
+    first_measured: str | None = None
+    """When that revision's first record was logged, if that was after the moment that is asked about."""
     monitored: LastMonitoring | None = None
     next_due: str | None = None
     """When its schedule fires next; null without a schedule, or once it is retired."""
@@ -76,7 +82,7 @@ def status_of(
 ) -> Status:
     """`schedules` holds, by model, those that replace the schedule in the latest record.
 
-    With `as_known_then`, what was logged after `now` counts only for what was in service.
+    With `as_known_then`, what was logged after `now` counts only for what was in service, and for whose that was.
     """
     moment = written(now)
     whole = reader.ledger(model)
@@ -87,7 +93,7 @@ def status_of(
     if deployment := whole.service_at(moment):
         fields |= {"deployment": deployment, "in_service": deployment.revision}
         if deployment.revision is not None:
-            fields["service"] = answer(known, deployment.revision, moment, load)
+            fields |= _service(deployment.revision, known, whole, moment, load)
 
     runs = [run for run in known.runs if run.finished and not run.candidate]
     schedule = schedules.get(model)
@@ -95,12 +101,28 @@ def status_of(
         last = load(runs[-1].id)
         schedule = schedules.get(model, last.schedule)
         fields |= {"owner": last.owner, "tier": last.tier}
+    elif deployment and (first := next((run for run in whole.runs if run.finished and not run.candidate), None)):
+        fields |= {"owner": load(first.id).owner, "tier": load(first.id).tier}
     if schedule and not whole.retirement_at(moment):
         due = schedule.last_due(now - timedelta(minutes=schedule.grace_minutes))
         fields["next_due"] = schedule.next_due(now).isoformat()
         fields["overdue"] = overdue_window(schedule, due, known)
         fields["missed"] = missed_windows(schedule, due, known)
     return Status(model=model, **fields)
+
+
+def _service(revision: str, known: Ledger, whole: Ledger, moment: str, load: Loader) -> dict[str, Any]:
+    """A deployment that was entered with an earlier time may be older than every record of its revision."""
+    found = answer(known, revision, moment, load)
+    fields: dict[str, Any] = {"service": found}
+    badge = Badge(found.decision, found.decision)
+    first = next((run for run in whole.runs if run.finished and run.model.revision == revision), None)
+    if found.record:
+        badge = badge_of(gate_of(known, load(found.record), moment), found)
+    elif first and first.time > moment:
+        badge = Badge("not measured", "undecided")
+        fields["first_measured"] = first.time
+    return fields | {"service_heading": badge.word, "service_standing": badge.standing}
 
 
 def _newest(ledger: Ledger, moment: str, load: Loader) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from trigpoint.adapters.interface import Prepared
+from trigpoint.adapters.predictors.settings import DECISION, SCORE
 from trigpoint.adapters.tabular.drift import InputFigures, numeric_features
 from trigpoint.adapters.tabular.ll144 import category_splits
 from trigpoint.adapters.tabular.memberships import check_members
@@ -231,7 +232,9 @@ def _reference_pin(settings: FairnessSettings, splits: Sequence[Split], referenc
 
 
 def _columns(settings: FairnessSettings, *keys: str) -> dict[str, Any]:
-    return {key: folded(name) for key in keys if (name := getattr(settings, key)) is not None}
+    """A column's name is pinned in one spelling. What a predictor adds has only one."""
+    names = {key: name for key in keys if (name := getattr(settings, key)) is not None}
+    return {key: name if name in (SCORE, DECISION) else folded(name) for key, name in names.items()}
 
 
 def _given(pins: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Literal
 
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.policy import Action
-from trigpoint.evidence.wording import VERDICTS, requirement_words, worst_first
+from trigpoint.evidence.wording import VERDICTS, requirement_words
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.heading import UNVOUCHED, caveat_of, headline
-from trigpoint.views.judged import judged_worst_first
+from trigpoint.views.judged import worst_first
 
 Result = Literal["passed", "failed", "error", "unsettled"]
 
@@ -79,7 +79,7 @@ def release_properties(record: HandedOn) -> dict[str, str]:
 
 
 def _rule(rule: RuleResult, record: HandedOn) -> GateTest:
-    findings = worst_first(rule)
+    findings = worst_first(rule, record.measurements)
     result: Result = "unsettled"
     if rule.check in record.gate.failed:
         result = "error"
@@ -90,8 +90,8 @@ def _rule(rule: RuleResult, record: HandedOn) -> GateTest:
     sentences = [f"{VERDICTS[rule.verdict].capitalize()}."]
     if rule.approval:
         sentences.append(rule.approval)
-    if judged := judged_worst_first(rule, record.measurements):
-        sentences.append(judged[0].message)
+    if findings and findings[0].verdict != "not-judged":
+        sentences.append(findings[0].message)
     details = tuple(f"{finding.verdict}: {finding.message}" for finding in findings)
     return GateTest(
         rule.check, f"{requirement_words(rule)} [{rule.id}]", result, " ".join(sentences), details, rule.raised

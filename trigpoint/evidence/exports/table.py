@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from trigpoint.core.decision import WORST_FIRST
 from trigpoint.core.measurement import Key, Measurement
 from trigpoint.evidence.exports.text import group_label, of_label, one_line
-from trigpoint.evidence.wording import FINDINGS_WORST_FIRST
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import AS_JUDGED, as_judged, retaken
 
@@ -76,6 +76,7 @@ def _judged_change(record: HandedOn, figure: Measurement) -> Cells:
 
 def _verdicts(record: HandedOn) -> dict[Key, str]:
     """The worst finding on each measurement. A waiver lifts the action, not the breach."""
+    best_first = ("not-judged", *reversed(WORST_FIRST))
     found = [(rule, finding) for rule in record.gate.rules for finding in rule.findings]
-    found.sort(key=lambda pair: FINDINGS_WORST_FIRST.index(pair[1].verdict), reverse=True)
+    found.sort(key=lambda pair: best_first.index(pair[1].verdict))
     return {rule.key_of(finding): finding.verdict for rule, finding in found}

@@ -6,12 +6,11 @@ from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.measurement import Better
 from trigpoint.core.wording import WITHHELD, capital, group_words, metric_words, number, subject_words
-from trigpoint.evidence.wording import worst_first
 from trigpoint.reports.figures.charts import MOST_ROWS, Band, ChartRow, Dots, Guide, Mark, Style, extent, span_of
 from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import check_prefix
 from trigpoint.views.handing_on import HandedOn, HandedOnDiff
-from trigpoint.views.judged import change_words, rule_covers
+from trigpoint.views.judged import change_words, rule_covers, worst_first
 
 _VERDICTS: dict[str, Style] = {"pass": "plain", "breach": "alarm", "inconclusive": "doubt", "not-judged": "other"}
 _JUDGED: dict[Style, str] = {"plain": "passed", "alarm": "breached", "doubt": "undecided", "other": "not judged"}
@@ -44,7 +43,7 @@ def _finding_row(rule: RuleResult, finding: Finding) -> ChartRow:
 
 def against_tolerance(record: HandedOn, rule: RuleResult) -> Dots | None:
     """The changes that a regression rule judged, against what it tolerates; None if it judged none."""
-    findings = [each for each in worst_first(rule) if each.bound == "max_regression"]
+    findings = [each for each in worst_first(rule, record.measurements) if each.bound == "max_regression"]
     if rule.max_regression is None or all(each.delta is None for each in findings):
         return None
     better: Better = next((each.better for each in record.measurements if rule_covers(rule, each)), None)

@@ -14,7 +14,7 @@ from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import QUIET_LABELS
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.harms import Harm, harms_of
-from trigpoint.views.heading import Heading, heading_of, is_outranked
+from trigpoint.views.heading import Heading, badge_of, heading_of, is_outranked
 from trigpoint.views.judged import change_words, judged_worst_first, worst_first
 from trigpoint.views.next_steps import NextStep, next_steps
 
@@ -72,15 +72,8 @@ class DecisionSummary:
 
     @property
     def standing(self) -> str:
-        """The word whose sign and colour it takes. A pass that was not wholly earned does not look like one."""
-        if self.is_outranked or self.heading != self.gate.decision:
-            return "undecided"
-        if self.gate.decision != "pass":
-            return self.gate.decision
-        verdicts = {rule.verdict for rule in self.gate.rules}
-        if self.gate.undecided:
-            return "undecided"
-        return "pass" if verdicts == {"pass"} else "waived"
+        """The word whose sign and colour it takes."""
+        return "undecided" if self.is_outranked else badge_of(self.gate).standing
 
 
 def summarise(record: HandedOn, gate: Gate, release: Answer | None = None) -> DecisionSummary:

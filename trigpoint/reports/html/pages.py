@@ -50,7 +50,7 @@ _TONES = {
     },
     "warn": {"open-review", "warning", "without evidence", "gone", "superseded", "overdue", "expires soon", "certain"}
     | {"held back", "loosened", "open", "unfinished"},
-    "doubt": {"undecided", "partial", "incomparable", "untested"},
+    "doubt": {"undecided", "partial", "incomparable", "untested", "not measured"},
     "info": {"investigate", "note", "waived", "waiver", "reviewed", "candidate", "baseline", "shifted", "new"},
 }
 

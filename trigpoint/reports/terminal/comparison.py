@@ -36,6 +36,6 @@ def render_comparison(comparison: Comparison) -> Iterator[RenderableType]:
 
 
 def _cells(entrant: Entrant) -> list[str | Text]:
-    today = plain(entrant.today.heading, HEADING_STYLES.get(entrant.today.heading, ""))
+    today = plain(entrant.today.badge.word, HEADING_STYLES[entrant.today.badge.standing])
     figures = [_figure(entrant.quality), _figure(entrant.disparity)]
     return [entrant.label, entrant.record.id[:12], today, *figures, entrant.standing]

@@ -10,20 +10,21 @@ from trigpoint.core.record import RunStart
 from trigpoint.core.wording import interval_words, number, number_against, plural, subject_words
 from trigpoint.registry.interface import Entry, Point, TrendEntry
 from trigpoint.reports.console import HEADING_STYLES, plain, table
+from trigpoint.views.heading import Badge
 from trigpoint.views.judged import bounds_beside
 
 _WIDTH = 21
 
 
 def render_history(
-    entries: Sequence[Entry], unfinished: Sequence[RunStart], headings: Mapping[str, str], today: Mapping[str, str]
+    entries: Sequence[Entry], unfinished: Sequence[RunStart], headings: Mapping[str, Badge], today: Mapping[str, Badge]
 ) -> Iterator[RenderableType]:
     """A row for each record, then how many runs left none. `today` has the headings that have changed since."""
 
     def decision(record: str) -> Text:
-        heading = today.get(record, headings[record])
-        then = f" ({headings[record]} when run)" if record in today else ""
-        return plain(heading, HEADING_STYLES[heading]) + plain(then)
+        badge = today.get(record, headings[record])
+        then = f" ({headings[record].word} when run)" if record in today else ""
+        return plain(badge.word, HEADING_STYLES[badge.standing]) + plain(then)
 
     rows = [
         (

@@ -68,5 +68,7 @@ def _details(status: Status, as_of: str | None) -> Iterator[RenderableType]:
     yield from (f"  {words}" for words in deployment.approvals)
     if deployment.override_words:
         yield plain(f"  {deployment.override_words}", "bold red")
-    if status.service and not status.service.may_ship:
+    if status.first_measured:
+        yield f"  It had no record then. Its first was logged on {status.first_measured}."
+    elif status.service and not status.service.may_ship:
         yield plain(f"  {status.service.sentence}", "bold red")

@@ -23,7 +23,7 @@ from trigpoint.views.reviews import OpenReview, open_reviews
 from trigpoint.views.status import Status, status_of
 
 SOON = timedelta(days=14)
-NeedKind = Literal["unreadable", "failing", "overdue", "open-review", "expires soon", "held back"]
+NeedKind = Literal["unreadable", "failing", "not measured", "overdue", "open-review", "expires soon", "held back"]
 """The most urgent first."""
 
 
@@ -125,8 +125,11 @@ def _holding(reader: Reader, model: str, moment: str, as_known_then: bool) -> Ho
 
 
 def _needs(state: ModelState, reviews: Sequence[OpenReview], waivers: Sequence[WaiverState]) -> Iterator[Concern]:
-    if state.service and not state.service.may_ship:
-        yield Concern(kind="failing", words=f"Revision {state.in_service} is in service, and would not ship now.")
+    if state.first_measured:
+        words = f"Revision {state.in_service} was in service, and had no record until {state.first_measured[:10]}."
+        yield Concern(kind="not measured", words=words)
+    elif state.service and not state.service.may_ship:
+        yield Concern(kind="failing", words=f"Revision {state.in_service} is in service, and may not ship.")
     elif state.monitored and state.monitored.decision in ("block-release", "incomplete"):
         yield Concern(kind="failing", words=f"Monitoring gave {state.monitored.decision} in {state.monitored.window}.")
     if state.overdue:
