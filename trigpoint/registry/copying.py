@@ -114,5 +114,6 @@ def _batches(artifacts: Sequence[Artifact]) -> Iterator[list[Artifact]]:
 def _write_copies(target: Registry, events: Sequence[VerifiedEvent]) -> None:
     """All of them, since a copy that was killed may have left any out."""
     if not isinstance(target.path, BucketPath):
-        for _, content in target.contents(list(latest_by_window(events).values())):
+        latest = sorted(latest_by_window(events).values(), key=lambda event: event.seq)
+        for _, content in target.contents(latest):
             target.storage.files.write_copy(from_json(content))

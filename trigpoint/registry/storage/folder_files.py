@@ -6,7 +6,7 @@ from typing import Any
 
 from trigpoint.core.record import Artifact
 from trigpoint.core.shape import digest
-from trigpoint.registry.storage import files, transcripts
+from trigpoint.registry.storage import files, readable_copies, transcripts
 from trigpoint.system.files import file_digest
 
 
@@ -58,4 +58,4 @@ class FolderFiles:
         return transcripts.left_behind(self._folder)
 
     def write_copy(self, document: dict[str, Any]) -> None:
-        files.write_copy(self._folder, document)
+        readable_copies.keep(self._folder, document)

@@ -14,5 +14,5 @@ def rebuild_derived(storage: Storage) -> None:
         log = Log(storage.folder, stored)
         events = whole_log(log)
         stored.rebuild_tables(events, log.record_bytes)
-        for event in latest_by_window(events).values():
+        for event in sorted(latest_by_window(events).values(), key=lambda event: event.seq):
             log.files.write_copy(from_json(log.record_bytes(event)))

@@ -17,15 +17,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trigpoint.core.canonical import canonical_dump
 from trigpoint.core.errors import EvidenceError
-from trigpoint.registry.log.events import UnverifiedEvent, VerifiedEvent, decoded
+from trigpoint.registry.log.events import UnverifiedEvent, VerifiedEvent
 from trigpoint.registry.log.merkle import Frontier
 from trigpoint.registry.log.records import checked_record, record_name
 from trigpoint.registry.log.trust import Checkpoint, Head
 from trigpoint.registry.signed_log import Log
-from trigpoint.registry.storage import spool
-from trigpoint.registry.storage.files import copy_path, readable
+from trigpoint.registry.storage import readable_copies, spool
+from trigpoint.registry.storage.files import copy_path
 from trigpoint.registry.storage.interface import EventBatch, LogWithTables, Storage, StoredLog
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld, well_formed
@@ -133,7 +132,7 @@ class _Walk:
     def _note_copy(self, event: VerifiedEvent, document: dict[str, Any]) -> None:
         path = copy_path(self.folder, document["model"]["id"], document["window"])
         holds = None
-        if _holds(path, document):
+        if readable_copies.holds(path, document):
             holds = document["id"]
         elif path in self.copies:
             holds = self.copies[path].holds
@@ -207,29 +206,18 @@ class _Walk:
 
     def _check_copies(self, waiting: set[str]) -> None:
         for path, copy in self.copies.items():
+            forms = readable_copies.stored_forms(path)
             # A writer killed after its commit leaves the older copy, and the record still spooled.
-            interrupted = copy.record in waiting and (copy.holds is not None or not path.exists())
-            if copy.holds != copy.record and not interrupted:
-                fault = "was changed: it is not" if path.exists() else "is missing: it should hold"
-                raise EvidenceError(f"{path} {fault} {copy.name}. {_REBUILD}")
-        for path in sorted((self.folder / "records").rglob("*.json")):
-            if path not in self.copies and not path.name.startswith("."):
+            interrupted = copy.record in waiting and (copy.holds is not None or not forms)
+            if copy.holds == copy.record or interrupted:
+                continue
+            if not forms:
+                raise EvidenceError(f"{path} is missing: it should hold {copy.name}. {_REBUILD}")
+            raise EvidenceError(f"{' or '.join(map(str, forms))} was changed: it is not {copy.name}. {_REBUILD}")
+        for path, plain in readable_copies.all_copies(self.folder).items():
+            if plain not in self.copies:
                 raise EvidenceError(f"{path} is no record on the log. Move it out of records/.")
 
 
 def _comparable(row: TableRow) -> TableRow:
     return tuple(tuple(value) if isinstance(value, list) else value for value in row)
-
-
-def _holds(path: Path, document: dict[str, Any]) -> bool:
-    """Line endings and indentation may differ, as after a checkout; no value may."""
-    if not path.is_file():
-        return False
-    content = path.read_bytes()
-    wanted = readable(document)
-    try:
-        return content == wanted or (
-            document["id"].encode() in content and canonical_dump(decoded(content)) == canonical_dump(decoded(wanted))
-        )
-    except (ValueError, RecursionError):
-        return False
