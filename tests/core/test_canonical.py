@@ -1,3 +1,4 @@
+import json
 import math
 import random
 import struct
@@ -5,7 +6,10 @@ import struct
 import pytest
 import rfc8785
 
-from trigpoint.core.canonical import canonical_dump
+from tests.builders import rate, record
+from trigpoint.core import long_arrays
+from trigpoint.core.canonical import canonical_dump, written
+from trigpoint.core.comparison import Diff, MetricChange
 
 NUMBERS = [0, -0.0, 1.0, -10.0, 1.05, 0.01, 1e-5, 1.5e-7, 1e15, 1e16, 1e21, 5e-324, 2**53 - 1, 123456789012345.6]
 TEXTS = ["1.0", '"1e-07', "\\", '\\"-0.0', "\x00\x1f\x7f\n\u2028", "é", "e", ""]
@@ -28,3 +32,16 @@ def test_keys_are_in_the_order_of_utf16():
 def test_what_has_no_canonical_form_is_refused(value):
     with pytest.raises(rfc8785.CanonicalizationError):
         canonical_dump({"a": [value]})
+
+
+def test_a_record_written_in_batches_is_the_record_written_whole(monkeypatch):
+    monkeypatch.setattr(long_arrays, "ITEMS_AT_ONCE", 2)
+    figures = [rate("tpr", hits, 4, by=("a",), group=(TEXTS[hits],)) for hits in range(5)]
+    figures[0] = figures[0].model_copy(update={"of": {"z": "1", "a": "2"}})
+    changes = [MetricChange(check="c", metric="tpr", change="noise", p=p) for p in (1.0, 1e-9, 0.5)]
+    long = record(*figures, diff=Diff(baseline="b", metrics=changes), challenge=Diff(baseline="c"))
+
+    content, document = written(long.to_lazy_json())
+
+    assert content == rfc8785.dumps(long.to_json())
+    assert json.dumps(document, default=list) == json.dumps(json.loads(content))

@@ -1,11 +1,12 @@
 """What a diff of two records holds. `diff.changes` computes it."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import JsonValue
+from pydantic import JsonValue, model_validator
 
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.shape import Shape
+from trigpoint.core.sharing import share_fields_set
 
 Change = Literal["worse", "better", "shifted", "noise", "unchanged", "untested", "incomparable", "new", "gone"]
 Cause = Literal["model", "data", "tool", "settings", "policy"]
@@ -30,6 +31,11 @@ class MetricChange(Subject):
     """The p-value of no change, corrected for the number of comparisons."""
     method: str | None = None
     """The test and interval that were used."""
+
+    @model_validator(mode="after")
+    def _in_little_memory(self) -> Self:
+        share_fields_set(self)
+        return self
 
 
 class PinChange(Shape):

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from trigpoint.core.shape import Shape
+from trigpoint.core.sharing import share_fields_set, shared
 
 Group = tuple[str | None, ...]
 Interval = tuple[float | None, float | None]
@@ -155,6 +156,15 @@ class Measurement(Subject):
     def _undefined_has_a_reason(self) -> Self:
         if self.value is None and not self.reason:
             raise ValueError(f"{self.metric} is undefined and gives no reason")
+        return self
+
+    @model_validator(mode="after")
+    def _in_little_memory(self) -> Self:
+        share_fields_set(self)
+        if self.basis:
+            vars(self)["basis"] = shared(self.basis)
+        if self.formula:
+            vars(self)["formula"] = shared(self.formula)
         return self
 
     def __repr_args__(self) -> Iterator[tuple[str, object]]:

@@ -10,6 +10,7 @@ from trigpoint.core.comparison import Diff
 from trigpoint.core.coverage import Coverage
 from trigpoint.core.decision import Gate
 from trigpoint.core.inheritance import Inherited
+from trigpoint.core.long_arrays import lazy_json
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.method import Method
 from trigpoint.core.policy import ApprovalRules, Rule, Stage, Statistics
@@ -292,9 +293,19 @@ class Record(RunStart):
         """A notebook would otherwise print every figure."""
         yield from {"id": self.id, "model": self.model, "window": self.window, "decision": self.gate.decision}.items()
 
-    def document(self) -> dict[str, Any]:
+    def to_lazy_json(self) -> dict[str, Any]:
+        """As `to_json`, with a `LongArray` for the measurements and for each diff's changes."""
+        diffs = {name: diff for name, diff in (("diff", self.diff), ("challenge", self.challenge)) if diff}
+        without_changes = {name: diff.model_copy(update={"metrics": ()}) for name, diff in diffs.items()}
+        record = self.model_copy(update={"measurements": (), **without_changes}).to_json()
+        record["measurements"] = lazy_json(self.measurements)
+        for name, diff in diffs.items():
+            record[name]["metrics"] = lazy_json(diff.metrics)
+        return record
+
+    def document(self, *, lazy: bool = False) -> dict[str, Any]:
         """What `run --json` and `show --json` print."""
-        record = self.to_json()
+        record = self.to_lazy_json() if lazy else self.to_json()
         return {"record": record, "diff": record["diff"], "gate": record["gate"]}
 
     def source_of(self, check: str) -> str:

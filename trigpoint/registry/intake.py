@@ -2,12 +2,14 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
 
 from trigpoint.core.baselines import left_alone, other_sources
+from trigpoint.core.canonical import Written
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
 from trigpoint.core.shape import digest
@@ -65,14 +67,19 @@ def take_in(log: Log, key: SigningKey) -> None:
                 logging.getLogger("trigpoint").warning("%s It was set aside as %s.", error, aside)
 
 
-def take(log: Log, key: SigningKey, path: Path) -> bool:
-    """False if the record was on the log already."""
+def take(log: Log, key: SigningKey, path: Path, own: Written | None = None) -> bool:
+    """False if the record was on the log already. `own` is what this writer spooled, which need not be parsed whole."""
     keyring = log.state.keyring
     try:
         spooled = spool.read(path, keyring)
     except EvidenceError as error:
         raise Refused(f"A spooled record cannot be taken in: {error}") from None
-    is_new = _take(log, key, spooled)
+    if own and own.content == spooled.record:
+        spooled = replace(spooled, record=own.content)  # so that one copy is held
+        document = own.document
+    else:
+        document = from_json(spooled.record)
+    is_new = _take(log, key, spooled, document)
     path.unlink(missing_ok=True)
     return is_new
 
@@ -88,11 +95,10 @@ def take_result(log: Log, key: SigningKey, path: Path) -> bool:
     # One key may be admitted to several registries, and the record was judged by the baseline of one.
     if not any(event.record == record.id for event in log.events(record.model.id)):
         raise Refused(f"{path} was not imported: its run did not begin on {log.folder}. Name the run's own registry.")
-    return _take(log, key, spooled)
+    return _take(log, key, spooled, from_json(spooled.record))
 
 
-def _take(log: Log, key: SigningKey, spooled: spool.Spooled) -> bool:
-    document = from_json(spooled.record)
+def _take(log: Log, key: SigningKey, spooled: spool.Spooled, document: dict[str, Any]) -> bool:
     record, model = document["id"], document["model"]["id"]
     # A lookup keeps the cost of an append flat. If it hides a record, `verify` finds that record logged twice.
     earlier = [stored.claim for stored in log.stored.events_about(record, model)]
@@ -115,7 +121,7 @@ def _add(log: Log, key: SigningKey, spooled: spool.Spooled, document: dict[str, 
         if all(event.record != corrected for event in of_kind(log.events(model), "record")):
             raise Refused(f'Record {record} supersedes {corrected}, which is no record of "{model}" in {log.folder}.')
     if spooled.released and document["diff"]:
-        _check_judged_by_todays_baseline(log, Record.model_validate(document))
+        _check_judged_by_todays_baseline(log, Record.model_validate_json(spooled.record))
     baseline = None
     if spooled.adoption:
         baseline = _adoption_event(log, spooled, spooled.adoption)
@@ -172,7 +178,7 @@ def _confirm(log: Log, spooled: spool.Spooled, document: dict[str, Any]) -> None
     event = record_event(events, document["id"])
     content = log.record_bytes(event)
     # Another version may have written the same record with more or fewer defaults.
-    if content != spooled.record and parsed(event, content) != Record.model_validate(document):
+    if content != spooled.record and parsed(event, content) != Record.model_validate_json(spooled.record):
         raise Refused(f"{log.folder} has a different record under the id {event.record}. Run it again for a new id.")
     if any(latest is event for latest in latest_by_window(events).values()):
         log.files.write_copy(from_json(content))

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
@@ -22,6 +23,8 @@ from trigpoint.registry.log.records import checked_record, record_name, start_of
 from trigpoint.registry.log.trust import Keyring
 
 _RECORDS_AT_ONCE = 20
+_in_use: WeakValueDictionary[str, Record] = WeakValueDictionary()
+"""By digest, the records that `loaded` gave and that something still holds."""
 
 
 class EventSource(Protocol):
@@ -95,7 +98,12 @@ def parsed(event: VerifiedEvent, content: bytes) -> Record:
 
 
 def loaded(source: EventSource, event: VerifiedEvent) -> Record:
-    return parsed(event, source.record_bytes(event))
+    """A run asks for its baseline three times. The bytes are checked each time, but parsed only once."""
+    content = source.record_bytes(event)
+    record = _in_use.get(event.record_digest)
+    if record is None:
+        record = _in_use[event.record_digest] = parsed(event, content)
+    return record
 
 
 def ledger_in(source: EventSource, model: str, until: str | None = None) -> Ledger:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from trigpoint.core.canonical import canonical_dump
+from trigpoint.core.canonical import Written, written
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.core.record import Artifact, Record, RunStart
 from trigpoint.core.secrets import holds_secret
@@ -15,7 +15,7 @@ from trigpoint.registry.interface import Verification
 from trigpoint.registry.log import keys
 from trigpoint.registry.log.appending import first_commit
 from trigpoint.registry.log.bodies import BaselineBody, ExperimentBody, ExperimentSummary, KeyRole, RunStartedBody
-from trigpoint.registry.log.events import VerifiedEvent, encoded
+from trigpoint.registry.log.events import VerifiedEvent, encoded_by
 from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.log.known_keys import KnownRegistry, known_at, remade, remember
 from trigpoint.registry.log.trust import Checkpoint
@@ -266,16 +266,16 @@ class Registry(Reading):
     ) -> bool:
         wanted = {artifact.sha256 for artifact in record.all_artifacts()}
         files = _checked({sha256: content for sha256, content in contents.items() if sha256 in wanted})
-        content = encoded(record.to_json(), canonical_dump)
+        own = encoded_by(written, record.to_lazy_json())
         if not keys.has_key():
             with suppress(Unreachable):
                 if not self.exists:
                     self._founding_key()  # the spool is signed too
         with spool.holding(
-            self.folder, record.id, content, files, imported=imported, released=released, adoption=adoption
+            self.folder, record.id, own.content, files, imported=imported, released=released, adoption=adoption
         ) as path:
             try:
-                return self._take(path, record.model.id, decided_by)
+                return self._take(path, own, record.model.id, decided_by)
             except TrigpointError as error:
                 if isinstance(error, intake.Refused | Outdated) or (imported and isinstance(error, InputError)):
                     path.unlink()
@@ -287,11 +287,11 @@ class Registry(Reading):
                 ) from error
 
     @retried
-    def _take(self, path: Path, model: str, decided_by: str | None) -> bool:
+    def _take(self, path: Path, own: Written, model: str, decided_by: str | None) -> bool:
         with self.writing("run", create=True) as (log, key):
             if decided_by not in (None, log.head(model).decisions):
                 raise Outdated(f'A decision about "{model}" was logged first, so its record must be decided again.')
-            return intake.take(log, key, path)
+            return intake.take(log, key, path, own)
 
     @retried
     def add_signed_result(self, path: Path) -> bool:

@@ -20,6 +20,7 @@ def show(
     from trigpoint.registry.result_file import UNSIGNED, ResultFile
     from trigpoint.reports import console
     from trigpoint.reports.terminal.checks import render_checks
+    from trigpoint.reports.terminal.long_json import show_long_json
     from trigpoint.reports.terminal.record import render_gate
     from trigpoint.views.decision import answer_today
 
@@ -28,7 +29,7 @@ def show(
     if isinstance(reader, ResultFile):
         console.progress(UNSIGNED)
     if as_json:
-        console.show_json(found.document())
+        show_long_json(found.document(lazy=True))
     else:
         console.show(*render_gate(found, found.gate, everything=everything), *render_checks(found, everything))
         if not isinstance(reader, ResultFile):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Literal
 
-from trigpoint.core.canonical import canonical_dump
+from trigpoint.core.canonical import written
 from trigpoint.core.errors import TrigpointError
 from trigpoint.core.ledger import Ledger
 from trigpoint.core.record import Record, RunStart, Trigger
@@ -72,7 +72,7 @@ def _store(request: RunRequest, plan: WindowPlan, past: Past, judged: Judged, ju
         record = _decided(judged, past, past.ledger, past.attempts.__getitem__)
 
     if request.out:
-        write_result_archive(request.out, canonical_dump(record.to_json()), judged.contents)
+        write_result_archive(request.out, written(record.to_lazy_json()).content, judged.contents)
         notes.append(
             f"The result is in {request.out}. `trigpoint import` puts it on the log. It holds per-row numbers and any "
             f"transcripts, so publish `trigpoint report --registry {request.out}` in its place."

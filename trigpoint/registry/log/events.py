@@ -50,6 +50,7 @@ class Body(Shape):
 
 
 BodyT = TypeVar("BodyT", bound=Body)
+T = TypeVar("T")
 
 
 class Event(Shape):
@@ -137,8 +138,13 @@ def newer_format(what: object, found: object) -> InputError:
     )
 
 
-def encoded(document: Any, write: Callable[[Any], bytes] = canonical) -> bytes:
+def encoded(document: Any) -> bytes:
     """Canonical JSON, or an InputError for what has none."""
+    return encoded_by(canonical, document)
+
+
+def encoded_by(write: Callable[[Any], T], document: Any) -> T:
+    """The same, by another writer of canonical JSON."""
     try:
         return write(document)
     except ValueError as error:

@@ -209,7 +209,6 @@ class DuckDBLog:
     def _insert(self, events: Sequence[NewEvent]) -> None:
         stored: list[TableRow] = []
         bodies: list[TableRow] = []
-        rows: list[tuple[str, TableRow]] = []
         for new in events:
             event = new.event.claim
             stored.append(
@@ -217,9 +216,9 @@ class DuckDBLog:
             )
             if new.content is not None:
                 bodies.append((event.seq, zlib.compress(new.content)))
-            rows += rows_of(event, new.document)
         self._insert_into("events", stored)
         self._insert_into("bodies", bodies)
+        rows = chain.from_iterable(rows_of(new.event.claim, new.document) for new in events)
         duckdb_tables.insert(self._connection, rows)
 
     def _insert_into(self, table: str, rows: Sequence[TableRow]) -> None:

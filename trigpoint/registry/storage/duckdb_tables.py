@@ -71,19 +71,27 @@ def drop(connection: Connection) -> None:
 
 
 def insert(connection: Connection, rows: Iterable[tuple[str, TableRow]], format_version: int = FORMAT) -> None:
+    """Holds only a few thousand of the rows at a time."""
     tables = tables_of(format_version)
-    by_table: dict[str, list[TableRow]] = {}
+    waiting: dict[str, list[TableRow]] = {}
     for table, row in rows:
-        by_table.setdefault(table, []).append(row[: len(tables[table])])
-    for table, own in by_table.items():
-        for first in range(0, len(own), _ROWS_AT_ONCE):
-            objects = [dict(zip(tables[table], row, strict=True)) for row in own[first : first + _ROWS_AT_ONCE]]
-            # One JSON parameter is many times quicker to bind than the values themselves.
-            connection.execute(
-                f"INSERT INTO registry.main.{table} SELECT entry.* "
-                f"FROM (SELECT unnest(from_json_strict(?, '{json.dumps([tables[table]])}')) AS entry)",
-                [to_json(objects).decode()],
-            )
+        waiting.setdefault(table, []).append(row)
+        if len(waiting[table]) == _ROWS_AT_ONCE:
+            _insert_into(connection, table, tables[table], waiting.pop(table))
+    for table, own in waiting.items():
+        _insert_into(connection, table, tables[table], own)
+
+
+def _insert_into(connection: Connection, table: str, columns: dict[str, str], rows: Sequence[TableRow]) -> None:
+    """A row's values beyond `columns` are those of a later format."""
+    by_column = dict(zip(columns, zip(*rows, strict=True), strict=False))
+    types = json.dumps({name: [kind] for name, kind in columns.items()})
+    values = ", ".join(f'unnest(given."{name}")' for name in columns)
+    # One JSON parameter is many times quicker to bind than the values themselves.
+    connection.execute(
+        f"INSERT INTO registry.main.{table} SELECT {values} FROM (SELECT from_json_strict(?, '{types}') AS given)",
+        [to_json(by_column).decode()],
+    )
 
 
 def derive(

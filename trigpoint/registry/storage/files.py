@@ -7,9 +7,10 @@ from urllib.parse import quote
 
 from pydantic_core import to_json
 
+from trigpoint.core.long_arrays import LongArray
 from trigpoint.core.shape import digest
-from trigpoint.registry.storage.modes import write_file
-from trigpoint.system.files import sync_folder
+from trigpoint.registry.storage.modes import file_mode, make_folder, write_file
+from trigpoint.system.files import replacing, sync_folder
 
 _LONGEST_NAME = 200
 
@@ -50,7 +51,11 @@ def copy_path(folder: Path, model: str, window: str) -> Path:
 
 def write_copy(folder: Path, document: dict[str, Any]) -> None:
     """Make a record the readable copy of its window."""
-    write_file(folder, copy_path(folder, document["model"]["id"], document["window"]), readable(document))
+    path = copy_path(folder, document["model"]["id"], document["window"])
+    make_folder(folder, path.parent)
+    with replacing(path, file_mode(folder)) as stream:
+        stream.writelines(_laid_out(document, b"\n"))
+        stream.write(b"\n")
 
 
 def readable(document: Any) -> bytes:
@@ -65,6 +70,10 @@ def _laid_out(value: Any, margin: bytes) -> Iterator[bytes]:
             yield b"%b%b%b: " % (b"," if place else b"{", inner, to_json(key))
             yield from _laid_out(item, inner)
         yield margin + b"}"
+    elif isinstance(value, LongArray):
+        for place, item in enumerate(value):
+            yield (b"," if place else b"[") + inner + to_json(item)
+        yield margin + b"]"
     elif _is_table(value):
         for place, item in enumerate(value):
             yield (b"," if place else b"[") + inner

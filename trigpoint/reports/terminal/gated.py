@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from trigpoint.core.ledger import Deployment
-from trigpoint.reports.console import HEADING_STYLES, plain, progress, show, show_json
+from trigpoint.reports.console import HEADING_STYLES, plain, progress, show
+from trigpoint.reports.terminal.long_json import show_long_json
 from trigpoint.reports.terminal.record import render_gate
 from trigpoint.views.decision import Gated
 from trigpoint.views.heading import heading_of
@@ -19,8 +20,8 @@ def show_gated(gated: Gated, *, as_json: bool, more: dict[str, Any] | None = Non
     if as_json:
         for note in (*answer, *_notes(gated)):
             progress(note)
-        document = gated.record.document() if gated.record else {"record": None, "diff": None}
-        show_json(document | {"gate": gated.gate.to_json(), "release": found.to_json()} | (more or {}))
+        document = gated.record.document(lazy=True) if gated.record else {"record": None, "diff": None}
+        show_long_json(document | {"gate": gated.gate.to_json(), "release": found.to_json()} | (more or {}))
         return
     if answer:
         show(plain(answer[0], HEADING_STYLES[found.decision]), *answer[1:], "")

@@ -6,6 +6,7 @@ from trigpoint.core.decision import Decision, strongest
 from trigpoint.core.record import Record
 from trigpoint.gate.power import power_of_baseline
 from trigpoint.reports.console import progress, show, show_json
+from trigpoint.reports.terminal.long_json import show_long_json
 from trigpoint.reports.terminal.power import render_power
 from trigpoint.reports.terminal.record import render_gate
 
@@ -15,7 +16,7 @@ def show_run(record: Record, notes: Sequence[str], *, as_json: bool) -> None:
     if as_json:
         for note in notes:
             progress(note)
-        show_json(record.document())
+        show_long_json(record.document(lazy=True))
         return
     show(*render_gate(record, record.gate))
     if record.as_baseline and not record.gate.failed:
