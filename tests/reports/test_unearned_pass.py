@@ -150,6 +150,13 @@ def test_only_a_decision_that_holds_the_release_comes_before_undecided(raised, w
     assert headline(Gate.of(undecided().gate.rules, [notice])) == words
 
 
+def test_a_suspected_harm_is_not_headed_as_if_nothing_had_been_found():
+    (rule,) = undecided().gate.rules
+    suspect = rule.findings[0].model_copy(update={"suspect": True, "raised": "open-review"})
+    gate = Gate.of([rule.model_copy(update={"findings": (suspect,), "raised": "open-review"})])
+    assert headline(gate) == "open-review, a harm is suspected"
+
+
 def test_a_damaged_record_does_not_hide_the_headings_of_later_ones():
     stored = [build(["lending"]), build(["lending"]), undecided()]
     reader = Reader(stored, damaged=stored[1].id)

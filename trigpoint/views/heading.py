@@ -29,6 +29,10 @@ def all_undecided(gate: Gate) -> bool:
     return {rule.verdict for rule in gate.rules} == {"inconclusive"}
 
 
+def _suspects_harm(gate: Gate) -> bool:
+    return any(finding.suspect and finding.raised for rule in gate.rules for finding in rule.findings)
+
+
 def heading_of(gate: Gate) -> Heading:
     """The decision, unless it lets the release go with no rule decided. One that holds the release always leads."""
     if gate.exit_code == 0 and all_undecided(gate):
@@ -58,7 +62,7 @@ def headline(gate: Gate) -> str:
     if heading == "undecided" and gate.decision != "pass":
         parts.append(gate.decision)
     if all_undecided(gate):
-        parts.append("no rule passed or failed")
+        parts.append("a harm is suspected" if _suspects_harm(gate) else "no rule passed or failed")
     elif gate.undecided:
         parts.append(f"{plural(gate.undecided, 'group')} undecided")
     if waived := [rule for rule in gate.rules if rule.verdict == "waived"]:
@@ -73,6 +77,8 @@ def is_outranked(record: Record, gate: Gate, release: Answer | None) -> bool:
 
 def caveat_of(gate: Gate) -> str | None:
     """The sentence that comes before all else where no rule was decided."""
+    if all_undecided(gate) and _suspects_harm(gate):
+        return "A harm is suspected, though not certain, so this run does not show that the model meets its rules."
     if all_undecided(gate):
         return "Undecided: no rule passed or failed, so this run does not show that the model meets its rules."
     if heading_of(gate) == "not judged":
