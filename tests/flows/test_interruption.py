@@ -5,6 +5,7 @@ import pytest
 
 import trigpoint
 from tests.probing import background, started, stop, write_outcomes, write_plan
+from trigpoint.flows.server_process import PROGRAM
 from trigpoint.registry.store import Registry
 
 pytestmark = pytest.mark.usefixtures("probe")
@@ -64,7 +65,7 @@ def test_a_signal_during_a_prepare_command_ends_it(tmp_path):
 def test_a_signal_while_the_embedded_server_starts_ends_it(tmp_path):
     write_plan(tmp_path)
     with background(tmp_path, "run") as run:
-        run.until(lambda: any("uvicorn" in child.cmdline() for child in run.children()))
+        run.until(lambda: any(PROGRAM in child.cmdline() for child in run.children()))
         assert stop(run, signal.SIGINT) == 128 + signal.SIGINT
 
 

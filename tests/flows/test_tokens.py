@@ -16,6 +16,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.probing import assert_all_end, background, started, write_plan
+from trigpoint.flows.server_process import PROGRAM
 from trigpoint.registry.store import Registry
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("probe")]
@@ -36,7 +37,7 @@ def ports_of(process):
 
 def server_of(command):
     """The address of the Prefect server that a command started, and its token."""
-    (server,) = (child for child in command.children() if "uvicorn" in child.cmdline())
+    (server,) = (child for child in command.children() if PROGRAM in child.cmdline())
     return f"http://127.0.0.1:{ports_of(server)[0]}/api", server.environ()["PREFECT_SERVER_API_AUTH_STRING"]
 
 

@@ -1,6 +1,5 @@
 """`run --windows`: one record for each period of a span, oldest first, on one start-up."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from trigpoint.core.settings import Settings
 from trigpoint.core.wording import listed
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.run import run_with
+from trigpoint.flows.server_process import EmbeddedServer
 from trigpoint.flows.steps.plan import plan_window
 from trigpoint.system.scratch import scratch_folder, sweep_scratch
 
@@ -47,16 +47,18 @@ def windows_of(span: str, request: RunRequest) -> list[str]:
     return windows
 
 
-def run_windows(request: RunRequest, windows: Sequence[str], progress: Progress) -> Iterator[RunResult]:
+def run_windows(
+    request: RunRequest, windows: Sequence[str], progress: Progress, server: EmbeddedServer
+) -> Iterator[RunResult]:
     """Each result as it is logged. Bad input ends the span at its window, and the earlier records stay."""
     sweep_scratch()
     if len(windows) > 1:
         _refuse_unchanging_data(request, windows)
-    with Standby(lasting=True) as standby, scratch_folder() as cache, contextlib.ExitStack() as servers:
+    with Standby(lasting=True) as standby, scratch_folder() as cache, server:
         for at, window in enumerate(windows):
             progress(f"Window {window}, {at + 1} of {len(windows)}")
             try:
-                yield run_with(replace(request, window=window, span_cache=cache), progress, standby, servers)
+                yield run_with(replace(request, window=window, span_cache=cache), progress, standby, server)
             except InputError:
                 if at:
                     progress(f"Stopped at {window}. To go on, pass --windows {window}..{windows[-1]}.")

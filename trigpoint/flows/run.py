@@ -1,6 +1,5 @@
 """Runs a plan: as a Prefect flow, or by calling the same steps directly."""
 
-import contextlib
 import logging
 import os
 from collections.abc import Mapping
@@ -13,6 +12,7 @@ from trigpoint.core.progress import Progress
 from trigpoint.flows.causes import run_noting_causes
 from trigpoint.flows.notify import announce, reporting_failure, reporting_no_start
 from trigpoint.flows.request import RunRequest, RunResult
+from trigpoint.flows.server_process import EmbeddedServer
 from trigpoint.flows.steps.measure import on_threads
 from trigpoint.flows.window import Window, open_window
 from trigpoint.plans import in_memory
@@ -67,15 +67,17 @@ def _log(message: str) -> None:
     logging.getLogger("trigpoint").info("%s", message, extra={"send_to_api": False})
 
 
-def run_plan(request: RunRequest, progress: Progress) -> RunResult:
-    """Run a window, and tell the plan's recipients how it ended."""
+def run_plan(request: RunRequest, progress: Progress, early: EmbeddedServer | None = None) -> RunResult:
+    """Run a window, and tell the plan's recipients how it ended. `early` is a server that may be loading already."""
     sweep_scratch()
-    with Standby() as standby, contextlib.ExitStack() as servers:
-        return run_with(request, progress, standby, servers)
+    with Standby() as standby, early or EmbeddedServer() as server:
+        return run_with(request, progress, standby, server)
 
 
-def run_with(request: RunRequest, progress: Progress, standby: Standby, servers: contextlib.ExitStack) -> RunResult:
+def run_with(request: RunRequest, progress: Progress, standby: Standby, server: EmbeddedServer) -> RunResult:
     """`run_plan`, with workers and a Prefect server that the caller may keep for further windows."""
+    if not request.direct:
+        server.start_early()
     # Dask's tasks may run on other machines, where a worker started here would be of no use.
     workers = None if request.dask else standby
     with reporting_no_start(request, progress):
@@ -85,16 +87,14 @@ def run_with(request: RunRequest, progress: Progress, standby: Standby, servers:
         if request.direct:
             result = run_noting_causes(window, on_threads(request.jobs, progress, workers), progress)
         else:
-            result = _run_with_prefect(window, progress, workers, servers)
+            result = _run_with_prefect(window, progress, workers, server)
     return announce(plan, result, window.past.reader)
 
 
-def _run_with_prefect(
-    window: Window, progress: Progress, standby: Standby | None, servers: contextlib.ExitStack
-) -> RunResult:
+def _run_with_prefect(window: Window, progress: Progress, standby: Standby | None, server: EmbeddedServer) -> RunResult:
     from trigpoint.flows.orchestration.server import prefect_api
 
-    servers.enter_context(prefect_api(progress))
+    server.enter_context(prefect_api(progress, server))
     from trigpoint.flows.orchestration.window_flow import run_as_flow
 
     return run_as_flow(window, progress, standby)

@@ -21,6 +21,7 @@ from trigpoint.cli.options import (
 
 
 def run(
+    context: typer.Context,
     plan: PlanArgument = DEFAULT_PLAN,
     window: WindowOption = None,
     windows: Annotated[
@@ -57,6 +58,12 @@ def run(
     registry: RegistryOption = None,
 ) -> None:
     """Measure a plan, record it, and gate it against the baseline."""
+    from trigpoint.flows.server_process import EmbeddedServer
+
+    server = context.with_resource(EmbeddedServer())
+    if not direct:
+        server.start_early()  # it takes longest to load, so it goes before our own imports
+
     from trigpoint.core.decision import EXIT_CODES
     from trigpoint.flows.backfill import run_windows, windows_of
     from trigpoint.flows.request import RunRequest
@@ -87,11 +94,11 @@ def run(
     )
     if windows is not None:
         labels = windows_of(windows, request)
-        runs = ((each.record, each.notes) for each in run_windows(request, labels, progress))
+        runs = ((each.record, each.notes) for each in run_windows(request, labels, progress, server))
         raise typer.Exit(EXIT_CODES[show_runs(runs, as_json=as_json)])
     if out:
         check_destination(out)
-    result = run_plan(request, progress)
+    result = run_plan(request, progress, server)
     show_run(result.record, result.notes, as_json=as_json)
     raise typer.Exit(result.exit_code)
 

@@ -2,15 +2,14 @@
 
 import contextlib
 import fcntl
-import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
 
+from trigpoint.flows.server_process import random_token
 from trigpoint.system.files import write_whole
-from trigpoint.system.processes import PREFECT_TOKEN_PREFIX
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def new_token() -> str:
     chosen = get_current_settings().server.api.auth_string
     if chosen and chosen.get_secret_value():
         return chosen.get_secret_value()
-    return PREFECT_TOKEN_PREFIX + secrets.token_urlsafe(32)
+    return random_token()
 
 
 def token_file() -> Path:

@@ -8,11 +8,9 @@ It answers only to a token, which reaches it through its environment.
 import contextlib
 import os
 import socket
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from subprocess import Popen
 
 import httpx
 from filelock import FileLock
@@ -20,11 +18,10 @@ from prefect.settings import get_current_settings
 
 from trigpoint.core.errors import InputError, TrigpointError
 from trigpoint.core.progress import Progress
-from trigpoint.flows.orchestration import server_app
 from trigpoint.flows.orchestration.access import ServerAccess, find_published, new_token, published, token_file
+from trigpoint.flows.server_process import EmbeddedServer, ServerProcess, listening, server_process
 from trigpoint.system.network import check_proxies
-from trigpoint.system.processes import Exit, spawn, users_variables
-from trigpoint.system.scratch import scratch_folder
+from trigpoint.system.processes import Exit, users_variables
 
 STARTUP_SECONDS = 300
 DEFAULT_PORT = 4200
@@ -35,14 +32,17 @@ def configured_api() -> str | None:
 
 
 @contextlib.contextmanager
-def prefect_api(progress: Progress) -> Iterator[str]:
-    """Within this block flows have an API, whose URL it gives. An inner block uses the outer one's."""
+def prefect_api(progress: Progress, early: EmbeddedServer | None = None) -> Iterator[str]:
+    """Within this block flows have an API, whose URL it gives. An inner block uses the outer one's.
+
+    `early` is the caller's own server, which may be loading already.
+    """
     if url := configured_api():
         with _joined(url):
             yield url
         return
     progress("Starting Prefect's embedded server (--direct runs without it)")
-    with _server(_listening(0), embedded=True) as access:
+    with EmbeddedServer() as own, _connected((early or own).start()) as access:
         yield access.url
 
 
@@ -58,9 +58,13 @@ def serving_api(port: int | None, progress: Progress) -> Iterator[str]:
             f"`trigpoint serve` already runs a server at {running.url}. Set PREFECT_API_URL to it to share it."
         )
     listener = _listening(port)
-    progress(f"Starting a Prefect server on {_address(listener)}")
-    with _server(listener, embedded=False) as access, published(access):
-        progress(f"Prefect's UI is at {access.url.removesuffix('/api')}. Its password is in {token_file()}")
+    address = _address(listener.getsockname()[1])
+    progress(f"Starting a Prefect server on {address}")
+    _bypass_proxy()
+    token = new_token()
+    variables = users_variables() | {"PREFECT_API_URL": f"{address}/api", "PREFECT_API_AUTH_STRING": token}
+    with server_process(listener, token, variables) as server, _connected(server) as access, published(access):
+        progress(f"Prefect's UI is at {address}. Its password is in {token_file()}")
         yield access.url
 
 
@@ -94,30 +98,22 @@ def _bypass_proxy() -> None:
 
 
 @contextlib.contextmanager
-def _server(listener: socket.socket, *, embedded: bool) -> Iterator[ServerAccess]:
-    """The server inherits the open port, so that no other program can take it while the server loads."""
+def _connected(server: ServerProcess) -> Iterator[ServerAccess]:
+    """Wait for a server that was started, and send this block's flows to it."""
     check_proxies()
     _bypass_proxy()
-    access = ServerAccess(f"{_address(listener)}/api", new_token())
-    command = [sys.executable, "-P", "-m", "uvicorn", "--factory", f"{server_app.__name__}:create_app"]
-    command += ["--fd", str(listener.fileno()), "--log-level", "error", "--lifespan", "on"]
-    env = users_variables() | {"PREFECT_SERVER_API_AUTH_STRING": access.token, "PREFECT__SERVER_FINAL": "1"}
-    if embedded:
-        env |= {"PREFECT_UI_ENABLED": "0", "PREFECT__SERVER_EPHEMERAL": "1"}
-    else:
-        env |= {"PREFECT_API_URL": access.url, "PREFECT_API_AUTH_STRING": access.token}
-    with contextlib.ExitStack() as stack:
-        log = stack.enter_context(scratch_folder()) / "prefect.log"
-        with FileLock(_private_home() / "trigpoint-server.lock"):
-            with listener, log.open("wb") as output:
-                starting = spawn(command, env=env, output=output.fileno(), pass_fds=[listener.fileno()], umask=0o077)
-                server = stack.enter_context(starting)
-            import prefect.flow_engine  # noqa: F401 - the client loads while the server does
+    access = ServerAccess(f"{_address(server.port)}/api", server.token)
+    with FileLock(_private_home() / "trigpoint-server.lock"):
+        with contextlib.suppress(OSError):  # waiting for its health tells why it has gone
+            socket.create_connection(("127.0.0.1", server.port)).close()  # now it opens its database
+        import prefect.flow_engine  # noqa: F401 - the client loads while the server does
 
-            _await_health(access.url, server, log)
-        stack.enter_context(access.in_use())
-        stack.callback(_flush)
-        yield access
+        _await_health(access.url, server)
+    with access.in_use():
+        try:
+            yield access
+        finally:
+            _flush()
 
 
 def _private_home() -> Path:
@@ -130,15 +126,15 @@ def _private_home() -> Path:
     return home
 
 
-def _await_health(url: str, server: Popen[bytes], log: Path) -> None:
+def _await_health(url: str, server: ServerProcess) -> None:
     ends_at = time.monotonic() + STARTUP_SECONDS
-    with httpx.Client(trust_env=False) as client:
-        while server.poll() is None and time.monotonic() < ends_at:
+    with httpx.Client(trust_env=False, verify=False) as client:  # it has no TLS, and authorities are slow to load
+        while server.process.poll() is None and time.monotonic() < ends_at:
             with contextlib.suppress(httpx.TransportError):
                 if client.get(f"{url}/health").is_success:
                     return
             time.sleep(0.1)
-    ended = Exit(server.poll(), log.read_text(errors="replace"))
+    ended = Exit(server.process.poll(), server.log.read_text(errors="replace"))
     raise TrigpointError(
         f"Prefect's server {ended.describe(STARTUP_SECONDS)} while starting: {ended.last_words()} "
         "Point PREFECT_HOME at a fresh folder, or run with --direct."
@@ -187,15 +183,12 @@ def _flush() -> None:
 def _listening(port: int | None) -> socket.socket:
     """With no port, the usual one if it is free, and else any."""
     try:
-        listener = socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
+        return listening(DEFAULT_PORT if port is None else port)
     except OSError:
         if port is None:
-            return _listening(0)
+            return listening(0)
         raise InputError(f"Port {port} of 127.0.0.1 is not free. Choose another with --port.") from None
-    # Connections inherit this. uvicorn does not set it on a socket that it is handed.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
-def _address(listener: socket.socket) -> str:
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+def _address(port: int) -> str:
+    return f"http://127.0.0.1:{port}"
