@@ -65,7 +65,7 @@ def build(arguments: Sequence[str] = ()) -> typer.Typer:
 
 def main() -> None:
     # Imports leave no garbage, and searching them for it, once more at exit, costs a third of a second.
-    gc.set_threshold(50_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
     guard_streams()
     try:

@@ -1,6 +1,6 @@
 """The window as a Prefect flow: thin wrappers around the same steps that `--direct` calls.
 
-Prefect stores a flow's parameters in clear text, caches by a task's inputs and pickles results. So the flow takes
+Prefect stores a flow's parameters in clear text, caches by a task's inputs and pickles results. So the flow gets
 nothing but labels, and no task is cached or persisted. It also logs what a flow or a task raises, so they raise
 only what may be handed on.
 """
@@ -113,12 +113,12 @@ def run_as_flow(window: Window, progress: Progress, standby: Standby | None = No
         persist_result=False,
         log_prints=False,
     )
-    def check_window(model: str, revision: str, window_label: str) -> quote:
+    def check_window() -> quote:  # its name has the labels; to store a parameter, Prefect would load FastAPI
         with withholding_errors():
             return quote(run_tasks(window, progress, standby))
 
     with restoring_errors():
-        result: RunResult = check_window(plan.model.id, plan.model.revision, plan.window).unquote()
+        result: RunResult = check_window().unquote()
     return result
 
 
