@@ -77,7 +77,7 @@ def main() -> None:
 
 def _report(error: Exception) -> int:
     """Print the error as one message, and return the exit code."""
-    from trigpoint.reports.console import printable
+    from trigpoint.reports.console import progress
 
     if os.environ.get("TRIGPOINT_DEBUG"):
         traceback.print_exc()
@@ -90,5 +90,5 @@ def _report(error: Exception) -> int:
         message = f"{place}: {error.strerror or error}. Put that right and run again."
     else:
         message = f"Trigpoint failed: {type(error).__name__}: {error}. Set TRIGPOINT_DEBUG=1 to see where."
-    print(f"error: {printable(message)}", file=sys.stderr)
+    progress(f"error: {message}")
     return 2 if isinstance(error, InputError) else 4

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -16,6 +17,7 @@ from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.run import run_with
 from trigpoint.flows.server_process import EmbeddedServer
 from trigpoint.flows.steps.plan import plan_window
+from trigpoint.system.pace import time_left
 from trigpoint.system.scratch import scratch_folder, sweep_scratch
 
 MAX_WINDOWS = 1000
@@ -55,8 +57,14 @@ def run_windows(
     if len(windows) > 1:
         _refuse_unchanging_data(request, windows)
     with Standby(lasting=True) as standby, scratch_folder() as cache, server:
+        began = time.monotonic()
         for at, window in enumerate(windows):
-            progress(f"Window {window}, {at + 1} of {len(windows)}")
+            line = f"Window {window}, {at + 1} of {len(windows)}"
+            if at == 1:
+                began = time.monotonic()  # the first window's time is mostly start-up
+            elif at > 1:
+                line += f", {time_left(at - 1, len(windows) - 1, time.monotonic() - began)}"
+            progress(line)
             try:
                 yield run_with(replace(request, window=window, span_cache=cache), progress, standby, server)
             except InputError:

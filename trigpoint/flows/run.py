@@ -17,6 +17,7 @@ from trigpoint.flows.steps.measure import on_threads
 from trigpoint.flows.window import Window, open_window
 from trigpoint.plans import in_memory
 from trigpoint.registry.opening import registry_for
+from trigpoint.system.pace import SparseLines
 from trigpoint.system.scratch import sweep_scratch
 
 
@@ -59,7 +60,7 @@ def run(
         resume=resume,
         via="python",
     )
-    return run_plan(request, _log)
+    return run_plan(request, SparseLines(_log))
 
 
 def _log(message: str) -> None:

@@ -6,6 +6,7 @@ Each trial is saved as it ends, so that after a crash another process can take t
 import json
 import random
 import signal
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from trigpoint.core.errors import describe
 from trigpoint.core.privacy import reveal
+from trigpoint.system.pace import time_left
 
 if TYPE_CHECKING:
     from trigpoint.adapters.predictors.mitigated import worker_fitted
@@ -40,12 +42,18 @@ def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, 
     train, validation = (worker_fitted.ModelInput.load(request[name]) for name in ("train", "validation"))
     objective, method = worker_objective.Objective(**request["objective"]), worker_methods.named(request["method"])
     study = optuna.create_study(direction="maximize")
+    began = time.monotonic()
+    trained = 0
     for number in range(trials):
         saved = folder / f"{number}.json"
         if saved.exists():
             study.add_trial(_earlier(json.loads(saved.read_text())))
             continue
-        progress(f"model {number + 1} of {trials}")
+        line = f"model {number + 1} of {trials}"
+        if trained:
+            line += f", {time_left(trained, trained + trials - number, time.monotonic() - began)}"
+        progress(line)
+        trained += 1
         signal.alarm(request["timeout"])  # with no handler it ends the process, even inside a library's own loop
         study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(seed * 1000 + number) % 2**32)
         random.seed(seed)

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic_core import from_json
 
 from trigpoint.core.errors import EvidenceError, InputError
+from trigpoint.core.progress import Progress, silent
 from trigpoint.core.record import Artifact
 from trigpoint.core.shape import Shape
 from trigpoint.registry.log.bodies import ExperimentBody
@@ -19,6 +20,7 @@ from trigpoint.registry.storage.bucket.objects import in_parallel
 from trigpoint.registry.store import Registry
 from trigpoint.registry.transfer import Snapshot, catch_up
 from trigpoint.registry.verify.examination import Examined, Expectation
+from trigpoint.system.pace import Pace
 from trigpoint.system.places import BucketPath
 
 _BYTES_AT_ONCE = 64 << 20
@@ -37,7 +39,9 @@ class Copied(Shape):
     """What the verification of the source remarked on."""
 
 
-def copy_registry(source_path: Path, target_path: Path, key_id: str | None = None) -> Copied:
+def copy_registry(
+    source_path: Path, target_path: Path, key_id: str | None = None, progress: Progress = silent
+) -> Copied:
     """Both ends are verified. With `key_id`, that key must vouch for the log."""
     source, target = Registry(source_path), Registry(target_path)
     with source.reading() as log:
@@ -48,21 +52,21 @@ def copy_registry(source_path: Path, target_path: Path, key_id: str | None = Non
         snapshot.require_extends(checkpoint, target.storage)
         had = checkpoint.size
     expected = Expectation(key_id, kept=snapshot.tip.checkpoint)
-    notes = _verified(source, expected, "Nothing was copied, because").notes
+    notes = _verified(source, expected, "Nothing was copied, because", lambda line: progress(f"original: {line}")).notes
     needed = _unredacted(source, snapshot.events)
-    artifacts = _copy_artifacts(source, target, needed)
+    artifacts = _copy_artifacts(source, target, needed, progress)
     retried(catch_up)(target.storage, snapshot)
     _write_copies(target, snapshot.events)
     redacted = redacted_in(snapshot.events) - {artifact.sha256 for artifact in needed}
     for sha256 in redacted - target.storage.files.absent(redacted):
         target.storage.files.delete(sha256)
-    _verified(target, expected, "The log was copied, but")
+    _verified(target, expected, "The log was copied, but", lambda line: progress(f"copy: {line}"))
     events = len(snapshot.events) - had
     return Copied(events=events, artifacts=artifacts, checkpoint=snapshot.tip.checkpoint, notes=notes)
 
 
-def _verified(registry: Registry, expected: Expectation, outcome: str) -> Examined:
-    found = verify_evidence(registry.path, expected)
+def _verified(registry: Registry, expected: Expectation, outcome: str, progress: Progress) -> Examined:
+    found = verify_evidence(registry.path, expected, progress=progress)
     if not found.ok:
         raise EvidenceError(f"{outcome} the evidence in {registry.path} does not hold: {found.problem}")
     return found
@@ -83,7 +87,7 @@ def _unredacted(source: Registry, events: Sequence[VerifiedEvent]) -> list[Artif
     return [artifact for model, artifact in _artifacts_in(source, events) if (model, artifact.sha256) not in redacted]
 
 
-def _copy_artifacts(source: Registry, target: Registry, uses: list[Artifact]) -> int:
+def _copy_artifacts(source: Registry, target: Registry, uses: list[Artifact], progress: Progress) -> int:
     files = target.storage.files
     by_digest = {artifact.sha256: artifact for artifact in uses}
     absent = files.absent(by_digest)
@@ -93,9 +97,11 @@ def _copy_artifacts(source: Registry, target: Registry, uses: list[Artifact]) ->
             "Nothing was copied. Copy from the original."
         )
     files.expect(uses)
+    pace = Pace(progress, "artifacts copied", len(absent))
     for batch in _batches([by_digest[sha256] for sha256 in sorted(absent)]):
         contents = zip(batch, in_parallel(source.artifact, batch), strict=True)
         files.keep({artifact.sha256: content for artifact, content in contents if content is not None})
+        pace.advance(len(batch))
     return len(absent)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trigpoint.core.errors import InputError, TrigpointError
+from trigpoint.core.progress import Progress, silent
 from trigpoint.registry.bundles.reading import Bundle, examine_bundle
 from trigpoint.registry.log.keys import fingerprint
 from trigpoint.registry.log.known_keys import known_at
@@ -89,7 +90,7 @@ def verify_model(evidence: Evidence, model: str) -> Examined:
 
 
 def verify_evidence(
-    path: Path, expected: Expectation, *, rebuild: bool = False, nearby: Path | None = None
+    path: Path, expected: Expectation, *, rebuild: bool = False, nearby: Path | None = None, progress: Progress = silent
 ) -> Examined:
     """With `rebuild`, a log that holds first has its query tables and records/ made again.
 
@@ -105,13 +106,13 @@ def verify_evidence(
     if rebuild:
         from trigpoint.registry.storage.bucket.storage import BucketStorage  # slow to load
 
-        found = verify_registry(registry.storage, expected, derived=False)
+        found = verify_registry(registry.storage, expected, derived=False, progress=progress)
         if not found.ok:
             return found
         if isinstance(registry.storage, BucketStorage):
             registry.storage.cache.forget_tables()
         rebuild_derived(registry.storage)
-    return recognised(verify_registry(registry.storage, expected), path)
+    return recognised(verify_registry(registry.storage, expected, progress=progress), path)
 
 
 def _recognised_bundle(found: Examined, path: Path, nearby: Path) -> Examined:

@@ -1,10 +1,9 @@
 """A storage without locks lets writers race. The loser decides again, from the log as it then is."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import ParamSpec, TypeVar
-
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random_exponential
 
 from trigpoint.registry.storage.interface import Overtaken
 from trigpoint.registry.storage.waiting import QUEUE_SECONDS, seconds_to_wait
@@ -18,6 +17,15 @@ def retried(write: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(write)
     def until_it_lands(*arguments: P.args, **options: P.kwargs) -> T:
+        with suppress(Overtaken):
+            return write(*arguments, **options)
+        from tenacity import (
+            Retrying,
+            retry_if_exception_type,
+            stop_after_delay,
+            wait_random_exponential,
+        )  # slow to load
+
         retrying = Retrying(
             retry=retry_if_exception_type(Overtaken),
             stop=stop_after_delay(seconds_to_wait(QUEUE_SECONDS)),

@@ -11,6 +11,9 @@ from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from trigpoint.reports.progress_display import ProgressDisplay
+
+_DISPLAY = ProgressDisplay()
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 STYLES = {"block-release": "bold red", "incomplete": "bold magenta", "open-review": "bold yellow"}
 STYLES |= {"investigate": "bold cyan", "pass": "bold green", "unreadable": "bold red"}
@@ -41,6 +44,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], right: I
 
 def show(*parts: RenderableType) -> None:
     """Print results. A sentence is left whole for the terminal to wrap, so that it can be searched and copied."""
+    _DISPLAY.wipe()
     width = None if sys.stdout.isatty() else 160
     console = Console(markup=False, highlight=False, emoji=False, width=width)
     for part in parts:
@@ -50,11 +54,11 @@ def show(*parts: RenderableType) -> None:
 
 def show_json(document: Any) -> None:
     """Print one document: indented on a terminal, and on one line for a program."""
+    _DISPLAY.wipe()
     indent = 2 if sys.stdout.isatty() else None
     print(json.dumps(document, indent=indent, allow_nan=False))
 
 
 def progress(message: str) -> None:
-    """Print a line on standard error at once."""
-    sys.stderr.write(printable(message) + "\n")
-    sys.stderr.flush()
+    """Print a line on standard error at once. A count of long work becomes a bar, or is printed now and then."""
+    _DISPLAY.say(printable(message))

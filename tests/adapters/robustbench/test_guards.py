@@ -5,7 +5,6 @@ import pytest
 from scipy.special import expit, log_softmax, softmax
 
 from trigpoint.adapters.robustbench.worker_guards import are_probabilities, at_chance, largest_distance, output_numbers
-from trigpoint.adapters.robustbench.worker_pace import Pace
 from trigpoint.core.errors import CheckFailed
 
 LOGITS = np.random.default_rng(0).normal(size=(20, 4)) * 3
@@ -89,12 +88,3 @@ def test_an_example_outside_the_threat_model_fails_the_check(norm, example, mess
     assert largest_distance(original, np.array([[0.89, 0.58]], np.float32), norm, 0.1, "fab-t") <= 0.100001
     with pytest.raises(CheckFailed, match=message):
         largest_distance(original, np.array([example], np.float32), norm, 0.1, "fab-t")
-
-
-def test_progress_gives_the_time_remaining_at_the_rate_so_far():
-    said, clock = [], iter([0, 5, 20])
-    pace = Pace(said.append, clock=lambda: next(clock))
-    pace.begin("square", 100, 540)
-    pace.advance(10)
-    pace.advance(30)
-    assert said == ["square; up to about 5 min left"]

@@ -16,6 +16,7 @@ from tests.tables import InProcess, Run, refusal
 from trigpoint.adapters.interface import Context
 from trigpoint.adapters.tabular.memberships import list_items
 from trigpoint.core.errors import CheckFailed
+from trigpoint.system.pace import headway_in
 
 SCORED = {"label": "y", "score": "s", "threshold": 0.5, "sensitive": ["g"]}
 BERKELEY = {
@@ -151,8 +152,8 @@ def test_long_work_says_how_far_it_has_got(run, people, monkeypatch):
     clock = iter(range(10**6))
     monkeypatch.setattr("time.monotonic", lambda: next(clock) / 10)
     run(people, **SCORED, metrics=[{"function": "own.py:mean_of_scores", "takes": "score"}])
-    shares = [int(line.rpartition(" ")[2][:-1]) for line in said if line.startswith("finding the intervals of")]
-    assert len(shares) > 10 and shares == sorted(shares) and 90 < shares[-1] <= 100
+    shares = [headway_in(line).share for line in said if line.startswith("finding the intervals of")]
+    assert len(shares) > 10 and shares == sorted(shares) and 0.9 < shares[-1] <= 1
 
 
 def test_ece_does_not_call_a_small_calibrated_group_worse(run):

@@ -3,7 +3,6 @@
 import json
 import re
 import runpy
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -18,6 +17,7 @@ from pydantic import ValidationError
 
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.privacy import Private
+from trigpoint.system.pace import Pace
 
 Call = Callable[[str, Any], Any]
 Json = dict[str, Any]
@@ -288,12 +288,10 @@ def work(request: Json, progress: Callable[[str], None]) -> Json:
     def answers(times: int) -> list[Json]:
         """Round after round, so that a passing fault of the server does not meet every try of one case."""
         futures = [pool.submit(answer_and_score, case, request["metrics"], call) for case in cases * times]
-        reported_at = time.monotonic()
-        for done, future in enumerate(as_completed(futures), 1):
+        pace = Pace(progress, "answers scored", len(futures))
+        for future in as_completed(futures):
             future.result()
-            if time.monotonic() - reported_at > 10:
-                progress(f"scored {done:,} of {len(futures):,} answers")
-                reported_at = time.monotonic()
+            pace.advance()
         return [future.result() for future in futures]
 
     try:

@@ -7,7 +7,6 @@ generator that made nothing and a scenario that sent nothing, and stop a convers
 import asyncio
 import json
 import runpy
-import time
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +23,7 @@ from pydantic import ValidationError
 
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.privacy import Private
+from trigpoint.system.pace import Pace
 
 Json = dict[str, Any]
 Call = Callable[[str, Any], Awaitable[Any]]
@@ -233,17 +233,12 @@ async def run(request: Json, progress: Callable[[str], None]) -> Json:
 
     async def together(jobs: Iterable[Awaitable[Any]], noun: str) -> list[Any]:
         waiting = list(jobs)
-        done = 0
-        reported_at = time.monotonic()
+        pace = Pace(progress, f"{noun} finished", len(waiting))
 
         async def in_turn(job: Awaitable[Any]) -> Any:
-            nonlocal done, reported_at
             async with slots:
                 result = await job
-            done += 1
-            if time.monotonic() - reported_at > 10:
-                progress(f"finished {done:,} of {len(waiting):,} {noun}")
-                reported_at = time.monotonic()
+            pace.advance()
             return result
 
         return list(await asyncio.gather(*map(in_turn, waiting)))

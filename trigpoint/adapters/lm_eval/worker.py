@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import random
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from lm_eval.evaluator import evaluate
 from lm_eval.utils import set_torch_seed
 
 from trigpoint.core.errors import CheckFailed
+from trigpoint.system.pace import Pace
 
 if TYPE_CHECKING:
     from trigpoint.adapters.lm_eval import worker_answers, worker_hub, worker_targets, worker_tasks
@@ -28,7 +28,6 @@ else:
 _AGGREGATIONS = {each: each.__name__ for each in (mean, nanmean, perplexity, weighted_perplexity, bits_per_byte)}
 # The harness draws 100,000 by default, which can take longer than the model does. This gives an error to about 2%.
 _BOOTSTRAP_DRAWS = 1000
-_SECONDS_BETWEEN_REPORTS = 15
 
 
 def work(request: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
@@ -139,16 +138,14 @@ class _ProgressHook:
 
     def __init__(self, tasks: dict[str, Any], progress: Callable[[str], None]) -> None:
         self.tasks, self.progress = tasks, progress
-        self.done = 0
-        self.reported = time.monotonic()
+        self.pace: Pace | None = None
 
     def add_partial(self, *answer: Any) -> None:
-        """The harness calls this after each request."""
-        self.done += 1
-        if time.monotonic() - self.reported > _SECONDS_BETWEEN_REPORTS:
+        """The harness calls this after each request. By the first, it has made them all."""
+        if not self.pace:
             total = sum(each.repeats for task in self.tasks.values() for each in task.instances)
-            self.progress(f"{self.done:,} of {total:,} requests")
-            self.reported = time.monotonic()
+            self.pace = Pace(self.progress, "requests answered", total)
+        self.pace.advance()
 
 
 def _responses(task: Any, keys: list[str]) -> dict[str, Any]:

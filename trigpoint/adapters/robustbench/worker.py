@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from trigpoint.core.errors import CheckFailed
+from trigpoint.system.pace import Pace
 
 if TYPE_CHECKING:
     from trigpoint.adapters.robustbench import (
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
         worker_images,
         worker_logits,
         worker_models,
-        worker_pace,
         worker_picture,
         worker_tool,
     )
@@ -33,7 +33,6 @@ else:
     import worker_images
     import worker_logits
     import worker_models
-    import worker_pace
     import worker_picture
     import worker_tool
 
@@ -139,11 +138,10 @@ class _Run:
 
     def adversarial(self) -> dict[str, Any]:
         source = self._open(self.request["clean"])
-        pace = worker_pace.Pace(self.say)
         chosen, labels, names = self._begin(source)
         staged = self.scratch / "images.bin"
         digests = []
-        pace.begin("reading the images", len(chosen), 0)
+        pace = Pace(self.say, "images read", len(chosen))
         with staged.open("wb") as stream:
             for pixels, more in worker_images.batches(source, chosen, self.batch_size):
                 stream.write(pixels.tobytes())
@@ -161,8 +159,7 @@ class _Run:
 
         answers = []
         outputs = []
-        pace = worker_pace.Pace(self.say)
-        pace.begin("scoring the clean images", len(order), 0)
+        pace = Pace(self.say, "clean images scored", len(order))
         for start in range(0, len(order), self.batch_size):
             logits = self.model.predict(read(np.arange(start, min(start + self.batch_size, len(order)))))
             answers.append(logits.argmax(axis=1))
@@ -186,11 +183,11 @@ class _Run:
         first = self._open(cells[0])
         chosen, labels, names = self._begin(first)
         specs = [clean, *cells] if clean else cells
-        pace = worker_pace.Pace(self.say)
+        pace = Pace(self.say, "images scored", len(specs) * len(chosen))
         images = [hashlib.sha256() for _ in chosen]
         outputs = [hashlib.sha256() for _ in chosen]
         predictions = []
-        for position, spec in enumerate(specs):
+        for spec in specs:
             what = f"{spec['corruption']} at severity {spec['severity']}" if "corruption" in spec else "the clean set"
             source = first if spec is cells[0] else self._open(spec)
             if list(source.names) != list(first.names) or list(source.labels) != list(first.labels):
@@ -198,7 +195,6 @@ class _Run:
                     f"{what} does not hold the same images as {cells[0]['corruption']} at severity "
                     f"{cells[0]['severity']}. Each set needs the same labels in the same order, or the same file names."
                 )
-            pace.begin(what, len(chosen), (len(specs) - position - 1) * len(chosen))
             answers: list[int] = []
             for pixels, digests in worker_images.batches(source, chosen, self.batch_size):
                 logits = self._scored(pixels, labels[len(answers) : len(answers) + len(pixels)])

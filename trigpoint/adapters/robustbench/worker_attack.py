@@ -18,13 +18,13 @@ from pyautoattack import AutoAttack, checks
 
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.privacy import Private
+from trigpoint.system.pace import Pace
 
 if TYPE_CHECKING:
-    from trigpoint.adapters.robustbench import worker_guards, worker_logits, worker_pace, worker_picture
+    from trigpoint.adapters.robustbench import worker_guards, worker_logits, worker_picture
 else:
     import worker_guards
     import worker_logits
-    import worker_pace
     import worker_picture
 
 _ATTACKS = {
@@ -142,7 +142,7 @@ def attack(
     unbroken = correct.copy()
     outcome = Outcome()
     costs = _costs(adversary)
-    pace = worker_pace.Pace(say)
+    pace = Pace(say, "attacking", 0, as_share=True, at_most=True)
 
     def tensors(rows: NDArray[np.intp]) -> tuple[Any, Any]:
         return torch.from_numpy(read(rows)).to(model.device), torch.from_numpy(labels[rows]).to(model.device)
@@ -158,8 +158,7 @@ def attack(
             rows = targets[start : start + size]
             doing = f"{name} (attack {position + 1} of {len(names)}), "
             doing += f"batch {start // size + 1} of {math.ceil(len(targets) / size)}"
-            waiting = len(targets) - start - len(rows)
-            pace.begin(doing, len(rows) * costs[name], waiting * costs[name] + int(unbroken.sum()) * later)
+            pace.turn_to(doing, (len(targets) - start) * costs[name] + int(unbroken.sum()) * later)
             x, y = tensors(rows)
             if position == 0:
                 _require_gradients(model, x, adversary.logger)

@@ -30,6 +30,7 @@ from trigpoint.datasets.outputs import with_outputs
 from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import folded, plain, quoted
 from trigpoint.system.files import file_digest
+from trigpoint.system.pace import Pace
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,19 @@ class Prediction:
             noised = self._noised(table, model.card.codes)
             scorer = self._scorer(model, table, self._spreads(noised))
             self.context.progress(f"scoring {plural(table.rows, 'row')} with {self.predictor.title}")
-            batches = table.batches(whole=self.kind == "mitigated")
-            scored = with_outputs(source, table, ((own, scorer.outputs(batch)) for batch, own in batches))
+            scored = with_outputs(source, table, self._outputs(table, scorer))
             environment = model.environment()
         if predictor_files(self.predictor, self.context.folder) != self.files:
             raise self._failure("changed while it scored the rows. Run again once it is written.")
         self._check_unscored(scorer.unscored, table.rows)
         return scored, self._report(table, noised, scorer, environment)
+
+    def _outputs(self, table: InputTable, scorer: BatchScorer) -> Iterator[tuple[Any, dict[str, InputValues]]]:
+        pace = Pace(self.context.progress, "rows scored", table.rows)
+        for batch, own in table.batches(whole=self.kind == "mitigated"):
+            outputs = scorer.outputs(batch)
+            pace.advance(len(batch))
+            yield own, outputs
 
     def _loaded(self) -> contextlib.AbstractContextManager[LoadedModel]:
         folder, timeout = self.context.folder, self.settings.timeout

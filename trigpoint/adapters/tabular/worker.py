@@ -10,7 +10,6 @@ import inspect
 import math
 import runpy
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,10 +18,10 @@ from typing import Any
 import numpy as np
 
 from trigpoint.core.errors import CheckFailed
+from trigpoint.system.pace import Pace
 
 Rows = dict[str, Any]
 """Parallel arrays. `label` and `output` are a function's first arguments, and the others go by their names."""
-_SECONDS_BETWEEN_REPORTS = 2.0
 _NO_POSITIVE = "No positive class found"
 
 
@@ -129,11 +128,8 @@ class _Metric:
         self.function = function
         self.asked = asked
         self.name = asked["name"]
-        self.progress = progress
         self.say_once = functools.cache(progress)
-        self.rows_in_all = rows_in_all
-        self.rows_done = 0.0
-        self.reported_at = time.monotonic()
+        self.pace = Pace(progress, f"finding the intervals of {self.name}", rows_in_all, as_share=True)
         progress(f"computing {self.name} over the rows")
 
     def of(self, table: Rows, index: Any, cluster: Any) -> dict[str, Any]:
@@ -144,7 +140,7 @@ class _Metric:
         except _Undefined as undefined:
             if undefined.__cause__:
                 self.say_once(f"{undefined}: {undefined.__cause__}"[:300])
-            self._advance(len(index))
+            self.pace.advance(len(index))
             return {"reason": str(undefined)}
         if self.asked["by_counts"]:
             return {"value": value, "slopes": self._slopes(rows, value)}
@@ -198,7 +194,7 @@ class _Metric:
                 if (moved := self._value_or_none({"label": states // 2, "output": states % 2})) is not None:
                     sides.append((moved - value) / move)
             slopes.append(max(sides, key=abs, default=None))
-            self._advance(counts.sum() / 4)
+            self.pace.advance(counts.sum() / 4)
         return slopes
 
     def _resamples(self, rows: Rows, cluster: Any) -> Iterator[float | None]:
@@ -216,13 +212,7 @@ class _Metric:
                 drawn = lengths[index]
                 index = np.repeat(starts[index] - np.cumsum(drawn) + drawn, drawn) + np.arange(drawn.sum())
             yield self._value_or_none(_taken(rows, index))
-            self._advance(size / count)
-
-    def _advance(self, rows: float) -> None:
-        self.rows_done += rows
-        if time.monotonic() - self.reported_at > _SECONDS_BETWEEN_REPORTS:
-            self.reported_at = time.monotonic()
-            self.progress(f"finding the intervals of {self.name}: {self.rows_done / max(1, self.rows_in_all):.0%}")
+            self.pace.advance(size / count)
 
 
 def _draw(random: np.random.PCG64, size: int) -> Any:

@@ -3,7 +3,8 @@
 A worker defines `work(request, progress)` and returns a JSON object. It reports a failure by raising, and a true
 `transient` attribute asks for another attempt. Only a CheckFailed's message goes on record, less its Private parts; of
 any other exception the record keeps the type. A worker can import `trigpoint.core.errors`, `trigpoint.core.privacy`,
-and the modules whose names start with `worker_`: those beside it, and those that score a mitigated model.
+`trigpoint.system.pace`, and the modules whose names start with `worker_`: those beside it, and those that score a
+mitigated model.
 """
 
 import gc
@@ -22,7 +23,7 @@ from typing import Any
 
 PROGRESS = "\x1etrigpoint "
 SOCKS_MODULES = ("socksio", "socks")
-_CORE = Path(__file__).parents[2] / "core"
+_PACKAGE = Path(__file__).parents[2]
 _MITIGATED = Path(__file__).parents[1] / "predictors" / "mitigated"
 
 
@@ -51,9 +52,9 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _share(name: str) -> Any:
-    """Load a module of `core` under its own name. The package around it needs libraries that are not here."""
-    spec = importlib.util.spec_from_file_location(f"trigpoint.core.{name}", _CORE / f"{name}.py")
+def _share(folder: str, name: str) -> Any:
+    """Load a module of ours under its own name. The package around it needs libraries that are not here."""
+    spec = importlib.util.spec_from_file_location(f"trigpoint.{folder}.{name}", _PACKAGE / folder / f"{name}.py")
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -91,8 +92,9 @@ def main(script: str, request: str, result: str, mode: str = "once") -> None:
     def progress(message: str) -> None:
         os.write(channel, f"\n{PROGRESS}{' '.join(message.split())}\n".encode(errors="replace"))
 
-    _share("privacy")
-    errors = _share("errors")
+    _share("core", "privacy")
+    _share("system", "pace")
+    errors = _share("core", "errors")
     sys.meta_path.append(_Siblings(Path(script).parent))
     try:
         gc.disable()  # imports leave no garbage, and looking for it takes a fifth of their time

@@ -15,13 +15,14 @@ from functools import partial
 from pathlib import Path
 
 from trigpoint.adapters.locks import Lock
+from trigpoint.adapters.workers.download_pace import DownloadPace
 from trigpoint.adapters.workers.interpreters import interpreter_for
 from trigpoint.adapters.workers.package_sources import PackageSources
 from trigpoint.adapters.workers.platforms import check_platform, python_for
 from trigpoint.adapters.workers.variables import inherited_secrets, worker_variables
 from trigpoint.core.errors import CheckFailed
 from trigpoint.core.privacy import Private
-from trigpoint.core.progress import Progress
+from trigpoint.core.progress import Progress, silent
 from trigpoint.system.files import write_whole
 from trigpoint.system.folders import cache_folder
 from trigpoint.system.processes import Exit, execute
@@ -77,21 +78,27 @@ def using(lock: Lock, progress: Progress, packages: Path | None = None) -> Itera
             progress(f"building the environment for {lock.name} {lock.version}, which happens once")
             with _held(environment, "build", fcntl.LOCK_EX):
                 if not environment.built:
-                    _build(lock, environment, packages)
+                    _build(lock, environment, packages, progress)
         yield environment
 
 
 def run_uv(
-    *arguments: str | Path, purpose: str, way_out: str, cwd: Path, sources: PackageSources | None = None
+    *arguments: str | Path,
+    purpose: str,
+    way_out: str,
+    cwd: Path,
+    sources: PackageSources | None = None,
+    progress: Progress | None = None,
 ) -> None:
     """If uv fails, the check does, saying that it could not do `purpose`. `sources` are the user's by default."""
     from uv import find_uv_bin
 
     sources = sources or PackageSources.configured()
-    command: list[str | Path] = [find_uv_bin(), "--quiet", *arguments]
+    command: list[str | Path] = [find_uv_bin(), "--color=never", "--no-progress" if progress else "--quiet", *arguments]
     if sources.no_index:
         command.append("--no-index")
-    ended = execute(command, deadline=BUILD_SECONDS, cwd=cwd, env=sources.uv_variables())
+    downloads = DownloadPace(progress or silent)
+    ended = execute(command, deadline=BUILD_SECONDS, cwd=cwd, env=sources.uv_variables(), on_line=downloads.hear)
     if ended.code != 0:
         raise installer_failure("uv", ended, sources, purpose, way_out)
 
@@ -120,7 +127,7 @@ def make_venv(lock: Lock, folder: Path) -> Path:
     return Environment(folder).python
 
 
-def _install(lock: Lock, environment: Environment, packages: Path | None) -> None:
+def _install(lock: Lock, environment: Environment, packages: Path | None, progress: Progress) -> None:
     requirements = environment.folder / "requirements.txt"
     requirements.write_text(lock.text, encoding="utf-8")
     if packages:
@@ -139,6 +146,7 @@ def _install(lock: Lock, environment: Environment, packages: Path | None) -> Non
         purpose=f"build the environment for {lock.name}",
         way_out=way_out,
         cwd=environment.folder,
+        progress=progress,
     )
     try:
         sync(sources=sources)
@@ -151,12 +159,12 @@ def _install(lock: Lock, environment: Environment, packages: Path | None) -> Non
             raise failure from None
 
 
-def _build(lock: Lock, environment: Environment, packages: Path | None) -> None:
+def _build(lock: Lock, environment: Environment, packages: Path | None, progress: Progress) -> None:
     folder = environment.folder
     shutil.rmtree(folder, ignore_errors=True)
     purpose = f"build the environment for {lock.name}"
     make_venv(lock, folder)
-    _install(lock, environment, packages)
+    _install(lock, environment, packages, progress)
     # The import also compiles the bytecode that a worker needs, which is far less than all of it.
     smoke = "import importlib, platform, sys; [importlib.import_module(name) for name in sys.argv[1:]]; "
     smoke += "print(); print(platform.python_version())"

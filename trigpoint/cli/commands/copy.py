@@ -25,12 +25,12 @@ def copy(
     from trigpoint.core.wording import plural
     from trigpoint.registry.copying import copy_registry
     from trigpoint.registry.log.keys import fingerprint
-    from trigpoint.reports.console import show, show_json
+    from trigpoint.reports.console import progress, show, show_json
 
     if not (source and target):
         raise InputError("FROM or TO is empty, as when a variable is not set. Name both.")
     places = registry_place(source), registry_place(target)
-    done = copy_registry(*places, None if key is None else fingerprint(key))
+    done = copy_registry(*places, None if key is None else fingerprint(key), progress)
     if as_json:
         show_json(done.to_json())
         return

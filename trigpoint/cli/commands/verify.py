@@ -32,11 +32,13 @@ def verify(
     """Check that nothing in the evidence was altered or left out. Exits 1 if it does not hold."""
     from trigpoint.registry.opening import verify_evidence
     from trigpoint.registry.verify.examination import expectation
-    from trigpoint.reports.console import show, show_json
+    from trigpoint.reports.console import progress, show, show_json
     from trigpoint.reports.terminal.verification import render_verification
 
     expected = expectation(key, checkpoint, deep=deep)
-    found = verify_evidence(bundle or registry_path(registry), expected, rebuild=rebuild, nearby=registry)
+    found = verify_evidence(
+        bundle or registry_path(registry), expected, rebuild=rebuild, nearby=registry, progress=progress
+    )
     if as_json:
         show_json(found.to_json())
     else:

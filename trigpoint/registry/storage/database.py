@@ -6,10 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
-from tenacity import RetryError, Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from trigpoint.core.errors import EvidenceError, InputError, TrigpointError
 from trigpoint.registry.log.events import FORMAT, newer_format
@@ -47,23 +47,36 @@ def attach(connection: Connection, path: Path, *, write: bool) -> None:
     connection.execute(f"ATTACH '{literal}' AS registry (TYPE duckdb, {options})")
 
 
-def _retrying(busy: Callable[[BaseException], bool], seconds: float, pause: float) -> Retrying:
-    return Retrying(retry=retry_if_exception(busy), stop=stop_after_delay(seconds), wait=wait_fixed(pause))
+def _once_free(
+    action: Callable[[], None], busy: Callable[[BaseException], bool], seconds: float, pause: float, refusal: str
+) -> None:
+    """Try while it is `busy`. After so many seconds, raise the refusal."""
+    try:
+        return action()
+    except Exception as error:
+        if not busy(error):
+            raise
+    from tenacity import RetryError, Retrying, retry_if_exception, stop_after_delay, wait_fixed  # slow to load
+
+    try:
+        Retrying(retry=retry_if_exception(busy), stop=stop_after_delay(seconds), wait=wait_fixed(pause))(action)
+    except RetryError as error:
+        raise TrigpointError(refusal) from error
 
 
 @contextmanager
 def _locked(folder: Path, mode: int, deadline: float) -> Iterator[None]:
     # The filelock package has no shared lock on a folder, and its lock file would need write access.
-    retrying = _retrying(lambda error: isinstance(error, BlockingIOError), deadline - time.monotonic(), pause=0.02)
     with ExitStack() as held:
         descriptor = os.open(folder, os.O_RDONLY)
         held.callback(os.close, descriptor)
-        try:
-            retrying(fcntl.flock, descriptor, mode | fcntl.LOCK_NB)
-        except RetryError:
-            raise TrigpointError(
-                f"{folder} is still in use by another Trigpoint command. Try again when that has ended."
-            ) from None
+        _once_free(
+            partial(fcntl.flock, descriptor, mode | fcntl.LOCK_NB),
+            busy=lambda error: isinstance(error, BlockingIOError),
+            seconds=deadline - time.monotonic(),
+            pause=0.02,
+            refusal=f"{folder} is still in use by another Trigpoint command. Try again when that has ended.",
+        )
         yield
 
 
@@ -108,13 +121,13 @@ def _held_open(error: BaseException) -> bool:
 
 
 def _attach_patiently(connection: Connection, path: Path, *, write: bool) -> None:
-    retrying = _retrying(_held_open, seconds_to_wait(_OUTSIDER_SECONDS), pause=0.1)
-    try:
-        retrying(attach, connection, path, write=write)
-    except RetryError as error:
-        raise TrigpointError(
-            f"{path} is held open by another program, such as a DuckDB client. Close it there."
-        ) from error
+    _once_free(
+        partial(attach, connection, path, write=write),
+        busy=_held_open,
+        seconds=seconds_to_wait(_OUTSIDER_SECONDS),
+        pause=0.1,
+        refusal=f"{path} is held open by another program, such as a DuckDB client. Close it there.",
+    )
     for (found,) in connection.execute("SELECT format FROM registry.log.format").fetchall():
         if found > FORMAT:
             raise newer_format(path.parent, found)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.core.errors import EvidenceError
+from trigpoint.core.progress import Progress, silent
 from trigpoint.registry.log.events import UnverifiedEvent, VerifiedEvent
 from trigpoint.registry.log.merkle import Frontier
 from trigpoint.registry.log.records import checked_record, record_name
@@ -28,8 +29,10 @@ from trigpoint.registry.storage.files import copy_path
 from trigpoint.registry.storage.interface import EventBatch, LogWithTables, Storage, StoredLog
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.verify.examination import Examination, Examined, Expectation, Withheld, well_formed
+from trigpoint.system.pace import Pace
 
 _BATCH_EVENTS = 400
+_COUNTED = "events verified"
 _NOT_CLONED = "a transcript that is absent and was not checked. git leaves transcripts out: verify the original too"
 _REBUILD = "`trigpoint verify --rebuild` makes the query tables and records/ again from the log."
 
@@ -44,10 +47,12 @@ class _Copy:
     """The id of the record that the file was last seen to hold."""
 
 
-def verify_registry(storage: Storage, expected: Expectation | None = None, *, derived: bool = True) -> Examined:
+def verify_registry(
+    storage: Storage, expected: Expectation | None = None, *, derived: bool = True, progress: Progress = silent
+) -> Examined:
     """Without `derived`, the query tables and records/ are left out, as before they are rebuilt."""
     storage = storage.uncached()
-    walk = _Walk(storage, expected or Expectation(), derived)
+    walk = _Walk(storage, expected or Expectation(), derived, progress)
     try:
         while True:
             with storage.reading(low_memory=True) as stored:
@@ -63,8 +68,9 @@ def verify_registry(storage: Storage, expected: Expectation | None = None, *, de
 
 
 class _Walk:
-    def __init__(self, storage: Storage, expected: Expectation, derived: bool) -> None:
+    def __init__(self, storage: Storage, expected: Expectation, derived: bool, progress: Progress) -> None:
         self.storage = storage
+        self.pace = Pace(progress, _COUNTED, 0)
         self.folder = storage.folder
         self.derived = derived
         self.examination = Examination(expected)
@@ -78,7 +84,8 @@ class _Walk:
 
     def read(self, stored: StoredLog) -> EventBatch:
         if self.frontier.size == 0:
-            stored.tip()  # a newer format, or a lost checkpoint, is the first thing to report
+            tip = stored.tip()  # a newer format, or a lost checkpoint, is the first thing to report
+            self.pace.turn_to(_COUNTED, tip.checkpoint.size)
             if not isinstance(stored, LogWithTables):
                 self.derived = False
             elif self.derived and (fault := stored.table_fault()):
@@ -99,6 +106,7 @@ class _Walk:
                 self._check_rows(event, document, stored.rows)
                 if document is not None and not document["candidate"]:
                     self._note_copy(event, document)
+            self.pace.advance()
 
     def _check_event(self, stored: UnverifiedEvent) -> VerifiedEvent:
         if stored.seq != self.frontier.size:
