@@ -3,7 +3,8 @@
 Run from the checkout: python -m benchmarks.against_release [--repeats N] [--folder DIR] [ROW ...]
 
 The two take turns on the same files, each with a registry and a Prefect home of its own, and each time is the best
-of its repeats. Ratios are of CPU seconds, children included, which other work on the machine disturbs least.
+of its repeats. Ratios are of CPU seconds, children included, which other work on the machine disturbs least. The
+row `prefect` is judged on the clock, since part of its gain is work done side by side, so it needs a quiet machine.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 import duckdb
@@ -105,13 +107,15 @@ def write_plans(folder: Path, rows: int, sizes: tuple[int, ...], *, scores: bool
     return plans
 
 
-def best(title: str, sides: list[Side], repeats: int, measure: Callable[[Side], Timing]) -> list[Timing]:
+def best(
+    title: str, sides: list[Side], repeats: int, measure: Callable[[Side], Timing], by: str = "cpu"
+) -> list[Timing]:
     """The release's best turn, then the checkout's. Every figure that both give must be the same."""
     turns: dict[Side, list[Timing]] = {side: [] for side in sides}
     for _ in range(repeats):
         for side in sides:
             turns[side].append(measure(side))
-    old, new = (min(own, key=lambda each: each.cpu) for own in turns.values())
+    old, new = (min(own, key=attrgetter(by)) for own in turns.values())
     for side, each in zip(sides, (old, new), strict=True):
         print(
             f"{title:<20} {side.name:<9} {each.seconds:7.2f} s {each.cpu:7.2f} CPU s {each.megabytes:6.0f} MB",
@@ -161,21 +165,24 @@ def disk(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
     yield "disk, over the release's", used[1] / used[0], "at most", 0.5
 
 
-def _small_runs(folder: Path, sides: list[Side], repeats: int, *flags: str) -> list[Timing]:
+def _small_runs(folder: Path, sides: list[Side], repeats: int, *flags: str, by: str = "cpu") -> list[Timing]:
     plans = write_plans(folder, SMALL, USUAL_SIZES)
     for side in sides:
         adopt(side, plans[0], *flags)
-    return best(" ".join(["run", *flags]), sides, repeats, lambda side: side.timed("run", plans[1], "--json", *flags))
+    title = " ".join(["run", *flags])
+    return best(title, sides, repeats, lambda side: side.timed("run", plans[1], "--json", *flags), by)
 
 
 def prefect(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
-    old, new = _small_runs(folder, sides, repeats)
-    yield "run: times faster", old.cpu / new.cpu, "at least", 1.5
+    old, new = _small_runs(folder, sides, repeats, by="seconds")
+    print(f"run: times less CPU: {old.cpu / new.cpu:.2f}")
+    yield "run: times faster on the clock", old.seconds / new.seconds, "at least", 1.5
 
 
 def reading(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
-    """A small `run --direct` has no target. It makes the records that the others read."""
-    _small_runs(folder, sides, repeats, "--direct")
+    """The small `run --direct` makes the records that the others read."""
+    old, new = _small_runs(folder, sides, repeats, "--direct")
+    yield "run --direct: times faster", old.cpu / new.cpu, "at least", 1
     for command in ("status", "gate", "--help"):
         old, new = best(command, sides, repeats, lambda side, command=command: side.timed(command))
         yield f"{command}: times faster", old.cpu / new.cpu, "at least", 1
