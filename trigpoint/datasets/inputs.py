@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.datasets import numbers
+from trigpoint.datasets import ids
+from trigpoint.datasets.accounts import left_to_other_windows
 from trigpoint.datasets.engine import connect
 from trigpoint.datasets.input_tallies import InputTally, InputValues, ModelColumn, values_of
 from trigpoint.datasets.input_types import InputReading, WantedInput, first_reading
 from trigpoint.datasets.readers.interface import Relation
-from trigpoint.datasets.reduce import filters, wanted_columns, window_columns
+from trigpoint.datasets.reduce import filters, wanted_columns
 from trigpoint.datasets.scan import Scan
 from trigpoint.datasets.settings import TableSettings
 from trigpoint.datasets.source import TableSource, odd_rows
@@ -192,7 +193,7 @@ class _Spooling:
         for tally in tallies:
             self._check(tally)
         columns = {tally.reading.wanted.name: tally.column() for tally in tallies}
-        by_window = self.scan.left_out_by(window_columns(self.source, self.settings))
+        by_window = left_to_other_windows(self.scan, self.settings)
         return InputTable(columns, self.own, rows, read - rows, by_window, self.file, self.readings, _told_apart(keys))
 
     def _query(self) -> str:
@@ -202,17 +203,17 @@ class _Spooling:
         picked += [f"{sql} AS x{at}" for at, sql in enumerate(inputs)]
         picked.append(f"{'false' if relation.checked else odd_rows(relation, self.used)} AS odd")
         if self.with_keys:
-            picked.append(f"md5_number_lower({self._identity(inputs)}) AS key")
+            picked.append(f"{ids.hashed(self._identity(inputs))} AS key")
         return f"SELECT {', '.join(picked)} FROM {relation.sql}"
 
     def _identity(self, inputs: Sequence[str]) -> str:
         """SQL for a row's id. A row without one goes by its inputs, label and groups."""
         settings, source = self.settings, self.source
         if settings.id:
-            return numbers.id_text(f"c{source.column(settings.id, 'id')}")
+            return ids.text(f"c{source.column(settings.id, 'id')}")
         named = sorted(zip((folded(each.wanted.name) for each in self.readings), inputs, strict=True))
         own = sorted(filter(None, (settings.label, *settings.sensitive)), key=folded)
-        parts = [sql for _, sql in named] + [numbers.id_text(f"c{at}") for name in own for at in source.find(name)[:1]]
+        parts = [sql for _, sql in named] + [ids.text(f"c{at}") for name in own for at in source.find(name)[:1]]
         return f"concat_ws(chr(31), {', '.join(parts)})"
 
     def _encoded(self, batch: Any) -> Any:

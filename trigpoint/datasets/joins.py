@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from trigpoint.core.errors import InputError, SettingError
-from trigpoint.datasets import numbers
+from trigpoint.datasets import ids, numbers
 from trigpoint.datasets.engine import connect, literal
 from trigpoint.datasets.readers.header import Line
 from trigpoint.datasets.readers.interface import Relation
@@ -15,6 +15,7 @@ from trigpoint.datasets.values import listed, outcome, plain, quoted
 
 # Past this, DuckDB spills to disk. It needs some of it for each thread.
 _WITHIN_MEMORY = "SET memory_limit = '1GB'; SET threads = least(current_setting('threads'), 4);"
+_QUICK_PARQUET = "FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 1000, WRITE_BLOOM_FILTER false"
 _SAMPLE_KEYS = 1000
 _MISSPELT_SHARE = 0.1
 """If so many of the unmatched keys have a twin in another spelling, it is no coincidence."""
@@ -95,7 +96,7 @@ class _Join:
         picked.append(f"CASE WHEN r.k0 IS NULL THEN '' ELSE '1' END AS c{self.mark}")
         rows = f"{self._keyed(left, self.left_keys, typed, own)} AS l LEFT JOIN {keyed} AS r USING ({self._names})"
         path = literal(str(self.left.new_path()))[1:-1]
-        self._fetch(f"COPY (SELECT {', '.join(picked)} FROM {rows}) TO {path} (FORMAT parquet)")
+        self._fetch(f"COPY (SELECT {', '.join(picked)} FROM {rows}) TO {path} ({_QUICK_PARQUET})")
 
         result = f"read_parquet({path}, hive_partitioning=false)"
         for index in brought.keys() & own:
@@ -110,8 +111,8 @@ class _Join:
         """Those columns after the keys k0, k1..., which are compared as ids are, and are NULL for no value."""
         picked = []
         for place, (index, is_number) in enumerate(zip(keys, typed, strict=True)):
-            key = f"t{index}" if is_number else numbers.id_text(f"c{index}")
-            if not is_number or self.missing != {""}:
+            key = f"t{index}" if is_number else ids.text_or_null(f"c{index}")
+            if self.missing != {""}:
                 key = f"CASE WHEN NOT {numbers.absent(f'c{index}', self.missing)} THEN {key} END"
             picked.append(f"{key} AS k{place}")
         picked += [f"c{index}" for index in columns]
@@ -126,6 +127,10 @@ class _Join:
 
     def _refuse_repeats(self, keyed: str) -> None:
         whole = " AND ".join(f"k{place} IS NOT NULL" for place in range(len(self.right_keys)))
+        # Hashes take a fraction of the time and the memory of long keys, and nearly always show that none repeats.
+        hashes = f"(SELECT CASE WHEN {whole} THEN hash({self._names}) END AS hashed FROM {keyed})"
+        if not self._fetch(f"SELECT 1 FROM {hashes} GROUP BY hashed HAVING count(hashed) > 1 LIMIT 1"):
+            return
         repeats = f"(SELECT {self._names} FROM {keyed} WHERE {whole} GROUP BY ALL HAVING count(*) > 1)"
         found = self._fetch(f"SELECT count(*) OVER (), * FROM {repeats} ORDER BY ALL LIMIT 1")
         if not found:
@@ -229,6 +234,6 @@ class _Join:
 
 def _loosely(keys: Sequence[int]) -> str:
     """SQL for a key without its case, punctuation and leading zeros."""
-    bare = [f"regexp_replace(lower({numbers.id_text(f'c{index}')}), '[^\\pL\\pN]+', '', 'g')" for index in keys]
+    bare = [f"regexp_replace(lower({ids.text(f'c{index}')}), '[^\\pL\\pN]+', '', 'g')" for index in keys]
     parts = [f"regexp_replace({each}, '(^|\\pL)0+(\\pN)', '\\1\\2', 'g')" for each in bare]
     return f"concat_ws('|', {', '.join(parts)})"

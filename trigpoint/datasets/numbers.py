@@ -10,13 +10,9 @@ _SPACERS = " '\u2019\u00a0\u202f"
 
 
 def bare(column: str) -> str:
-    return f"trim({column}, {literal(BLANKS)})"
-
-
-def id_text(column: str) -> str:
-    """An id or a key, without its padding or a final .0."""
-    tidy = f"regexp_replace({bare(column)}, '^(-?[0-9]+)[.,]0{{1,2}}$', '\\1')"
-    return f"CASE WHEN TRY_CAST({column} AS UBIGINT)::VARCHAR = {column} THEN {column} ELSE {tidy} END"
+    """Without its padding. Trimming is slow, so a value that starts and ends with visible ASCII is spared it."""
+    is_bare = f"{column} BETWEEN '!' AND '~' AND {column}[-1] BETWEEN '!' AND '~'"
+    return f"CASE WHEN {is_bare} THEN {column} ELSE trim({column}, {literal(BLANKS)}) END"
 
 
 def pattern(style: str) -> str:

@@ -13,6 +13,7 @@ from trigpoint.core.record import CheckWarning
 from trigpoint.core.scope import RunScope
 from trigpoint.core.wording import plural
 from trigpoint.datasets import decisions, groups
+from trigpoint.datasets.accounts import row_counts
 from trigpoint.datasets.carried import CarriedColumns
 from trigpoint.datasets.classes import NONE, Classes, find_classes, refuse_continuous
 from trigpoint.datasets.engine import connect
@@ -22,7 +23,7 @@ from trigpoint.datasets.scan import MAX_CELLS, Cell, Scan, TooManyCells
 from trigpoint.datasets.settings import Quantiles, TableSettings
 from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.sources.settings import DatabaseQuery
-from trigpoint.datasets.sources.statement import PLACEHOLDER, filled
+from trigpoint.datasets.sources.statement import filled
 from trigpoint.datasets.table import DroppedRows, Entries, FeatureRows, RowCounts, RowStratum, Table
 from trigpoint.datasets.values import absences, as_number, folded, outcome
 
@@ -60,11 +61,6 @@ def filters(settings: TableSettings, scope: RunScope | None = None) -> dict[str,
             values = [filled(value, scope.values) for value in values]
         wanted[name] = frozenset(map(outcome, values))
     return wanted
-
-
-def window_columns(source: TableSource, settings: TableSettings) -> list[int]:
-    """The columns by which `where` chooses this window's rows."""
-    return [source.column(name) for name, kept in settings.where.items() if PLACEHOLDER.search(str(kept))]
 
 
 def read_table(source: TableSource, settings: TableSettings, settled: Settled) -> Table:
@@ -130,7 +126,6 @@ class _Reading:
 
     def table(self) -> Table:
         cells = self._cells()
-        self.rows_selected = sum(cell.count for cell in cells)
         classes = self._classes(cells)
         self.keys = self._keys(cells, classes)
         self._make_entries(cells, classes)
@@ -154,7 +149,7 @@ class _Reading:
             entries.cluster = _without_gaps(entries.cluster)
         entries.sort()
         used = len(entries.stratum) if entries.count is None else int(entries.count.sum())
-        rows = self._row_counts(used)
+        rows = row_counts(self.scan, self.settings, used, self.dropped)
         return Table(
             self.settings.sensitive,
             classes,
@@ -169,15 +164,6 @@ class _Reading:
             self.carried.words,
             self.features,
         )
-
-    def _row_counts(self, used: int) -> RowCounts:
-        scan, source = self.scan, self.scan.source
-        filtered = scan.filtered + source.filtered
-        other_periods = 0
-        if source.all_rows is not None:
-            other_periods = source.all_rows - self.rows_selected - filtered
-        by_window = scan.left_out_by(window_columns(source, self.settings)) + source.filtered_by_window
-        return RowCounts(used, filtered + other_periods, self.dropped, scan.unmatched(), other_periods + by_window)
 
     def _cells(self) -> list[Cell]:
         try:

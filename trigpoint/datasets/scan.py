@@ -1,7 +1,8 @@
 """DuckDB's passes over a table.
 
 The first counts the rows of each combination of the columns that hold categories, so that Python checks each spelling
-once and not once a row. Only where there are ids or numbers does a second fetch them, with their combination's index.
+once and not once a row. Only where there are ids or numbers does a second fetch them, with their combination's key.
+If a large table's first rows have every combination, the second pass gives the counts too, and the first is spared.
 """
 
 import re
@@ -14,12 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core.errors import EmptyPeriod, InputError, SettingError, suggest
-from trigpoint.datasets import numbers
+from trigpoint.datasets import ids, numbers
 from trigpoint.datasets.engine import literal
 from trigpoint.datasets.source import TableSource
 from trigpoint.datasets.values import BLANKS, as_number, outcome, plain, quoted
 
 MAX_CELLS = 500_000
+FIRST_ROWS = 100_000
+"""So many are looked at for a table's combinations before all its rows are."""
 _FEW_TEXTS = 64
 """Searching a list this short is quicker than a cast to an enum."""
 
@@ -54,6 +57,10 @@ class _Combination(NamedTuple):
     key: int
     values: Sequence[Any]
 
+    @property
+    def needs_python(self) -> bool:
+        return self.odd is not False or self.selected is None or None in self.values
+
 
 class TooManyCells(Exception):
     """Carries each category column's number of distinct values, and some of them."""
@@ -80,8 +87,8 @@ class Scan:
     filtered: int = field(init=False, default=0)
 
     def __post_init__(self) -> None:
-        ids = [index for index in (self.id, self.cluster) if index is not None]
-        by_row = [*self.numeric, *ids, *self.features]
+        identifiers = [index for index in (self.id, self.cluster) if index is not None]
+        by_row = [*self.numeric, *identifiers, *self.features]
         self.used = sorted({*self.categories, *by_row, *self.where, *self.source.matched.values()})
         counted = None if by_row else self.source.counted(self.used)
         unchecked = None if self.features else self.source.direct
@@ -91,6 +98,10 @@ class Scan:
         self.key = f"hash({', '.join(self.names or ['0'])})"
         self.selected = "true"
         self.conditions: dict[int, str] = {}
+        # Where semicolons part the fields, 1.234 may well be a thousand and more.
+        self._is_mark_doubtful = self.decimal == "comma" or self.source.separator == ";"
+        self._can_fetch_early = bool(by_row) and not (self.where or self.features or self._is_mark_doubtful)
+        self._fetched: dict[str, NDArray[Any]] = {}
 
     def cells(self) -> list[Cell]:
         """The first pass. If DuckDB cannot be trusted with the file, it is repeated on the rows that Python reads."""
@@ -101,6 +112,7 @@ class Scan:
                 raise self.source.unreadable(error) from None
             found = None
         if found is None:
+            self._fetched = {}
             self.relation = self.source.copied(self.used)
             return self.cells()
         return found
@@ -108,8 +120,8 @@ class Scan:
     def _cells(self) -> list[Cell] | None:
         """None when the file holds something that only Python's reading can judge."""
         self.selected = self.filter_sql()
-        found = self._combinations()
-        if any(row.odd is not False or row.selected is None or None in row.values for row in found):
+        found = self._counted_while_fetching() or self._combinations(self.relation.sql)
+        if any(row.needs_python for row in found):
             return None
         if len(found) > MAX_CELLS:
             raise TooManyCells({index: self._distinct(index) for index in self.categories})
@@ -120,17 +132,42 @@ class Scan:
         self.filtered = sum(row.rows for row in found if not row.selected)
         return [Cell(dict(zip(self.categories, row.values, strict=True)), row.rows, row.key) for row in selected]
 
-    def _combinations(self) -> list[_Combination]:
+    def _counted_while_fetching(self) -> list[_Combination] | None:
+        """The combinations of the first rows, counted over the second pass. None unless they are all that there are."""
+        if not self._can_fetch_early:
+            return None
+        first = self._combinations(f"(SELECT * FROM {self.relation.sql} LIMIT {FIRST_ROWS})")
+        if sum(row.rows for row in first) < FIRST_ROWS:
+            return first
+        if len(first) > FIRST_ROWS // 10 or any(row.needs_python for row in first):
+            return None
+        self._fetched = self._arrays(dict.fromkeys(self.numeric))
+        cell = _places(self._fetched["key"], [row.key for row in first])
+        if cell is None:
+            return None
+        del self._fetched["key"]
+        self._fetched["cell"] = cell
+        counts = np.bincount(cell, minlength=len(first)).tolist()
+        return [row._replace(rows=count) for row, count in zip(first, counts, strict=True)]
+
+    @property
+    def _odd(self) -> str:
+        if self.relation.checked:
+            return "false"
         # A row with nothing in the used columns may be an empty row, or a case with everything missing.
         empty = " AND ".join(f"c{index} <= ' '" for index in self.used)
-        odd = "false" if self.relation.checked else f"{self.relation.uneven} OR ({empty})"
+        return f"{self.relation.uneven} OR ({empty})"
+
+    def _combinations(self, table: str) -> list[_Combination]:
         values = self.names
         if self.where:
             values = [f"CASE WHEN {self.selected} THEN {name} ELSE '' END AS {name}" for name in self.names]
-        picked = ", ".join([*values, f"{self.selected} AS selected", f"{odd} AS odd", f"{self.relation.rows} AS n"])
+        picked = ", ".join(
+            [*values, f"{self.selected} AS selected", f"{self._odd} AS odd", f"{self.relation.rows} AS n"]
+        )
         columns = ", ".join(["selected", "odd", "sum(n)", self.key, *self.names])
         keys = ", ".join([*self.names, "selected", "odd"])
-        rows = f"(SELECT {picked} FROM {self.relation.sql})"
+        rows = f"(SELECT {picked} FROM {table})"
         found = self._fetch(f"SELECT {columns} FROM {rows} GROUP BY {keys} LIMIT {MAX_CELLS + 1}")
         return [_Combination(selected, odd, count, key, values) for selected, odd, count, key, *values in found]
 
@@ -197,20 +234,15 @@ class Scan:
 
     def rows(self, cells: Sequence[Cell]) -> ScannedRows:
         """The second pass, in no particular order."""
-        self.connection.execute(
-            "CREATE TEMP TABLE cells AS SELECT unnest(?::UBIGINT[]) AS key, unnest(range(?))::INTEGER AS cell",
-            [[cell.key for cell in cells], len(cells)],
-        )
-        # Where semicolons part the fields, 1.234 may well be a thousand and more.
-        doubtful = self.decimal == "comma" or self.source.separator == ";"
         styles: dict[int, str | None] = dict.fromkeys(self.numeric)
-        if doubtful:
+        if self._is_mark_doubtful:
             styles |= {index: self._style(index) for index in self.numeric if index not in self.source.computed}
-        found = self._arrays(styles)
+        found, self._fetched = self._fetched or self._arrays(styles), {}
         if unreadable := [index for index in self.numeric if np.isinf(found[f"n{index}"]).any()]:
             del found
             found = self._arrays(styles | {index: self._style(index) for index in unreadable})
-        if len(found["cell"]) != sum(cell.count for cell in cells):
+        cell = found["cell"] if "cell" in found else _places(found.pop("key"), [each.key for each in cells])
+        if cell is None or len(cell) != sum(each.count for each in cells):
             raise InputError(f"{self.source.name} changed while it was read. Run again once it is written.")
         sentinels = [value for value in map(as_number, self.missing) if value is not None]
         for index in self.numeric:
@@ -221,7 +253,7 @@ class Scan:
             values += 0.0  # -0.0 and 0.0 differ in their bytes
         by_column = {index: found[f"n{index}"] for index in self.numeric}
         codes = {index: found[f"k{index}"] for index in self.coded}
-        return ScannedRows(found["cell"], by_column, found.get("id"), found.get("cluster"), codes)
+        return ScannedRows(cell, by_column, found.get("id"), found.get("cluster"), codes)
 
     def _arrays(self, styles: Mapping[int, str | None]) -> dict[str, NDArray[Any]]:
         picked = [f"{numbers.value(f'c{index}', style, self.missing)} AS n{index}" for index, style in styles.items()]
@@ -230,47 +262,29 @@ class Scan:
             picked.append(f"{self._id_key(self.id)} AS id")
         if self.cluster is not None:
             picked.append(f"{self._id_key(self.cluster)} AS cluster")
-        rows = f"(SELECT {self.key} AS key, {', '.join(picked)} FROM {self.relation.sql} WHERE {self.selected})"
-        found = self.connection.execute(f"SELECT * EXCLUDE (key) FROM {rows} JOIN cells USING (key)").fetchnumpy()
-        return {name: np.asarray(values) for name, values in found.items()}
-
-    def _id_text(self, index: int) -> str:
-        return numbers.id_text(f"c{index}")
+        # An odd row is in no combination.
+        picked.append(f"CASE WHEN NOT ({self._odd}) THEN {self.key} ELSE 0::UBIGINT END AS key")
+        query = f"SELECT {', '.join(picked)} FROM {self.relation.sql} WHERE {self.selected}"
+        return {name: np.asarray(values) for name, values in self.connection.execute(query).fetchnumpy().items()}
 
     def _id_key(self, index: int) -> str:
-        """A whole number is its own key, and any other id the last 8 bytes of its MD5, so that numpy can sort them."""
-        column, text = f"c{index}", self._id_text(index)
-        number = f"TRY_CAST({column} AS UINTEGER)"
-        general = (
-            f"CASE WHEN {numbers.absent(text, self.missing, trim=False)} THEN 0::UBIGINT "
-            f"WHEN TRY_CAST({text} AS UINTEGER)::VARCHAR = {text} THEN TRY_CAST({text} AS UINTEGER)::UBIGINT + 1 "
-            f"ELSE md5_number_lower({text}) END"
-        )
-        usual = f"NOT {numbers.absent(column, self.missing, trim=False)}"
-        tidy = f"regexp_full_match({column}, '[!-+/-~-]+')"
-        # A UUID takes the first branch. It is longer than any number that is its own key, or any spelling of no value.
-        longest = max([10, *(len(spelling.encode()) for spelling in self.missing)])
-        return (
-            f"CASE WHEN strlen({column}) > {longest} AND {tidy} THEN md5_number_lower({column}) "
-            f"WHEN {usual} AND {number}::VARCHAR = {column} THEN {number}::UBIGINT + 1 "
-            f"WHEN {usual} AND {tidy} THEN md5_number_lower({column}) "
-            f"ELSE {general} END"
-        )
+        typed = f"t{index}" if self.relation.types.get(index) == "BIGINT" else None
+        return ids.key(f"c{index}", self.missing, typed)
 
     def id_texts(self, keys: NDArray[np.uint64]) -> list[str]:
         """The ids that have these keys."""
         assert self.id is not None
-        picked = f"{self._id_key(self.id)}, {self._id_text(self.id)}"
+        picked = f"{self._id_key(self.id)}, {ids.text(f'c{self.id}')}"
         texts = dict(self._fetch(f"SELECT {picked} FROM {self.relation.sql} WHERE {self.selected}"))
         return [texts[key] for key in keys.tolist()]
 
     def refuse_repeated_id(self) -> None:
         """Two keys are equal. Unless they are of two ids whose hashes collide, name the id and its lines."""
         assert self.id is not None
-        ids = f"(SELECT {self._id_text(self.id)} AS id FROM {self.relation.sql} WHERE {self.selected})"
+        texts = f"(SELECT {ids.text(f'c{self.id}')} AS id FROM {self.relation.sql} WHERE {self.selected})"
         absent = numbers.absent("id", self.missing, trim=False)
         query = (
-            f"SELECT min(id), count(*) FROM (SELECT id FROM {ids} WHERE NOT {absent} GROUP BY id HAVING count(*) > 1)"
+            f"SELECT min(id), count(*) FROM (SELECT id FROM {texts} WHERE NOT {absent} GROUP BY id HAVING count(*) > 1)"
         )
         first, count = self._fetch(query)[0]
         if not count:
@@ -339,3 +353,19 @@ class Scan:
 
     def _fetch(self, query: str) -> list[tuple[Any, ...]]:
         return self.connection.execute(query).fetchall()
+
+
+def _places(keys: NDArray[np.uint64], known: Sequence[int]) -> NDArray[np.int32] | None:
+    """Each key's place in `known`. None if one has no place there, or might have two."""
+    if len(set(known)) < len(known):
+        return None
+    wanted = np.array(known, dtype=np.uint64)
+    # Keys are hashes, so their last bits tell nearly all of them apart, far sooner than a search does.
+    slots = np.uint64((1 << (16 * len(known)).bit_length()) - 1)
+    by_slot = np.zeros(slots + 1, dtype=np.int32)
+    by_slot[wanted & slots] = np.arange(len(known))
+    places = by_slot[(keys & slots).view(np.int64)]
+    astray = np.flatnonzero(wanted[places] != keys)
+    order = np.argsort(wanted)
+    places[astray] = order[np.searchsorted(wanted, keys[astray], sorter=order).clip(max=len(known) - 1)]
+    return places if (wanted[places[astray]] == keys[astray]).all() else None
