@@ -8,6 +8,7 @@ from trigpoint.core.intervals import Z95, SampleEstimate
 from trigpoint.core.measurement import Formula
 from trigpoint.stats import disparities
 from trigpoint.stats.contrasts import unpaired
+from trigpoint.stats.paired import PairedRate
 from trigpoint.stats.significance import HypothesisTest, corrected
 
 
@@ -20,10 +21,10 @@ def rates(draw, count):
     }
 
 
-def impact_ratios(old, new):
+def impact_ratios(old, new, steps=None):
     formula = Formula(op="ratio_to_highest", metrics=("rate",), yardstick="highest")
     sides = [disparities.Disparity(formula, each, independent=True) for each in (old, new)]
-    change = disparities.DisparityChange(*sides, {key: unpaired(old[key], new[key]) for key in old})
+    change = disparities.DisparityChange(*sides, steps or {key: unpaired(old[key], new[key]) for key in old})
     return [(*sides[1].bounds(z)[group], *change.bounds(group, z)) for _, group in old for z in (Z95, 4.0)]
 
 
@@ -36,6 +37,25 @@ def test_impact_ratios_have_the_bounds_of_all_pairs(monkeypatch, seed):
     monkeypatch.setattr(disparities, "_TERMS_AT_ONCE", 10**6)
     monkeypatch.setattr(disparities, "_contenders", lambda operands: np.ones(len(operands.value), dtype=bool))
     assert in_parts == impact_ratios(old, new)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_search_among_rivals_finds_what_trying_each_finds(monkeypatch, seed):
+    draw = np.random.default_rng(seed)
+    sizes = draw.choice([[1, 3, 20, 50, 4000], [80, 100, 120], [30_000, 90_000]][seed % 3], 150)
+    hits = draw.binomial(sizes, draw.uniform(0.4 * (seed % 2), 0.5, len(sizes)))
+    falls = draw.binomial(hits, draw.choice([0, 0.03, 0.5], len(sizes)))
+    rises = draw.binomial(sizes - hits, 0.02)
+    old, new, steps = {}, {}, {}
+    for group, (size, hit, fall, rise) in enumerate(np.column_stack([sizes, hits, falls, rises]).tolist()):
+        key = ("rate", (str(group),))
+        old[key] = SampleEstimate(hit / size, size, can_be_yardstick=size >= 20 or seed > 8)
+        new[key] = old[key]._replace(value=(hit - fall + rise) / size)
+        steps[key] = unpaired(old[key], new[key]) if seed % 4 == 0 else PairedRate(old[key], new[key], rise, fall, size)
+    expected = impact_ratios(old, new, steps)
+    monkeypatch.setattr(disparities, "_ALL_RIVALS_UP_TO", 0)
+    monkeypatch.delattr(disparities.DisparityChange, "_furthest_terms")
+    assert impact_ratios(old, new, steps) == expected
 
 
 def test_the_correction_is_holms_with_tarones_saving_step_by_step():

@@ -49,7 +49,7 @@ def rate(
     else:
         reason = empty
     return Measurement(
-        **dict(subject),
+        **vars(subject),
         value=value,
         reason=reason,
         n=n,
@@ -82,7 +82,7 @@ def estimate(
         ci = student_interval(value, spread, size)
         sampling_variance = spread
     return Measurement(
-        **dict(subject),
+        **vars(subject),
         value=value,
         n=n,
         ci=ci,
@@ -117,9 +117,9 @@ def mean(subject: Subject, values: Sequence[float], *, better: Better, basis: Ba
 
 def count(subject: Subject, n: int) -> Measurement:
     """A number of items, which is exact and has no interval."""
-    return Measurement(**dict(subject), value=n, n=n, kind="count")
+    return Measurement(**vars(subject), value=n, n=n, kind="count")
 
 
 def undefined(subject: Subject, reason: str, *, better: Better = None, n: int = 0) -> Measurement:
     """A figure with no value. `reason` follows "it is undefined, because"."""
-    return Measurement(**dict(subject), value=None, reason=reason, n=n, better=better)
+    return Measurement(**vars(subject), value=None, reason=reason, n=n, better=better)

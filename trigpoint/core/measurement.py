@@ -43,7 +43,8 @@ class Subject(Shape):
 
     @property
     def key(self) -> Key:
-        return Key(self.check, self.metric, self.by, self.group, tuple(sorted(self.of.items())))
+        of = tuple(sorted(self.of.items())) if self.of else ()
+        return Key(self.check, self.metric, self.by, self.group, of)
 
     def is_selected_by(self, of: Mapping[str, str]) -> bool:
         """Whether a rule with these qualifiers speaks of it. "*" stands for any value."""

@@ -35,11 +35,12 @@ def diff_pair(pair: RecordPair) -> Diff:
     evident = {key: _evident_change(pair, before.get(key), after.get(key)) for key in keys}
     contrasts = {key: contrast for key in keys if evident[key] is None and (contrast := pair.contrast(key))}
     p_values = _corrected_p_values(contrasts, after)
+    alphas = {check: alpha_of(pair, check) for check in {key.check for key in contrasts}}
 
     metrics = []
     for key in keys:
         if key in contrasts:
-            metrics.append(_tested(after[key], contrasts[key], p_values[key], alpha_of(pair, key.check)))
+            metrics.append(_tested(after[key], contrasts[key], p_values[key], alphas[key.check]))
         else:
             compared = pair.on_common_rows(key)
             old, new = compared.before.measurements.get(key), compared.after.measurements.get(key)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.outcomes import Outcomes, influence_name
@@ -114,7 +114,7 @@ class RecordPair:
         self.after = self._restated(self.after, self.before)
         self._pairings: dict[tuple[str, str], Pairing | None] = {}
         self._contrasts: dict[Key, Contrast | None] = {}
-        self._disparity_changes: dict[Hashable, DisparityChange | None] = {}
+        self._disparity_changes: dict[Hashable, tuple[DisparityChange | None, Hashable]] = {}
         self._recounts = {name: self._recount(name) for name in self.comparability}
 
     def _recount(self, name: str) -> list["RecordPair"]:
@@ -236,24 +236,30 @@ class RecordPair:
     ) -> Contrast | None:
         """The change in a figure that has a formula, taken `without` some of its operands."""
         key, formula = new.key, new.formula
-        if formula is None or formula != old.formula or old.value is None or new.value is None:
+        if formula is None or old.value is None or new.value is None:
+            return None
+        if formula is not old.formula and formula != old.formula:
             return None
         if self.comparability[key.check].added:
             return None
 
         # One formula gives a figure for each group, and they all share the work.
         shared = key.check, key.by, key.of, formula, without
-        if shared not in self._disparity_changes:
-            self._disparity_changes[shared] = self._disparity_change(key, formula, without)
-        change = self._disparity_changes[shared]
+        known = self._disparity_changes.get(shared)
+        if known is None:
+            known = self._disparity_change(key, formula, without), self._claims(key, formula)
+            self._disparity_changes[shared] = known
+        change, claims = known
         if change is None or not change.has(key.group):
             return None
 
         contrast = DisparityContrast(change, key.group, old.value, new.value)
-        operands = self.after.operands(key)
-        claims = tuple(_claim(next(iter(operands[metric].values()))) for metric in formula.metrics)
         contrast.hypothesis = (key.check, key.by, key.group, key.of, formula.op, formula.reference, claims, without)
         return contrast
+
+    def _claims(self, key: Key, formula: Formula) -> Hashable:
+        operands = self.after.operands(key)
+        return tuple(_claim(next(iter(operands[metric].values()))) for metric in formula.metrics if metric in operands)
 
     def _disparity_change(self, key: Key, formula: Formula, without: frozenset[OperandKey]) -> DisparityChange | None:
         new_operands = self.after.operands(key, without)
@@ -262,7 +268,7 @@ class RecordPair:
 
         steps: dict[OperandKey, Contrast] = {}
         for metric, group in new:
-            if (metric, group) in old and (step := self.contrast(key._replace(metric=metric, group=group))):
+            if (metric, group) in old and (step := self.contrast(Key(key.check, metric, key.by, group, key.of))):
                 factor = max(overlap_factor(formula, side[metric, group]) for side in (old, new))
                 steps[metric, group] = Stretched(step, factor) if factor > 1 else step
 
@@ -291,5 +297,10 @@ def _claim(measurement: Measurement) -> Hashable:
     basis = measurement.basis
     if basis is None or not basis.among:
         return measurement.metric
-    hits = frozenset(basis.hits)
-    return basis.series, basis.statistic, frozenset([hits, frozenset(basis.among) - hits])
+    return _claim_of_rate(basis.series, basis.statistic, basis.hits, basis.among)
+
+
+@lru_cache(maxsize=1 << 10)
+def _claim_of_rate(series: str, statistic: str, hits: tuple[str, ...], among: tuple[str, ...]) -> Hashable:
+    """Cached so that all the groups hold one copy."""
+    return series, statistic, frozenset([frozenset(hits), frozenset(among) - frozenset(hits)])

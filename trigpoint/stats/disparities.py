@@ -17,6 +17,7 @@ from trigpoint.core.intervals import Bounds, SampleEstimate
 from trigpoint.core.measurement import Formula, Group
 from trigpoint.stats.bounds import IntervalArray, Vector, minus, over, shared_among
 from trigpoint.stats.contrasts import Contrast
+from trigpoint.stats.ratio_moves import Operands, RivalSearch, ratio_moves
 
 OperandKey = tuple[str, Group]
 """An operand's metric, and a group."""
@@ -27,6 +28,9 @@ _ALL_PAIRS_UP_TO = 150
 """With more operands than this, a gap's bounds come from its highest and lowest alone, in linear time."""
 _TERMS_AT_ONCE = 1 << 14
 """Where each group has a term for every other, the figures are worked out a few at a time, in little memory."""
+_ALL_RIVALS_UP_TO = 400
+"""With more rivals than this, those that bound the change of a ratio to the highest are found by a search."""
+_SEARCHES_AT_ONCE = 128
 
 
 class TermLayout(NamedTuple):
@@ -232,6 +236,8 @@ class DisparityChange:
         self._moves: Callable[[float], IntervalArray] = cache(self._operand_moves)
         self._unaligned: Callable[[float], dict[Group, Bounds]] = cache(self._unaligned_bounds)
         self._part: Callable[[int, float], dict[Group, Bounds]] = cache(self._part_bounds)
+        self._search: Callable[[float], RivalSearch | None] = cache(self._rival_search)
+        self._has_many_rivals = new.formula.op == "ratio_to_highest" and new.layout.right.size > _ALL_RIVALS_UP_TO
 
     def has(self, row: Group) -> bool:
         """Whether both records have this group's figure."""
@@ -242,7 +248,18 @@ class DisparityChange:
         if not self.aligned:
             return self._unaligned(z)[row]
         place = self._places[row]
-        return self._part(place - place % self.new.layout.rows_at_once, z)[row]
+        return self._part(place - place % self._rows_at_once(z), z)[row]
+
+    def _rows_at_once(self, z: float) -> int:
+        if self._has_many_rivals and self._search(shared_among(z, 2)):
+            return _SEARCHES_AT_ONCE
+        return self.new.layout.rows_at_once
+
+    def _rival_search(self, z: float) -> RivalSearch | None:
+        if not self._has_many_rivals:
+            return None
+        operands = Operands(self.old.operands(z), self.new.operands(z), self._moves(z))
+        return RivalSearch(operands, self.new.layout.right[0]) if operands.can_be_searched else None
 
     def _unaligned_bounds(self, z: float) -> dict[Group, Bounds]:
         rows = list(self._places)
@@ -252,7 +269,7 @@ class DisparityChange:
             return _by_row(rows, self._between(old, new))
 
     def _part_bounds(self, first: int, z: float) -> dict[Group, Bounds]:
-        rows = slice(first, first + self.new.layout.rows_at_once)
+        rows = slice(first, first + self._rows_at_once(z))
         layout = self.new.layout.part(rows)
         with np.errstate(all="ignore"):
             if self.new.formula.op in EXTREMES:
@@ -278,17 +295,9 @@ class DisparityChange:
             return left
         if not self.new.ratio:
             return _with_self_terms_at(0.0, layout, minus(left, right))
-        # a'/b' - a/b is (da - (a/b) db) / b', in which the moves da and db keep the precision that pairing gave them.
         was = was or self.old.terms(layout, z)
         base = self.new.operands(z).take(layout.right)
-        top = minus(left, right.times(was.value))
-        old_ratio_error = np.maximum(was.high - was.value, was.value - was.low)
-        doubt = np.where(right.value == 0, 0.0, np.abs(right.value) * old_ratio_error)
-        ends = np.array([end / part for end in (top.low - doubt, top.high + doubt) for part in (base.low, base.high)])
-        known = (base.low * base.high > 0) & ~np.isnan(ends).any(axis=0)
-        low = np.where(known, ends.min(axis=0), -np.inf)
-        high = np.where(known, ends.max(axis=0), np.inf)
-        return _with_self_terms_at(0.0, layout, IntervalArray(top.value / base.value, low, high))
+        return _with_self_terms_at(0.0, layout, ratio_moves(was, left, right, base))
 
     def _extreme(self, rows: slice, z: float) -> IntervalArray:
         """The tighter of two bounds, each at half the error: from the figure's two values, and from its terms' moves.
@@ -297,19 +306,30 @@ class DisparityChange:
         is now. Which those are is unknown, so every term that could be either is allowed for.
         """
         upright = self.new.upright
-        layout = self.new.layout.part(rows)
         old, new = (upright(IntervalArray(*(each[rows] for each in side.figures(z)))) for side in (self.old, self.new))
+        change = self._between(old, new)
+        if search := self._search(z):
+            groups = self.new.layout.left[rows, 0]
+            low = -search.rise(groups, -old.low, enough=-change.low)
+            high = search.fall(groups, -new.low, enough=change.high)
+        else:
+            low, high = self._furthest_terms(rows, z, old, new)
+        low = np.minimum(change.value, np.fmax(low, change.low))
+        high = np.maximum(change.value, np.fmin(high, change.high))
+        return upright(IntervalArray(change.value, low, high))
+
+    def _furthest_terms(self, rows: slice, z: float, old: IntervalArray, new: IntervalArray) -> tuple[Vector, Vector]:
+        """The bounds of the moves of the terms that could be the largest. The figures `old` and `new` are upright."""
+        upright = self.new.upright
+        layout = self.new.layout.part(rows)
         was = self.old.terms(self.old.layout.part(rows), z)
         moves = upright(self._terms(layout, z, was))
         # A term cannot be the largest if its upper bound is under the lower bound of its figure.
         was_smaller = upright(was).high < old.low[:, None]
         is_smaller = upright(self.new.terms(layout, z)).high < new.low[:, None]
-        low: Vector = np.where(was_smaller, np.inf, moves.low).min(axis=1)
-        high: Vector = np.where(is_smaller, -np.inf, moves.high).max(axis=1)
-        change = self._between(old, new)
-        low = np.minimum(change.value, np.fmax(low, change.low))
-        high = np.maximum(change.value, np.fmin(high, change.high))
-        return upright(IntervalArray(change.value, low, high))
+        low = np.where(was_smaller, np.inf, moves.low).min(axis=1)
+        high = np.where(is_smaller, -np.inf, moves.high).max(axis=1)
+        return low, high
 
 
 class _Figure(NamedTuple):

@@ -43,9 +43,15 @@ class Derivation:
         defined = defined_operands(self._formula, self._operands, only)
         return _Comparison(self._formula, defined, only, independent=self._independent)
 
+    def _comparison_for(self, group: Group) -> "_Comparison":
+        """One group that has no interval must not take away those of the groups that do not depend on it."""
+        if self._formula.op in EXTREMES or (group and self._all_groups.estimates is not None):
+            return self._all_groups
+        return self._comparison(group)
+
     def figure(self, subject: Subject, *, better: Better) -> Measurement:
         formula, operands = self._formula, self._operands
-        compared = self._all_groups if formula.op in EXTREMES else self._comparison(subject.group)
+        compared = self._comparison_for(subject.group)
         results = [compared.evaluate(metric, subject.group) for metric in formula.metrics]
         reason = next((result for result in results if isinstance(result, str)), None)
         value = ci = certain = effective_n = clustering = None
@@ -57,7 +63,7 @@ class Derivation:
                 if formula.op != "mean":
                     certain = not bounds[0] <= formula.parity <= bounds[1]
             if formula.op == "mean" and self._disjoint:
-                own = [operand for (_, group), operand in compared.defined.items() if group == subject.group]
+                own = [compared.defined[metric, subject.group] for metric in formula.metrics]
                 if all(operand.kind == "rate" for operand in own):
                     effective_n = min(operand.size for operand in own)
                     if self._independent:
@@ -228,11 +234,11 @@ class _Comparison:
         self._disparity: Disparity | None = None
 
     @cached_property
-    def _estimates(self) -> dict[OperandKey, SampleEstimate] | None:
+    def estimates(self) -> dict[OperandKey, SampleEstimate] | None:
         return estimates_of(self._formula, self.defined)
 
     def bounds(self, group: Group) -> Bounds | None:
-        formula, estimates = self._formula, self._estimates
+        formula, estimates = self._formula, self.estimates
         if estimates is None:
             return None
         if formula.op in ("difference", "ratio") and group == formula.reference:

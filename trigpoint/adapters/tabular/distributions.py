@@ -133,7 +133,11 @@ def _calibration_gap(subject: Subject, sums: NDArray[np.float64], effects: NDArr
     size = weight**2 / np.where(squares > 0, squares, 1)
     smoothed = (rate * size + 1) / (size + 2)
     variance = smoothed * (1 - smoothed) / (size + 2) * effects[:, None]
-    pairs = []
+    pairs = _pairs_that_share_a_bin(weight > 0)
+    if not pairs:
+        return estimates.undefined(subject, "no score bin holds labelled rows of two groups", better="lower", n=n)
+    strict = NormalDist().inv_cdf(1 - 0.025 / 2**BINS / pairs)
+    largest = np.zeros(3)
     for first in range(len(sums) - 1):
         rest = slice(first + 1, None)
         shared = (weight[first] + weight[rest]) * ((weight[first] > 0) & (weight[rest] > 0))
@@ -141,13 +145,17 @@ def _calibration_gap(subject: Subject, sums: NDArray[np.float64], effects: NDArr
         shares = shared / np.where(total > 0, total, 1)
         gaps = (shares * np.abs(rate[first] - rate[rest])).sum(axis=1)
         errors = np.sqrt((shares**2 * (variance[first] + variance[rest])).sum(axis=1))
-        pairs.append(np.column_stack([gaps, errors])[total[:, 0] > 0])
-    if not any(len(each) for each in pairs):
-        return estimates.undefined(subject, "no score bin holds labelled rows of two groups", better="lower", n=n)
-    gaps, errors = np.concatenate(pairs).T
-    low = max(0.0, float((gaps - NormalDist().inv_cdf(1 - 0.025 / 2**BINS / len(gaps)) * errors).max()))
-    high = min(1.0, float((gaps + Z95 * errors).max()))
-    return Measurement(**dict(subject), value=float(gaps.max()), n=n, ci=(low, high), better="lower", certain=low > 0)
+        # A pair that shares no bin has a gap and an error of 0, and so raises none of the three.
+        largest = np.maximum(largest, [gaps.max(), (gaps - strict * errors).max(), (gaps + Z95 * errors).max()])
+    gap, low, high = largest.tolist()
+    return Measurement(**dict(subject), value=gap, n=n, ci=(low, min(1.0, high)), better="lower", certain=low > 0)
+
+
+def _pairs_that_share_a_bin(held: NDArray[np.bool_]) -> int:
+    """`held` says, by group and bin, whether there are rows. Groups that hold the same bins are counted together."""
+    patterns, groups = np.unique(held[held.any(axis=1)], axis=0, return_counts=True)
+    overlap = patterns @ patterns.T
+    return int(groups @ overlap @ groups - groups.sum()) // 2
 
 
 def stability(

@@ -10,10 +10,10 @@ from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.adapters.tabular.tallies import Amount, StateCounts, Tallies, amounts
 from trigpoint.core import estimates
-from trigpoint.core.measurement import Basis, Better, Formula, Measurement, Subject
+from trigpoint.core.measurement import Basis, Better, Formula, Group, Measurement, Subject
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
-from trigpoint.stats.formulas import derive
+from trigpoint.stats.formulas import Derivation
 
 _NEED_BOTH_DECISIONS = ("base_rate", "accuracy", "tpr", "fpr", "fnr", "tnr", "f1")
 _NEED_THE_OTHER = {"positive": ("npv", "for"), "negative": ("ppv", "fdr")}
@@ -33,27 +33,31 @@ class Rates:
         """Everything for one class and split. What is the same for every class is left to `for_all_classes`."""
         metrics = [name for name in group_metrics(self.settings) if not (tallies.of and name in _FOR_ALL_CLASSES)]
         positives = StateCounts(sum((tally.sums for tally in tallies.groups.values()), np.zeros(1))).of(*POSITIVE)
-        for group, tally in tallies.groups.items():
-            found: dict[str, Measurement] = {}
-            for metric in metrics:
-                subject = Subject(check=self.check, metric=metric, by=tallies.by, group=group, of=tallies.of)
-                if metric == "count":
-                    found[metric] = estimates.count(subject, tally.of(*STATES).n)
-                elif metric in RATES:
-                    found[metric] = self._named_rate(subject, tally, tallies.series)
-                elif metric == "ppr":
-                    empty, basis = "no row was predicted positive", estimates.SHARE_OF_ALL
-                    found[metric] = self._rate(subject, tally.of(*POSITIVE).weight, positives, None, basis, empty)
-                    if tally.one_sided:
-                        found[metric] = estimates.undefined(subject, tally.one_sided)
-                elif metric == "f1":
-                    found[metric] = self._f1(subject, tally, tallies.series)
-                elif metric == "balanced_accuracy":
-                    operands = {name: {group: found[name]} for name in ("tpr", "tnr")}
-                    found[metric] = derive(
-                        subject, Formula(op="mean", metrics=("tpr", "tnr")), operands, better="higher"
-                    )
-            yield from found.values()
+        found: dict[str, dict[Group, Measurement]] = {}
+        for metric in metrics:
+            subjects = [
+                Subject(check=self.check, metric=metric, by=tallies.by, group=group, of=tallies.of)
+                for group in tallies.groups
+            ]
+            groups = zip(subjects, tallies.groups.values(), strict=True)
+            if metric == "count":
+                figures = [estimates.count(subject, tally.of(*STATES).n) for subject, tally in groups]
+            elif metric in RATES:
+                rate = RATES[metric]
+                basis = Basis(series=tallies.series, hits=self._states(rate.hits), among=self._states(rate.among))
+                figures = [self._named_rate(subject, tally, basis) for subject, tally in groups]
+            elif metric == "ppr":
+                figures = [self._share_of_positives(subject, tally, positives) for subject, tally in groups]
+            elif metric == "f1":
+                figures = [self._f1(subject, tally, tallies.series) for subject, tally in groups]
+            elif metric == "balanced_accuracy":
+                derivation = Derivation(Formula(op="mean", metrics=("tpr", "tnr")), found)
+                figures = [derivation.figure(subject, better="higher") for subject in subjects]
+            else:
+                continue
+            found[metric] = dict(zip(tallies.groups, figures, strict=True))
+        for group in tallies.groups:
+            yield from (by_group[group] for by_group in found.values())
 
     def for_all_classes(self, table: Table, splits: Sequence[Split]) -> Iterator[Measurement]:
         """With several classes or none: the count, the share with a label, and the share in the right class."""
@@ -86,9 +90,14 @@ class Rates:
             return states
         return tuple(state for state in states if state in LABELLED)
 
-    def _named_rate(self, subject: Subject, tally: StateCounts, series: str) -> Measurement:
+    def _share_of_positives(self, subject: Subject, tally: StateCounts, positives: Amount) -> Measurement:
+        if tally.one_sided:
+            return estimates.undefined(subject, tally.one_sided)
+        empty = "no row was predicted positive"
+        return self._rate(subject, tally.of(*POSITIVE).weight, positives, None, estimates.SHARE_OF_ALL, empty)
+
+    def _named_rate(self, subject: Subject, tally: StateCounts, basis: Basis) -> Measurement:
         rate = RATES[subject.metric]
-        basis = Basis(series=series, hits=self._states(rate.hits), among=self._states(rate.among))
         if reason := _untold(subject.metric, tally):
             return estimates.rate(subject, 0, 0, better=rate.better, basis=basis, empty=reason)
         return self._rate(subject, tally.of(*rate.hits).weight, tally.of(*rate.among), rate.better, basis, rate.empty)
@@ -113,7 +122,7 @@ class Rates:
         smoothed = (share * size + 2) / (size + 4)
         low, high = estimates.wilson(share, size)
         return Measurement(
-            **dict(subject),
+            **vars(subject),
             value=2 * share / (1 + share),
             n=among.n,
             ci=(2 * low / (1 + low), 2 * high / (1 + high)),

@@ -46,8 +46,18 @@ class StateCounts:
     in_selective_table: bool = False
 
     def of(self, *states: str) -> Amount:
-        n, weight, squares = self.sums[[STATES.index(state) for state in states]].sum(axis=0).tolist()
+        n = weight = squares = 0.0
+        for state in states:
+            own_n, own_weight, own_squares = self._by_state[state]
+            n += own_n
+            weight += own_weight
+            squares += own_squares
         return Amount(round(n), weight, squares)
+
+    @cached_property
+    def _by_state(self) -> dict[str, list[float]]:
+        """For so few numbers, plain floats are ten times quicker than numpy."""
+        return dict(zip(STATES, self.sums.tolist(), strict=True))
 
     def weights(self, *states: str) -> list[float]:
         return [float(self.sums[STATES.index(state), 1]) for state in states]
@@ -55,6 +65,8 @@ class StateCounts:
     @cached_property
     def lopsided(self) -> str | None:
         """The decision, "positive" or "negative", for which almost alone there are labels, beyond chance."""
+        if self.dropped is None and self.of("unselected", "selected") == Amount(0, 0.0, 0.0):
+            return None
         rows = self.sums if self.dropped is None else self.sums + self.dropped
         # By decision: the labelled rows and then the unlabelled, each with a count and a weight.
         sides = {}
