@@ -25,6 +25,7 @@ from trigpoint.core.record import Record, RunStart
 from trigpoint.core.shape import canonical, digest
 from trigpoint.registry.copying import copy_registry
 from trigpoint.registry.log.bodies import RunStartedBody
+from trigpoint.registry.moving import restore_registry
 from trigpoint.registry.storage.bucket.cache import Cache
 from trigpoint.registry.store import Registry
 from trigpoint.registry.transfer import Snapshot, catch_up
@@ -145,6 +146,7 @@ def main(folder: Path, sizes: list[int], server: S3Server) -> None:
         command_run(folder, local.path, "--as-baseline", "Benchmark")
         template = template_of(local.find())
         copy_registry(local.path, Registry(url).path)
+        restore_registry(Registry(url).path, Registry(url).path)  # both go on from here, each by itself
         last = range(max(size - ONE_BY_ONE, 1), size)
         fill(local, template, range(1, last.start))
         with local.reading() as log:

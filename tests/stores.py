@@ -129,7 +129,7 @@ def serving_s3(folder):
             Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
     with serving_s3(tmp_path_factory.mktemp("seaweedfs")) as server:
         yield server

@@ -5,13 +5,12 @@ import pytest
 
 from tests import builders
 from tests.lender import month, store
-from tests.registry.scenes import made, on_both, run
+from tests.registry.scenes import made, run
 from trigpoint.core.errors import InputError
 from trigpoint.flows import window
 from trigpoint.flows.steps import store as storing
 
 
-@on_both
 @pytest.mark.parametrize(
     ("module", "step"), [(window, "pin_inputs"), (window, "measure_checks"), (storing, "_decided")]
 )
@@ -34,7 +33,6 @@ def test_the_run_is_judged_by_the_new_baseline(registry, lender, trigpoint, monk
     assert "Run it again" not in "".join(trigpoint("gate", expect=1))
 
 
-@on_both
 @pytest.mark.parametrize("has_baseline", [True, False])
 def test_a_record_that_lands_late_clears_nothing(registry, trigpoint, has_baseline):
     """As one does that waited in the spool, or in a result file."""
@@ -64,7 +62,6 @@ def test_a_baseline_that_leaves_its_checks_alone_holds_nothing_back(registry, tr
     trigpoint("gate", "--revision", "v2")
 
 
-@on_both
 def test_an_import_that_was_judged_by_the_former_baseline_is_not_logged(registry):
     old, new = run(registry), run(registry)
     registry.accept_baseline(old.id, "First")

@@ -18,6 +18,7 @@ import trigpoint
 from tests.conftest import ROOT, unavailable
 from tests.probing import PLUGIN, write_plan
 from trigpoint.registry.copying import copy_registry
+from trigpoint.registry.moving import restore_registry
 from trigpoint.registry.store import Registry
 
 pytestmark = pytest.mark.slow
@@ -139,6 +140,7 @@ def test_on_github_a_commit_that_leaves_the_model_alone_passes_and_ships(company
 @pytest.mark.slow
 def test_with_a_bucket_one_job_ships_what_passes(company, bucket, tmp_path):
     copy_registry(company.registry.path, Registry(bucket).path)
+    restore_registry(Registry(bucket).path, Registry(bucket).path)  # the other tests go on using the folder
     steps = FILES[".github/workflows/bucket.yml"]["jobs"]["ship"]["steps"]
     for revision, code in (("worse-in-bucket", 1), ("in-bucket", 0)):
         folder = company.checkout()

@@ -14,11 +14,15 @@ from trigpoint.core.decision import Finding, Gate, RuleResult
 from trigpoint.core.record import Artifact
 from trigpoint.core.shape import digest
 from trigpoint.registry.log.keys import stored_or_new_key
+from trigpoint.registry.query import run_query
+from trigpoint.registry.storage.bucket.objects import Objects
 from trigpoint.registry.store import Registry
+from trigpoint.system.places import BucketPath
 
 LOCK, OUTCOMES, TRANSCRIPT = b"fairlearn==0.15.0\n", b"\x01\x00\x01", b"Dear Ms Smith, your loan"
 
-on_both = pytest.mark.parametrize("kind", ["folder", pytest.param("bucket", marks=pytest.mark.slow)])
+in_a_folder = pytest.mark.parametrize("kind", ["folder"])
+"""For a test of a folder's own files, or of something that no storage has a part in."""
 
 
 def artifact(content, **more):
@@ -52,10 +56,27 @@ def copied(registry, folder):
     return Registry(shutil.copytree(registry.folder, folder / "evidence"))
 
 
+def wipe(registry):
+    """Of a bucket, this machine's cache goes too, or else what comes next would be reported as a rollback."""
+    if not isinstance(registry.path, BucketPath):
+        shutil.rmtree(registry.path)
+        return
+    objects = Objects(str(registry.path))
+    for key in objects.listing(""):
+        objects.delete(key)
+    shutil.rmtree(registry.storage.cache.folder)
+    registry.storage = Registry(registry.path).storage
+
+
 def sql(registry, statement, *parameters):
     """As anyone with a plain DuckDB client can."""
     with duckdb.connect(registry.folder / "registry.duckdb") as connection:
         return connection.execute(statement, parameters).fetchall()
+
+
+def rows(registry, statement):
+    """As `trigpoint query` gives them."""
+    return run_query(registry.path, statement).rows
 
 
 def edit_body(registry, record, old, new):

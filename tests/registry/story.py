@@ -29,10 +29,10 @@ def story(tmp_path_factory):
     return SimpleNamespace(registry=registry, first=first, second=second, third=third, other=other, abandoned=abandoned)
 
 
-@pytest.fixture
-def kind():
-    """Of the storage behind `told` and `registry`. `scenes.on_both` runs a test on each."""
-    return "folder"
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
+def kind(request):
+    """Of the storage behind `told` and `registry`. A test runs on each, unless it is marked `scenes.in_a_folder`."""
+    return request.param
 
 
 @pytest.fixture
@@ -52,6 +52,7 @@ def told(story, kind, tmp_path, request):
         return copied(story.registry, tmp_path)
     registry = Registry(request.getfixturevalue("bucket"))
     copy_registry(story.registry.path, registry.path)
+    registry.storage.set_mark(None)
     return registry
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.registry.scenes import OUTCOMES, TRANSCRIPT, copied, on_both, run
+from tests.registry.scenes import OUTCOMES, TRANSCRIPT, copied, in_a_folder, run
 from trigpoint.core.shape import digest
 from trigpoint.registry.query import run_query
 from trigpoint.registry.storage.files import artifact_path
@@ -18,7 +18,7 @@ from trigpoint.services.redaction import redact_artifact
 def test_a_released_registry_goes_to_a_bucket_and_back_with_the_same_root(bucket, trigpoint, tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).parents[1] / "fixtures/release-0.1.0.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    trigpoint("copy", "evidence", bucket, "--key", "admin.pub")
+    trigpoint("copy", "evidence", bucket, "--key", "admin.pub", "--move")
     trigpoint("copy", bucket, "back")
     original = Registry("evidence").checkpoint()
     assert original.format == 1
@@ -31,7 +31,6 @@ def test_a_released_registry_goes_to_a_bucket_and_back_with_the_same_root(bucket
     trigpoint("verify", "--checkpoint", "Q3.checkpoint")
 
 
-@on_both
 def test_a_copy_catches_up_and_follows_a_redaction(story, registry, trigpoint, tmp_path):
     source = copied(story.registry, tmp_path / "source")
 
@@ -49,7 +48,6 @@ def test_a_copy_catches_up_and_follows_a_redaction(story, registry, trigpoint, t
         assert run_query(registry.path, sql) == run_query(source.path, sql)
 
 
-@on_both
 def test_a_target_with_another_history_is_refused_untouched(story, told, trigpoint, tmp_path):
     source = copied(story.registry, tmp_path / "source")
     run(told)
@@ -62,6 +60,7 @@ def test_a_target_with_another_history_is_refused_untouched(story, told, trigpoi
     assert told.checkpoint() == before and told.storage.files.read(digest(b"forked")) is None
 
 
+@in_a_folder
 def test_a_source_that_is_not_whole_is_not_copied(told, trigpoint, tmp_path):
     clone = shutil.copytree(told.folder, tmp_path / "clone")
     (clone / ".transcripts").unlink()

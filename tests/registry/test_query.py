@@ -7,12 +7,14 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tests.registry.scenes import copied, on_both, rule, run, sql
+from tests.registry.scenes import copied, rows, rule, run
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Subject
+from trigpoint.registry.copying import copy_registry
 from trigpoint.registry.log.bodies import ExperimentSummary
 from trigpoint.registry.query import run_query
 from trigpoint.registry.storage.tables import TABLES
+from trigpoint.registry.store import Registry
 from trigpoint.services.releases import gate_again
 
 MANUAL = (Path(__file__).parents[2] / "docs/queries.md").read_text()
@@ -48,10 +50,17 @@ def audited(story, tmp_path_factory):
 
 @pytest.mark.parametrize(("question", "expected"), list(zip(QUESTIONS, ANSWERS, strict=True)), ids=range(1, 12))
 def test_each_documented_question_gets_its_answer_here_and_in_a_plain_client(audited, question, expected):
-    answer, (columns, rows) = run_query(audited.folder, question), expected
-    assert [tuple(row[answer.columns.index(name)] for name in columns.split()) for row in answer.rows] == rows
+    answer, (columns, wanted) = run_query(audited.folder, question), expected
+    assert [tuple(row[answer.columns.index(name)] for name in columns.split()) for row in answer.rows] == wanted
     with duckdb.connect(audited.folder / "registry.duckdb", read_only=True) as client:
         assert client.execute(question).fetchall() == answer.rows
+
+
+@pytest.mark.slow
+def test_a_bucket_answers_each_documented_question_as_its_folder_does(audited, bucket):
+    copy_registry(audited.path, Registry(bucket).path)
+    for question in QUESTIONS:
+        assert rows(Registry(bucket), question) == rows(audited, question)
 
 
 def test_every_column_is_documented_and_needs_no_quotes(audited):
@@ -81,10 +90,9 @@ def test_a_query_cannot_write_read_other_files_or_run_for_ever(told, trigpoint, 
     assert said in printed.err
     assert not printed.out
     assert not (tmp_path / "out.csv").exists()
-    assert sql(told, "SELECT count(*) FROM records") == [(4,)]
+    assert rows(told, "SELECT count(*) FROM records") == [(4,)]
 
 
-@on_both
 def test_text_stays_text_in_each_output(registry, trigpoint):
     run(registry, window="=1+1", revision="[bold]a,b")
     statement = "SELECT window_label, revision, -1 AS n FROM records"

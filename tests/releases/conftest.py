@@ -4,6 +4,6 @@ from tests.releases.team import team_in
 
 
 @pytest.fixture
-def team(tmp_path, trigpoint, clock, monkeypatch):
+def team(registry, tmp_path, trigpoint, clock, monkeypatch):
     with team_in(tmp_path, trigpoint, clock, monkeypatch) as found:
         yield found

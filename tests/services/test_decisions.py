@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.registry.scenes import LOCK, TRANSCRIPT, artifact, logged_events, on_both, rule, run, sql
+from tests.registry.scenes import LOCK, TRANSCRIPT, artifact, in_a_folder, logged_events, rule, run, sql
 from trigpoint.core.decision import Finding
 from trigpoint.core.record import Supersedes
 from trigpoint.core.shape import digest
@@ -13,7 +13,6 @@ from trigpoint.gate.notices import notice
 WHY = ("--reason", "Agreed with counsel")
 
 
-@on_both
 def test_an_accepted_review_unblocks_the_release_and_rewrites_nothing(registry, trigpoint):
     record = run(registry, rule(action="open-review"))
     trigpoint("gate", expect=3)
@@ -31,7 +30,6 @@ def test_an_accepted_review_unblocks_the_release_and_rewrites_nothing(registry, 
     assert registry.verify().ok
 
 
-@on_both
 def test_a_review_closes_only_the_finding_that_it_names(registry, trigpoint):
     changed = notice("incomparable", "lending", "open-review", "The data changed.")
     run(registry, rule(action="open-review"), notices=[changed])
@@ -42,13 +40,11 @@ def test_a_review_closes_only_the_finding_that_it_names(registry, trigpoint):
     trigpoint("gate")
 
 
-@on_both
 def test_a_review_cannot_lift_a_block(registry, trigpoint):
     run(registry, rule())
     assert "trigpoint waive" in trigpoint("review", "--accept", *WHY, expect=2).err
 
 
-@on_both
 def test_a_waiver_lifts_one_rule_of_one_model_until_it_expires(registry, trigpoint, clock):
     clock("2090-01-01T09:00:00Z")
     run(registry, rule())
@@ -62,7 +58,6 @@ def test_a_waiver_lifts_one_rule_of_one_model_until_it_expires(registry, trigpoi
         trigpoint("gate", *mine, expect=code)
 
 
-@on_both
 def test_a_withdrawn_waiver_blocks_again(registry, trigpoint):
     run(registry, rule())
     trigpoint("waive", "aaaa", "--expires", "30d", *WHY)
@@ -95,7 +90,6 @@ def test_a_bad_waiver_is_refused_and_not_logged(registry, trigpoint, arguments, 
     assert not registry.ledger("loan-screen").approvals.waivers
 
 
-@on_both
 def test_a_superseded_record_releases_nothing_and_a_stale_one_says_so(registry, trigpoint):
     first = run(registry, rule(verdict="pass"))
     second = run(registry, rule(verdict="pass"), supersedes=Supersedes(record=first.id, reason="Labels matured"))
@@ -104,7 +98,6 @@ def test_a_superseded_record_releases_nothing_and_a_stale_one_says_so(registry, 
     assert "not the model's last run" in trigpoint("gate", second.id).out
 
 
-@on_both
 def test_a_redacted_artifact_is_gone_and_listed_as_withheld(told, story, trigpoint):
     assert "--record" in trigpoint("redact", "lending/transcript", *WHY, expect=2).err
     trigpoint("redact", "lending/transcript", "--record", story.second.id, *WHY)
@@ -116,6 +109,7 @@ def test_a_redacted_artifact_is_gone_and_listed_as_withheld(told, story, trigpoi
     assert "lock" in trigpoint("redact", digest(LOCK), *WHY, expect=2).err
 
 
+@in_a_folder
 def test_edited_query_tables_change_no_waiver_and_no_redaction(told, story, trigpoint):
     sql(told, "DELETE FROM rules; UPDATE artifacts SET artifact = 'lending/transcript', model = 'elsewhere'")
     trigpoint("waive", "bbbb", "--expires", "30d", "--model", "loan-screen", *WHY)
@@ -125,7 +119,6 @@ def test_edited_query_tables_change_no_waiver_and_no_redaction(told, story, trig
     assert told.artifact(artifact(TRANSCRIPT)) is None
 
 
-@on_both
 def test_the_start_of_two_rules_ids_is_refused_though_only_one_is_in_the_last_record(registry, trigpoint):
     run(registry, rule("aaaa00000000"))
     run(registry, rule())

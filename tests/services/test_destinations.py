@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.probing import write_plan
-from tests.registry.scenes import rule, run
+from tests.registry.scenes import in_a_folder, rule, run
 from trigpoint.core.errors import InputError
 from trigpoint.registry.log.keys import key_path
 from trigpoint.services.audit import audit
@@ -44,6 +44,7 @@ def test_an_audits_report_does_not_replace_its_table(tmp_path):
         audit(table, label="y", prediction="p").report(tmp_path / "audit.html")
 
 
+@in_a_folder
 def test_a_full_disk_exits_4_and_names_the_file(registry, trigpoint):
     run(registry)
     assert "/dev/full" in trigpoint("export", "--format", "csv", "--out", "/dev/full", expect=4).err
@@ -55,6 +56,7 @@ def started(*arguments, cwd, **options):
     return subprocess.run(command, cwd=cwd, env=env, text=True, timeout=300, **options)
 
 
+@in_a_folder
 def test_standard_output_that_is_cut_short_exits_4_and_names_the_file(registry, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
@@ -68,6 +70,7 @@ def test_standard_output_that_is_cut_short_exits_4_and_names_the_file(registry, 
     assert "cut.xml" in done.stderr
 
 
+@in_a_folder
 def test_a_closed_pipe_keeps_the_decisions_code(registry, tmp_path):
     run(registry, rule("bbbb", "open-review"))
     reader, writer = os.pipe()

@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.registry.scenes import as_user, made
+from tests.registry.scenes import as_user, in_a_folder, made
 from trigpoint.adapters.locks import bundled
 from trigpoint.core.record import Artifact
 from trigpoint.core.shape import digest
@@ -37,6 +37,7 @@ def store(registry, check, *, imported=False, **locks):
         ("tool: deepeval, target: {url: 'https://llm.example/v1', api_key_env: MY_KEY}", {}, "llm.example/v1"),
     ],
 )
+@in_a_folder
 def test_anothers_code_is_listed_and_needs_trust(registry, trigpoint, tmp_path, check, locks, listed):
     with as_user(tmp_path / "other"):
         store(registry, check, **locks)

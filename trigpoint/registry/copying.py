@@ -17,6 +17,7 @@ from trigpoint.registry.opening import verify_evidence
 from trigpoint.registry.racing import retried
 from trigpoint.registry.reading import latest_by_window, of_kind, redacted_in
 from trigpoint.registry.storage.bucket.objects import in_parallel
+from trigpoint.registry.storage.marks import Mark
 from trigpoint.registry.store import Registry
 from trigpoint.registry.transfer import Snapshot, catch_up
 from trigpoint.registry.verify.examination import Examined, Expectation
@@ -37,13 +38,17 @@ class Copied(Shape):
     """Where the target's log now ends."""
     notes: tuple[str, ...]
     """What the verification of the source remarked on."""
+    in_service: bool
+    """Whether the target now answers `gate` and takes writes."""
 
 
 def copy_registry(
     source_path: Path, target_path: Path, key_id: str | None = None, progress: Progress = silent
 ) -> Copied:
-    """Both ends are verified. With `key_id`, that key must vouch for the log."""
+    """Make a backup, or catch one up. Both ends are verified. With `key_id`, that key must vouch for the log."""
     source, target = Registry(source_path), Registry(target_path)
+    if full_name(source) == full_name(target):
+        raise InputError(f"FROM and TO are both {source.path}. Name another place, or add --restore to use a backup.")
     with source.reading() as log:
         snapshot = Snapshot.of(log, source.contents)
     had = 0
@@ -52,20 +57,47 @@ def copy_registry(
         snapshot.require_extends(checkpoint, target.storage)
         had = checkpoint.size
     expected = Expectation(key_id, kept=snapshot.tip.checkpoint)
-    notes = _verified(source, expected, "Nothing was copied, because", lambda line: progress(f"original: {line}")).notes
+    notes = verified(source, expected, "Nothing was copied, because", lambda line: progress(f"original: {line}")).notes
     needed = _unredacted(source, snapshot.events)
     artifacts = _copy_artifacts(source, target, needed, progress)
+    events = len(snapshot.events) - had
+    _mark_as_copy(source, target, is_behind=events > 0)  # first, so that a kill leaves no log without it
     retried(catch_up)(target.storage, snapshot)
     _write_copies(target, snapshot.events)
     redacted = redacted_in(snapshot.events) - {artifact.sha256 for artifact in needed}
     for sha256 in redacted - target.storage.files.absent(redacted):
         target.storage.files.delete(sha256)
-    _verified(target, expected, "The log was copied, but", lambda line: progress(f"copy: {line}"))
-    events = len(snapshot.events) - had
-    return Copied(events=events, artifacts=artifacts, checkpoint=snapshot.tip.checkpoint, notes=notes)
+    verified(target, expected, "The log was copied, but", lambda line: progress(f"copy: {line}"))
+    return Copied(
+        events=events,
+        artifacts=artifacts,
+        checkpoint=snapshot.tip.checkpoint,
+        notes=notes,
+        in_service=target.storage.mark() is None,
+    )
 
 
-def _verified(registry: Registry, expected: Expectation, outcome: str, progress: Progress) -> Examined:
+def full_name(registry: Registry) -> str:
+    """Its URL, or its absolute path with links followed."""
+    return str(registry.path.resolve())
+
+
+def mark_of_copy(source: Registry) -> Mark:
+    return Mark(kind="copy", place=full_name(source))
+
+
+def _mark_as_copy(source: Registry, target: Registry, *, is_behind: bool) -> None:
+    """A backup that has nothing new takes no registry out of service, so swapping FROM and TO does no harm."""
+    mark = target.storage.mark()
+    is_due = mark is None and is_behind
+    if source.storage.mark() is None:
+        is_due = mark != mark_of_copy(source)
+    if is_due:
+        target.storage.set_mark(mark_of_copy(source))
+
+
+def verified(registry: Registry, expected: Expectation, outcome: str, progress: Progress) -> Examined:
+    """EvidenceError, whose message begins with `outcome`, unless the registry holds."""
     found = verify_evidence(registry.path, expected, progress=progress)
     if not found.ok:
         raise EvidenceError(f"{outcome} the evidence in {registry.path} does not hold: {found.problem}")

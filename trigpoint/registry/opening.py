@@ -1,5 +1,6 @@
 """Opens stored evidence, whether it is a registry's folder, its bucket or a bundle."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -53,6 +54,8 @@ def open_reader(path: Path, key: Path | str | None = None) -> Evidence:
         return _RecognisedBundle(path, key_id)
     registry = Registry(path)
     registry.require()
+    if mark := registry.storage.mark():
+        logging.getLogger("trigpoint").warning("%s", mark.remark(registry.path))
     if key_id is not None:
         with registry.reading() as log:
             log.check_anchor(key_id)

@@ -24,8 +24,10 @@ _NEEDS: dict[KeyRole, str] = {
 class Log:
     """A `reading.EventSource` that can also be appended to."""
 
-    def __init__(self, folder: Path, stored: StoredLog) -> None:
+    def __init__(self, folder: Path, stored: StoredLog, confirm: Callable[[], None] = lambda: None) -> None:
+        """`confirm` is called after each commit, and raises if the commit must not be acknowledged."""
         self.folder = folder
+        self._confirm = confirm
         self.stored = stored
         """What it gives is unverified: use it to look for an event, never to decide."""
         self.files = stored.files
@@ -140,3 +142,4 @@ class Log:
         except BaseException:
             del self.state
             raise
+        self._confirm()

@@ -25,6 +25,7 @@ from trigpoint.registry.signed_log import Log
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.duckdb_storage import DuckDBStorage
 from trigpoint.registry.storage.interface import Storage, Unanswered, Unreachable
+from trigpoint.registry.storage.marks import NotInService
 from trigpoint.registry.verify.recognition import recognised
 from trigpoint.registry.verify.verification import verify_registry
 from trigpoint.system.identity import in_ci
@@ -117,10 +118,12 @@ class Registry(Reading):
             self.require()
         begin = None
         if not self.exists:
+            self.check_in_service()
             self.storage.check_unused()
             begin = partial(first_commit, self._founding_key())
         with self._pointing_to_verify(), self.storage.writing(begin) as stored:
-            log = Log(self.folder, stored)
+            self.check_in_service()
+            log = Log(self.folder, stored, self._check_not_moved_meanwhile)
             key = log.writer(role)
             # A forger can admit this user's key, so only beginning a registry replaces what is remembered.
             if begin or not known_at(self.folder):
@@ -128,6 +131,20 @@ class Registry(Reading):
             if log.may(key, "run"):
                 intake.take_in(log, key)
             yield log, key
+
+    def check_in_service(self) -> None:
+        """Refuse a copy, or a registry that has been moved. Either may lack a later block, rejection or withdrawal."""
+        if mark := self.storage.mark():
+            raise mark.refusal(self.folder)
+
+    def _check_not_moved_meanwhile(self) -> None:
+        """A bucket has no lock. A move marks it and then reads the log, so one of the two sees the other's write."""
+        with suppress(Unreachable):  # the commit has landed, and an outage is no sign of a move
+            if mark := self.storage.mark():
+                raise NotInService(
+                    f"{self.folder} was taken out of service while this was being logged, so it may not have reached "
+                    f"{mark.place}. Do it again there."
+                )
 
     def _founding_key(self) -> SigningKey:
         self._check_founder()
@@ -200,8 +217,16 @@ class Registry(Reading):
         return recognised(verify_registry(self.storage), self.folder)
 
     def check_writer(self, role: KeyRole) -> None:
-        """Refuse a key that could not write, or a registry remade with another key, before anything is measured."""
-        if not self.exists:
+        """Refuse a key that could not write, or a registry that is not the right one, before anything is measured."""
+        exists = self.exists
+        self.check_in_service()
+        if not exists:
+            # Under a mistyped prefix, a run would find no baseline and no earlier block, and clear its own release.
+            if isinstance(self.folder, BucketPath) and role != "admin":
+                raise InputError(
+                    f"There is no registry at {self.folder}. Check the prefix. To begin a registry there, run with "
+                    "--as-baseline, or bring one with `trigpoint copy FROM TO --move`."
+                )
             self._check_founder()
             return
         with self.reading() as log:
@@ -280,7 +305,7 @@ class Registry(Reading):
                 if isinstance(error, intake.Refused | Outdated) or (imported and isinstance(error, InputError)):
                     path.unlink()
                     raise
-                if isinstance(self.folder, BucketPath):
+                if isinstance(self.folder, BucketPath) or isinstance(error, NotInService):
                     raise type(error)(_not_logged(error, record, path, imported=imported)) from error
                 raise type(error)(
                     f"{error} Record {record.id} is safe in {path.parent}; the next command that writes takes it in."

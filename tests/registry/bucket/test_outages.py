@@ -99,11 +99,10 @@ def test_wrong_credentials_and_a_missing_bucket_are_bad_input(bucket, trigpoint,
     assert "refused the credentials" in trigpoint("history", expect=2).err
 
 
-def test_a_job_with_a_mistyped_prefix_begins_no_registry(bucket, lender, trigpoint, monkeypatch):
-    keys.stored_or_new_key()
-    monkeypatch.setenv("CI", "true")
+def test_a_run_with_a_mistyped_prefix_begins_no_registry(bucket, lender, trigpoint):
+    """April is worse than the baseline, and would pass where there is none."""
     lender.baseline()
     mistyped = f"{bucket}x"
     said = trigpoint("run", "--direct", "--window", "2026-04", "--registry", mistyped, expect=2).err
     assert "Check the prefix" in said and not Registry(mistyped).exists
-    lender.run("--window", "2026-02")
+    lender.run("--window", "2026-04", expect=1)

@@ -9,6 +9,7 @@ from tests.registry.scenes import as_user, logged_events, made, rule, run
 from trigpoint.core.errors import InputError
 from trigpoint.registry.admissions import admit_key, revoke_key
 from trigpoint.registry.log.keys import signing_key
+from trigpoint.registry.moving import move_registry
 from trigpoint.registry.storage import spool
 from trigpoint.registry.storage.bucket.log import BucketLog
 from trigpoint.registry.store import Registry
@@ -124,3 +125,10 @@ def test_a_store_without_conditional_writes_is_refused_before_anything_is_logged
     lender.plan()
     assert "conditional writes" in lender.trigpoint("run", "--direct", "--window", "2026-01", expect=2).err
     assert Prefix(s3, bucket).keys("") == []
+
+
+def test_a_write_that_lands_after_a_move_is_not_acknowledged(registry, trigpoint, overtake, tmp_path):
+    run(registry, rule())
+    overtake(lambda: move_registry(registry.path, tmp_path / "new"))
+    said = trigpoint("waive", "aaaa", "--expires", "9d", "--reason", "Fix is due", expect=2).err
+    assert f"may not have reached {tmp_path / 'new'}" in said

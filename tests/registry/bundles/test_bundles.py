@@ -1,14 +1,13 @@
 import base64
 import hashlib
 import json
-import shutil
 import zipfile
 
 import pytest
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from tests.registry.scenes import OUTCOMES, TRANSCRIPT, on_both, run
+from tests.registry.scenes import OUTCOMES, TRANSCRIPT, in_a_folder, run, wipe
 from trigpoint.core.shape import digest
 from trigpoint.registry.bundles import manifest as bundle_format
 from trigpoint.registry.log.keys import SigningKey, signing_key
@@ -48,6 +47,7 @@ def without(**wanted):
     return change
 
 
+@in_a_folder
 def test_a_number_too_large_to_sign_is_refused(bundle, trigpoint, tmp_path):
     path = bundle()
     kept = json.loads(members(path)["bundle.json"])["checkpoint"] | {"size": 2**70}
@@ -59,7 +59,7 @@ def test_a_number_too_large_to_sign_is_refused(bundle, trigpoint, tmp_path):
 
 def test_a_bundle_verifies_and_reads_with_no_registry(bundle, told, story, trigpoint):
     path = bundle()
-    shutil.rmtree(told.folder)
+    wipe(told)
     trigpoint("verify", path, "--key", signing_key().key_id, "--deep")
     assert "nothing here is signed" in trigpoint("verify", path, "--key", SigningKey().key_id, expect=1).out
 
@@ -109,13 +109,13 @@ def edit(prefix, old, new):
         (lambda files, manifest: manifest["checkpoint"].update(time="2020-01-01T00:00:00Z"), "signature"),
     ],
 )
+@in_a_folder
 def test_an_altered_bundle_is_caught_and_not_read(bundle, trigpoint, change, named):
     rewrite(path := bundle("--for-gating"), change)
     assert named in trigpoint("verify", path, expect=1).out
     assert named in trigpoint("show", "--registry", path, expect=4).err
 
 
-@on_both
 def test_a_bundle_is_held_against_a_kept_checkpoint(bundle, told, trigpoint, tmp_path):
     (tmp_path / "before.json").write_text(trigpoint("checkpoint").out)
     run(told)
@@ -136,6 +136,7 @@ def test_a_bundle_is_held_against_a_kept_checkpoint(bundle, told, trigpoint, tmp
         (lambda path: rewrite(path, lambda _, manifest: manifest.update(format=3)), "Upgrade"),
     ],
 )
+@in_a_folder
 def test_a_damaged_or_oversized_bundle_is_refused_and_nothing_is_written(
     bundle, trigpoint, tmp_path, monkeypatch, damage, named
 ):

@@ -4,7 +4,7 @@ import stat
 
 import pytest
 
-from tests.registry.scenes import as_user, on_both, rule, run
+from tests.registry.scenes import as_user, rule, run
 from trigpoint.core.errors import InputError
 from trigpoint.registry.log import keys
 from trigpoint.registry.log.bodies import WaiverBody
@@ -40,7 +40,6 @@ def test_a_key_admitted_to_run_decides_nothing(registry, trigpoint, runner, argu
     assert registry.verify().ok
 
 
-@on_both
 def test_verify_catches_a_decision_that_a_run_key_signed_with_its_own_code(registry, trigpoint, runner, monkeypatch):
     with (
         as_user(runner),
@@ -54,7 +53,6 @@ def test_verify_catches_a_decision_that_a_run_key_signed_with_its_own_code(regis
     assert "admitted only to run" in trigpoint("gate", expect=4).err
 
 
-@on_both
 def test_a_revoked_key_cannot_write_and_what_it_signed_stays_valid(registry, trigpoint, runner):
     with as_user(runner):
         run(registry)
@@ -65,7 +63,6 @@ def test_a_revoked_key_cannot_write_and_what_it_signed_stays_valid(registry, tri
     assert registry.verify().ok
 
 
-@on_both
 def test_after_a_rotation_either_public_key_verifies_and_only_the_new_one_signs(registry, trigpoint, tmp_path):
     with as_user(tmp_path / "admin"):
         run(registry)

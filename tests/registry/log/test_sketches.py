@@ -1,17 +1,9 @@
-import pytest
-
 from tests import builders
 from tests.registry.scenes import run
 from trigpoint.core.sketch import Sketch
 from trigpoint.registry.log import appending
-from trigpoint.registry.store import Registry
 
 SKETCH = Sketch(method="table-sketch/1", rows=100, counts=(60, 40), coincidence=1.0)
-
-
-@pytest.fixture
-def registry(tmp_path):
-    return Registry(tmp_path / "evidence")
 
 
 def sketched(registry):

@@ -1,9 +1,8 @@
 import json
-import shutil
 
 import pytest
 
-from tests.registry.scenes import as_user, made, run
+from tests.registry.scenes import as_user, in_a_folder, made, run, wipe
 from trigpoint.core.errors import InputError
 from trigpoint.registry.admissions import admit_key
 from trigpoint.registry.log.keys import signing_key
@@ -11,7 +10,7 @@ from trigpoint.registry.opening import open_reader
 
 
 def remake(registry, config):
-    shutil.rmtree(registry.folder)
+    wipe(registry)
     with as_user(config):
         run(registry)
         return signing_key().key_id
@@ -34,6 +33,7 @@ def test_a_registry_remade_with_another_key_fails_until_that_key_is_given(regist
     assert trigpoint("verify", "remade.zip").out.startswith("VERIFIED")
 
 
+@in_a_folder
 def test_neither_a_link_nor_a_write_makes_a_remade_registry_known(registry, trigpoint, tmp_path):
     run(registry)
     honest = signing_key().public

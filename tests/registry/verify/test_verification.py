@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.registry.scenes import OUTCOMES, as_user, copied, edit_body, made, run, sql
+from tests.registry.scenes import OUTCOMES, as_user, copied, edit_body, in_a_folder, made, run, sql
 from trigpoint.core.errors import EvidenceError
 from trigpoint.core.shape import digest
 from trigpoint.registry.admissions import admit_key
@@ -37,6 +37,7 @@ def test_a_key_and_a_checkpoint_as_the_commands_print_them_are_accepted(told, tr
     assert "not a checkpoint" in trigpoint("verify", "--checkpoint", "key.pub", expect=2).err
 
 
+@in_a_folder
 def test_a_changed_value_in_a_record_exits_1_and_names_the_record(told, story, cli):
     edit_body(told, story.first, b'"value":0.9', b'"value":0.99')
     assert f"record {story.first.id} (loan-screen@Q1) was changed" in cli("verify", expect=1).stdout
@@ -61,6 +62,7 @@ def test_a_changed_value_in_a_record_exits_1_and_names_the_record(told, story, c
         ("DROP TABLE log.events", "damaged"),
     ],
 )
+@in_a_folder
 def test_an_altered_log_is_caught_at_the_first_fault(told, statement, named):
     sql(told, statement)
     assert named in problem(told)
@@ -79,11 +81,13 @@ def test_an_altered_log_is_caught_at_the_first_fault(told, statement, named):
         ("CREATE MACRO min(x) AS 1", 'macro "min"'),
     ],
 )
+@in_a_folder
 def test_an_edited_query_table_is_caught(told, statement, named):
     sql(told, statement)
     assert named in problem(told)
 
 
+@in_a_folder
 def test_rebuilding_restores_what_is_derived_and_never_mends_the_log(told, story, trigpoint):
     sql(
         told, "UPDATE measurements SET value = 0; CREATE MACRO min(x) AS 1; DROP TABLE rules; CREATE VIEW v AS SELECT 1"
@@ -95,6 +99,7 @@ def test_rebuilding_restores_what_is_derived_and_never_mends_the_log(told, story
     assert story.third.id in trigpoint("verify", "--rebuild", expect=1).out
 
 
+@in_a_folder
 def test_the_files_under_records_must_say_what_the_log_says(told, story):
     path = told.folder / "records/loan-screen/Q3.json"
     honest = path.read_text()
@@ -109,6 +114,7 @@ def test_the_files_under_records_must_say_what_the_log_says(told, story):
     assert "Q9.json is no record on the log" in problem(told)
 
 
+@in_a_folder
 def test_a_windows_earlier_record_cannot_stand_in_for_its_latest(told):
     path = told.folder / "records/loan-screen/Q1.json"
     earlier = path.read_bytes()
@@ -117,6 +123,7 @@ def test_a_windows_earlier_record_cannot_stand_in_for_its_latest(told):
     assert "Q1.json was changed" in problem(told)
 
 
+@in_a_folder
 def test_a_changed_or_missing_artifact_is_caught(told, story):
     path = artifact_path(told.folder, digest(OUTCOMES))
     for damage, fault in ((lambda: path.write_bytes(b"\x01\x01\x01"), "was changed"), (path.unlink, "is missing")):
@@ -136,6 +143,7 @@ def test_a_log_signed_anew_is_caught_even_if_it_admits_the_auditors_key(registry
     assert "another registry" in problem(registry, kept=story.registry.checkpoint())
 
 
+@in_a_folder
 def test_a_cut_off_tail_and_a_rewritten_history_need_a_checkpoint_to_be_caught(told, tmp_path):
     earlier = copied(told, tmp_path / "backup")
     run(told, window="Q5")
@@ -170,6 +178,7 @@ def test_a_signed_event_that_lacks_a_field_of_its_kind_is_reported(told):
     assert problem(told) == "event 13 (redaction) is signed but malformed (KeyError: 'reason')."
 
 
+@in_a_folder
 def test_a_run_can_write_between_the_batches_of_a_long_verification(told, monkeypatch):
     monkeypatch.setattr(verification, "_BATCH_EVENTS", 5)
     check, added = verification._Walk.check_artifacts, []

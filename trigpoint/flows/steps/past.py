@@ -22,9 +22,8 @@ from trigpoint.registry.interface import Reader, outcomes_of
 from trigpoint.registry.opening import open_reader
 from trigpoint.registry.result_archive import is_result_archive
 from trigpoint.registry.store import Registry
-from trigpoint.system.identity import in_ci, now
+from trigpoint.system.identity import now
 from trigpoint.system.output import is_special
-from trigpoint.system.places import BucketPath
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,6 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     if request.out:
         _check_writable(request.out)
     else:
-        if not request.wants_baseline:
-            _check_begun(registry)
         registry.check_writer("admin" if request.wants_baseline else "run")
     unfinished = registry.unfinished(plan.model.id) if request.resume else []
     ledger = reader.ledger(plan.model.id)
@@ -88,15 +85,6 @@ def with_todays_baseline(request: RunRequest, plan: WindowPlan, past: Past) -> P
     if same_baseline(past.reader.baseline(plan.model.id, plan.stage), past.baseline):
         return past
     return replace(read_past(request, plan), interrupted=past.interrupted)
-
-
-def _check_begun(registry: Registry) -> None:
-    """Under a mistyped prefix, a job would begin a registry with no baseline, and clear its own release there."""
-    if in_ci() and isinstance(registry.folder, BucketPath) and not registry.exists:
-        raise InputError(
-            f"There is no registry at {registry.folder}, and CI is set. Check the prefix. To begin a registry there, "
-            "run with --as-baseline, or `trigpoint copy` one."
-        )
 
 
 def _check_writable(out: Path) -> None:

@@ -34,7 +34,8 @@ from trigpoint.registry.storage.interface import (
     StoredFiles,
     StoredLog,
 )
-from trigpoint.registry.storage.modes import file_mode, make_folder, set_mode
+from trigpoint.registry.storage.marks import Mark, parsed_mark
+from trigpoint.registry.storage.modes import file_mode, make_folder, set_mode, write_file
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.storage.transcripts import ignore_spool
 from trigpoint.system.files import sync_folder
@@ -47,6 +48,7 @@ CREATE TABLE registry.log.events
 CREATE TABLE registry.log.bodies (seq BIGINT, body BLOB);
 CREATE TABLE registry.log.checkpoint (signed VARCHAR, frontier VARCHAR, heads VARCHAR);
 """
+_MARK = "registry.not-in-service"
 _RECORDS_AT_ONCE = 50
 _BATCH_BYTES = 2 << 20
 """Of compressed records, which grow about a hundredfold as Python objects."""
@@ -81,6 +83,22 @@ class DuckDBStorage:
                     self._create(begin())
                 with database.attached(self.folder, database.in_memory("4GB"), write=True) as connection:
                     yield DuckDBLog(self.folder, connection)
+
+    def mark(self) -> Mark | None:
+        with database.explained(self.folder):
+            try:
+                return parsed_mark((self.folder / _MARK).read_bytes())
+            except FileNotFoundError:
+                return None
+
+    def set_mark(self, mark: Mark | None) -> None:
+        with database.explained(self.folder):
+            make_folder(self.folder, self.folder)
+            with database.turn(self.folder, write=True):
+                if mark:
+                    write_file(self.folder, self.folder / _MARK, mark.model_dump_json().encode())
+                else:
+                    (self.folder / _MARK).unlink(missing_ok=True)
 
     def check_unused(self) -> None:
         """`writing` does that, under its lock."""

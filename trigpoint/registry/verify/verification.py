@@ -181,6 +181,8 @@ class _Walk:
             for sha256 in sorted({withheld.sha256 for withheld in redacted} & self.intact)
         ]
         notes += self.storage.audit(checkpoint, self.intact)
+        if mark := self.storage.mark():
+            notes.append(mark.remark(self.folder))
         return self.examination.passed(
             checkpoint,
             artifacts=len(self.intact),

@@ -22,8 +22,10 @@ from trigpoint.registry.log.trust import Checkpoint, Head, Tip
 from trigpoint.registry.storage.files import escaped
 
 LOG, PACKS, RECORDS, ARTIFACTS, IDS = "log", "packs", "records", "artifacts", "ids"
+MARKS = "marks"
 _SMALL_PACK, _LARGE_PACK = 16, 256
 _COMMIT_KEY = re.compile(rf"{LOG}/([0-9]{{9}})/([0-9]{{3}})")
+_MARK_KEY = re.compile(rf"{MARKS}/([0-9]{{9}})")
 _MOST_BYTES = 1 << 30
 
 
@@ -36,6 +38,17 @@ def commit_at(key: str) -> int | None:
     """The place that a commit's key names."""
     match = _COMMIT_KEY.fullmatch(key)
     return int(match[1] + match[2]) if match else None
+
+
+def mark_key(number: int) -> str:
+    """The highest number holds, so that no mark is ever overwritten."""
+    return f"{MARKS}/{number:09}"
+
+
+def mark_at(key: str) -> int | None:
+    """The number that a mark's key names."""
+    match = _MARK_KEY.fullmatch(key)
+    return int(match[1]) if match else None
 
 
 def key_of(folder: str, name: str) -> str:

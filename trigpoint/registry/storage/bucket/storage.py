@@ -11,10 +11,11 @@ from trigpoint.registry.log.trust import Checkpoint, verified_state
 from trigpoint.registry.storage.bucket.audit import audit
 from trigpoint.registry.storage.bucket.cache import SeenCommit
 from trigpoint.registry.storage.bucket.files import BucketFiles
-from trigpoint.registry.storage.bucket.layout import RECORDS, StoredCommit
+from trigpoint.registry.storage.bucket.layout import MARKS, RECORDS, StoredCommit, mark_at, mark_key
 from trigpoint.registry.storage.bucket.log import BucketLog, rolled_back
 from trigpoint.registry.storage.bucket.remote import Remote
 from trigpoint.registry.storage.interface import Overtaken, StoredFiles
+from trigpoint.registry.storage.marks import LIFTED, Mark, parsed_mark
 from trigpoint.registry.storage.modes import DATABASE
 
 
@@ -25,6 +26,8 @@ class BucketStorage:
         self.files: StoredFiles = BucketFiles(self._remote.objects)
         self.cache = self._remote.cache
         self._found = False
+        self._marks: dict[tuple[int, str], Mark | None] = {}
+        """Those that have been read, by number and ETag."""
 
     def exists(self) -> bool:
         """A log that this machine has seen is never taken for one that has not begun."""
@@ -49,6 +52,24 @@ class BucketStorage:
         log = BucketLog(self._remote, None)
         log.append(begin())
         yield log
+
+    def mark(self) -> Mark | None:
+        last = self._last_mark()
+        if last is None:
+            return None
+        if last not in self._marks:
+            self._marks[last] = parsed_mark(self._remote.objects.read(mark_key(last[0])) or b"")
+        return self._marks[last]
+
+    def set_mark(self, mark: Mark | None) -> None:
+        last = self._last_mark()
+        content = mark.model_dump_json().encode() if mark else LIFTED
+        if self._remote.objects.create(mark_key(last[0] + 1 if last else 0), content) is None:
+            raise Overtaken(f"Another `trigpoint copy` is at work on {self.folder}. Try again when it has ended.")
+
+    def _last_mark(self) -> tuple[int, str] | None:
+        listed = self._remote.objects.listing(MARKS).items()
+        return max(((number, e_tag) for key, e_tag in listed if (number := mark_at(key)) is not None), default=None)
 
     def check_unused(self) -> None:
         objects = self._remote.objects
