@@ -6,13 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from trigpoint.adapters.tabular.definitions import LABELLED, RATES
-from trigpoint.adapters.tabular.influences import (
-    INFLUENCE,
-    row_labels,
-    size_by_rarer_label,
-    with_influence,
-    within,
-)
+from trigpoint.adapters.tabular.influences import INFLUENCE, size_by_rarer_label, with_influence, within
 from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.adapters.tabular.tallies import StateCounts, Tallies, positive_classes, series_name
@@ -34,6 +28,7 @@ def correlations(
     entries = table.entries
     positives = {series_name(of): index for of, index in positive_classes(table, task)}
     named = {split.by: split for split in splits}
+    labels = np.array([stratum.label for stratum in table.strata])
     for tallies in by_split:
         found = [
             _correlation(Subject(check=check, metric="mcc", by=tallies.by, group=group, of=tallies.of), tally)
@@ -41,10 +36,13 @@ def correlations(
         ]
         figures = [figure for figure, _ in found]
         if sampling.pairs or entries.cluster is not None:
-            split, positive, labels = named[tallies.by], positives[tallies.series], row_labels(table)
-            state = 2 * (labels == positive) + (entries.decision == positive)
-            slopes = np.array([slope for _, slope in found])[split.member[entries.stratum], state]
-            figures = with_influence(figures, sampling, split, slopes * sampling.weights * (labels != NONE))
+            split, positive = named[tallies.by], positives[tallies.series]
+            by_group = np.array([slope for _, slope in found]).reshape(-1, 2, 2)
+            by_decision = by_group[split.member, (labels == positive).astype(int)] * (labels != NONE)[:, None]
+            influence = by_decision.ravel()[2 * entries.stratum + (entries.decision == positive)]
+            if entries.weight is not None:
+                influence *= entries.weight
+            figures = with_influence(figures, sampling, split, influence)
         yield from (within(figure, (-1.0, 1.0)) for figure in figures)
 
 

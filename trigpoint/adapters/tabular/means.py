@@ -47,18 +47,24 @@ def group_means(
     entries = sampling.table.entries
     known = ~np.isnan(values)
     weights = sampling.weights if own_weights is None else sampling.weights * own_weights
-    if not known.all():
+    is_weighted = entries.weight is not None or own_weights is not None
+    is_complete = known.all()
+    if not is_complete:
         weights, values = weights * known, np.where(known, values, 0.0)
-    stratum_sums = [np.bincount(entries.stratum, part) for part in (known, weights, weights**2, weights * values)]
+    stratum_sums = [sampling.stratum_sums(known)] * 3
+    if is_weighted:
+        stratum_sums[1:] = sampling.stratum_sums(weights), sampling.stratum_sums(weights**2)
+    stratum_sums.append(sampling.stratum_sums(weights * values if is_weighted else values))
     for split in splits:
         subject = Subject(check=check, metric=mean.metric, by=split.by)
         counts, totals, squares, sums = split.sums(np.column_stack(stratum_sums)).T
         divisors = np.where(totals > 0, totals, 1)
         means, sizes = sums / divisors, totals**2 / np.where(squares > 0, squares, 1)
-        member = split.member[entries.stratum]
-        influence = weights * (values - means[member])
-        influence *= (np.array([unbiased(size) for size in sizes]) / divisors)[member]
-        variances = np.bincount(member, influence**2, len(split.groups)) + (mean.unseen_step / sizes.clip(1)) ** 2
+        influence = values - sampling.to_rows(means[split.member])
+        if is_weighted or not is_complete:
+            influence *= weights
+        influence *= sampling.to_rows((np.array([unbiased(size) for size in sizes]) / divisors)[split.member])
+        variances = split.sums(sampling.stratum_sums(influence**2)) + (mean.unseen_step / sizes.clip(1)) ** 2
 
         figures = []
         for at, group in enumerate(split.groups):
@@ -68,7 +74,7 @@ def group_means(
                 figures.append(estimates.undefined(own, reason, better=mean.better, n=n))
                 continue
             weighting = {}
-            if entries.weight is not None or own_weights is not None:
+            if is_weighted:
                 weighting = {"weight": float(totals[at]), "effective_n": float(sizes[at])}
             value, variance = float(means[at]), float(variances[at])
             figures.append(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trigpoint.adapters.tabular.influences import AMPLE_ROWS, INFLUENCE, size_by_rarer_label
-from trigpoint.adapters.tabular.ranking import Ranked
+from trigpoint.adapters.tabular.ranking import Ranked, dot
 from trigpoint.core import estimates
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.stats.bounds import Vector
@@ -21,22 +21,23 @@ def average_precision(subject: Subject, rows: Ranked) -> tuple[Measurement, Vect
     selected = _from_the_top(negatives + positives)
     selected[selected == 0] = 1
     precision = _from_the_top(positives) / selected
-    value = min(1.0, float(recall @ precision))
+    value = min(1.0, dot(recall, precision))
 
     # A row counts in the precision at its own score and at every lower one.
     of_negative = -np.cumsum(recall * precision / selected)
     of_positive = np.cumsum(recall * (1 - precision) / selected) + (precision - value) / positives.sum()
     sizes = [float(weights.sum() ** 2 / squares.sum()) for weights, squares in rows.sides]
     correction = unbiased(min(sizes))
-    variance = float(negative_squares @ of_negative**2 + positive_squares @ of_positive**2) * correction**2
+    variance = dot(negative_squares, of_negative, of_negative) + dot(positive_squares, of_positive, of_positive)
+    variance *= correction**2
 
     # Few positives show little of their own spread, so it is taken to be at least a rate's (Boyd and others, 2013).
     positive_rows = sizes[1]
     smoothed = (value * positive_rows + 1) / (positive_rows + 2)
     if min(sizes) < AMPLE_ROWS or variance <= 1e-24:
         variance = max(variance, smoothed * (1 - smoothed) / positive_rows)
-    total = float((negatives + positives).sum())
-    size = size_by_rarer_label(total**2 / float((negative_squares + positive_squares).sum()), min(sizes))
+    total = float(negatives.sum() + positives.sum())
+    size = size_by_rarer_label(total**2 / float(negative_squares.sum() + positive_squares.sum()), min(sizes))
     figure = Measurement(
         **dict(subject),
         value=value,

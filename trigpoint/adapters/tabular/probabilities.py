@@ -16,6 +16,7 @@ from trigpoint.core import estimates
 from trigpoint.core.intervals import Z95
 from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.datasets.classes import NONE
+from trigpoint.stats.binning import bins_of
 from trigpoint.stats.bounds import Vector
 
 _LEAST_CHANCE = float(np.finfo(np.float64).eps)
@@ -68,8 +69,8 @@ class _Calibration:
         self.sampling = sampling
         self.weights = labelled_weights(sampling)
         self.residuals = labels - scores
-        bins = np.searchsorted(np.arange(1, BINS) / BINS, scores, side="right").astype(np.int32)
-        self.cell = sampling.table.entries.stratum * BINS + bins
+        first_cells = sampling.to_rows(np.arange(len(sampling.table.strata)) * BINS)
+        self.cell = first_cells + bins_of(scores, np.arange(1, BINS) / BINS)
         squares = self.weights**2
         self.sums = np.stack(
             [
@@ -100,8 +101,10 @@ class _Calibration:
         figures = [figure for figure, _, _ in found]
         if sampling.pairs or clusters:
             slopes = np.array([slope for _, slope, _ in found])[split.member].ravel()
-            offsets = np.array([offset for _, _, offset in found])[split.member].repeat(BINS)
-            influence = self.weights * (slopes[self.cell] * self.residuals - offsets[self.cell])
+            offsets = np.array([offset for _, _, offset in found])[split.member]
+            influence = slopes[self.cell] * self.residuals
+            influence -= sampling.to_rows(offsets)
+            influence *= self.weights
             figures = with_influence(figures, sampling, split, influence, least_rows=2)
         return [within(figure, (0.0, 1.0)) for figure in figures]
 

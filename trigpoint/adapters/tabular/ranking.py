@@ -41,28 +41,37 @@ class Ranked:
     parts: Parts | None = None
 
     @cached_property
-    def _starts(self) -> NDArray[np.intp]:
-        return np.flatnonzero(np.concatenate([[True], self.score[1:] != self.score[:-1]]))
+    def _cells(self) -> NDArray[np.intp]:
+        """Each row's place among the distinct scores. Those of the positives follow all those of the negatives."""
+        cells = np.zeros(len(self.score), dtype=np.intp)
+        np.cumsum(self.score[1:] != self.score[:-1], out=cells[1:])
+        cells += self.positive * self._distinct
+        return cells
+
+    @cached_property
+    def _distinct(self) -> int:
+        return 1 + int(np.count_nonzero(self.score[1:] != self.score[:-1]))
 
     def spread_out(self, negatives: Floats, positives: Floats) -> Floats:
         """For each row, its weight times its label's value at its score. The values are by distinct score."""
-        if len(self._starts) < len(self.score):
-            ties = np.diff(self._starts, append=len(self.score))
-            negatives, positives = np.repeat(negatives, ties), np.repeat(positives, ties)
-        values = np.where(self.positive, positives, negatives)
+        values = np.concatenate([negatives, positives])[self._cells]
         return values if self.weight is None else values * self.weight
 
     @cached_property
     def sides(self) -> list[tuple[Floats, Floats]]:
         """For the negatives, then the positives: the weight at each distinct score, and its sum of squares."""
-        starts = self._starts
-        sides = []
-        for chosen in (~self.positive, self.positive):
-            weights = chosen.astype(np.float64) if self.weight is None else chosen * self.weight
-            sums = np.add.reduceat(weights, starts)
-            squares = sums if self.weight is None else np.add.reduceat(weights**2, starts)
-            sides.append((sums, squares))
-        return sides
+        sums = squares = self._by_cell(self.weight)
+        if self.weight is not None:
+            squares = self._by_cell(self.weight**2)
+        return list(zip(sums, squares, strict=True))
+
+    def _by_cell(self, by_row: Floats | None) -> Floats:
+        return np.bincount(self._cells, by_row, 2 * self._distinct).astype(np.float64, copy=False).reshape(2, -1)
+
+
+def dot(*vectors: Floats) -> float:
+    """The sum of their products. Unlike `@` it wakes no BLAS threads, which would spin for longer than this takes."""
+    return float(np.einsum(",".join("i" * len(vectors)), *vectors))
 
 
 class Separation(NamedTuple):
@@ -90,12 +99,12 @@ def separation(auc: Subject, ks: Subject, rows: Ranked, *, pairs: bool = False) 
 
     # DeLong's placement values: the share of the other label that each score outranks, with ties as a half.
     placements = [1 - up_to[1] + shares[1] / 2, up_to[0] - shares[0] / 2]
-    area = min(1.0, float(shares[1] @ placements[1]))
+    area = min(1.0, dot(shares[1], placements[1]))
     influences = [
         (placed - area) * (unbiased(size) / total)
         for placed, total, size in zip(placements, totals, sizes, strict=True)
     ]
-    variance = sum(float(squares @ each**2) for (_, squares), each in zip(sides, influences, strict=True))
+    variance = sum(dot(squares, each, each) for (_, squares), each in zip(sides, influences, strict=True))
     by_row = rows.spread_out(*influences) if pairs or rows.parts else None
 
     effective_n = None if rows.weight is None else sum(sizes)
@@ -149,22 +158,26 @@ def _ks(subject: Subject, auc: Measurement, distance: float, sizes: list[float])
 def observed_to_expected(subject: Subject, rows: Ranked, *, probabilities: bool) -> Measurement:
     """The positive labels, over the number that the scores expect."""
     n = len(rows.score)
-    weights = np.ones(n) if rows.weight is None else rows.weight
-    expected = float(weights @ rows.score)
+    found, hoped = rows.positive.astype(np.float64), rows.score
+    if rows.weight is not None:
+        found, hoped = found * rows.weight, hoped * rows.weight
+    expected = float(hoped.sum())
     if not n:
         return estimates.undefined(subject, "no row has a label", better=1.0, n=n)
     if not probabilities:
         return estimates.undefined(subject, "the scores are not between 0 and 1", better=1.0, n=n)
     if not expected:
         return estimates.undefined(subject, "the scores expect no positive row", better=1.0, n=n)
-    ratio = float(weights @ rows.positive) / expected
+    ratio = float(found.sum()) / expected
+    residuals = found - ratio * hoped
+    missed = 1 - hoped if rows.weight is None else rows.weight - hoped
     # The second is the variance if the scores were calibrated, and holds when few rows or none are positive.
-    variances = (weights**2 @ (rows.positive - ratio * rows.score) ** 2, weights**2 @ (rows.score * (1 - rows.score)))
-    effective_n = None if rows.weight is None else float(weights.sum() ** 2 / (weights**2).sum())
-    variance = float(max(variances)) / expected**2
+    variance = max(dot(residuals, residuals), dot(hoped, missed)) / expected**2
+    effective_n = None if rows.weight is None else float(rows.weight.sum() ** 2 / (rows.weight**2).sum())
     figure = estimates.estimate(subject, ratio, variance, n, better=1.0, effective_n=effective_n)
     if parts := rows.parts:
-        influence = ratio_influence(parts.sums(weights * rows.positive), parts.sums(weights * rows.score))
+        weights = np.ones(n) if rows.weight is None else rows.weight
+        influence = ratio_influence(parts.sums(found), parts.sums(hoped))
         figure = clustered_mean(figure, ClusterSpread.of(influence, parts.sums(weights), parts.shared))
     if figure.ci is None:
         return figure

@@ -93,6 +93,22 @@ class Sampling:
         entries = self.table.entries
         return np.ones(len(entries.stratum)) if entries.weight is None else entries.weight
 
+    @cached_property
+    def stratum_sizes(self) -> NDArray[np.intp]:
+        """The rows of each stratum, which lie together."""
+        return np.array([span.stop - span.start for _, span in self.table.spans()], dtype=np.intp)
+
+    def to_rows(self, by_stratum: NDArray[Any]) -> NDArray[Any]:
+        """Each row's stratum's value."""
+        return np.repeat(by_stratum, self.stratum_sizes)
+
+    def stratum_sums(self, by_row: NDArray[Any]) -> Vector:
+        """Each stratum's total."""
+        sizes = self.stratum_sizes
+        sums = np.zeros(len(sizes))
+        sums[sizes > 0] = np.add.reduceat(by_row, (np.cumsum(sizes) - sizes)[sizes > 0], dtype=np.float64)
+        return sums
+
     def clusters(self, split: Split) -> Clusters | None:
         """None if the rows are independent."""
         entries = self.table.entries
@@ -109,8 +125,8 @@ class Sampling:
 
         `influence` is overwritten.
         """
-        spans = [span for _, span in self.table.spans()]
-        rows = split.sums(np.array([span.stop - span.start for span in spans], dtype=np.float64)).astype(int)
+        spans = [slice(*ends) for ends in pairwise([0, *np.cumsum(self.stratum_sizes).tolist()])]
+        rows = split.sums(self.stratum_sizes.astype(np.float64)).astype(int)
         lengths = np.clip(rows // least_rows, 1, _most_sums(most, split))
         sums = [np.zeros(length) for length in lengths]
         placed = [0] * len(sums)

@@ -12,7 +12,7 @@ from trigpoint.adapters.tabular.influences import with_influence, within
 from trigpoint.adapters.tabular.means import MEAN_SCORE, group_means
 from trigpoint.adapters.tabular.precision import average_precision
 from trigpoint.adapters.tabular.probabilities import probability_figures
-from trigpoint.adapters.tabular.ranking import Parts, Ranked, observed_to_expected, separation
+from trigpoint.adapters.tabular.ranking import Floats, Parts, Ranked, observed_to_expected, separation
 from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
@@ -35,7 +35,8 @@ def measure_scores(
     table = sampling.table
     entries, check = table.entries, context.check
     assert entries.output is not None
-    order = np.argsort(entries.output, kind="stable").astype(np.int32)
+    # No figure depends on the order of equal scores, and a stable sort takes several times as long.
+    order = np.argsort(entries.output).astype(np.int32)
     thresholds = [settings.threshold, *(value for given in settings.thresholds.values() for value in given.values())]
     if (settings.top_k or settings.top_percent) and entries.decision is not None and entries.decision.any():
         thresholds.append(float(entries.output[entries.decision == 1].min()))
@@ -65,18 +66,22 @@ def _against_labels(
 ) -> Iterator[Measurement]:
     table = sampling.table
     labels = np.array([stratum.label for stratum in table.strata], dtype=np.int8)
-    order = order[labels[table.entries.stratum[order]] != NONE]
-    stratum = table.entries.stratum[order]
+    if NONE in labels:
+        order = order[sampling.to_rows(labels != NONE)[order]]
+    assert table.entries.output is not None
+    stratum, scores = table.entries.stratum[order], table.entries.output[order]
+    positive = (labels == 1)[stratum]
+    labelled = sampling.stratum_sizes * (labels != NONE).astype(np.float64)
     for split in splits:
         member = split.member[stratum]
         grouped = np.argsort(member, kind="stable").astype(np.int32)
-        places = np.split(grouped, np.cumsum(np.bincount(member, minlength=len(split.groups)))[:-1])
+        places = np.split(grouped, np.cumsum(split.sums(labelled), dtype=int)[:-1])
         by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
         by_cluster, precisions = [], []
         on_precision = np.zeros(len(table.entries.stratum))
         for at, (group, own) in enumerate(zip(split.groups, places, strict=True)):
             index = order[own]
-            rows = _ranked(sampling, split, at, index, labels[stratum[own]] == 1)
+            rows = _ranked(sampling, split, at, index, scores[own], positive[own])
             auc, ks, ratio = (
                 Subject(check=check, metric=metric, by=split.by, group=group)
                 for metric in ("auc", "ks", "observed_to_expected")
@@ -99,16 +104,17 @@ def _against_labels(
             sampling.keep_clusters(subject, split, by_cluster)
 
 
-def _ranked(sampling: Sampling, split: Split, at: int, index: NDArray[np.int32], positive: NDArray[np.bool_]) -> Ranked:
+def _ranked(
+    sampling: Sampling, split: Split, at: int, index: NDArray[np.int32], scores: Floats, positive: NDArray[np.bool_]
+) -> Ranked:
     """The rows `index`, which are those of the split's group `at`."""
     entries = sampling.table.entries
-    assert entries.output is not None
     weight = None if entries.weight is None else entries.weight[index]
     parts = None
     if clusters := sampling.clusters(split):
         span = clusters.spans[at]
         parts = Parts(clusters.part[index] - span.start, clusters.shared[span])
-    return Ranked(entries.output[index], positive, weight, parts)
+    return Ranked(scores, positive, weight, parts)
 
 
 def without_selective(

@@ -183,9 +183,9 @@ def _same_label_by_chance(table: Table, sizes: Sequence[int], groups: Counter[Gr
     entries = table.entries
     assert entries.id is not None
     in_group = sum(size**2 / groups[stratum.groups] for stratum, size in zip(table.strata, sizes, strict=True))
-    by_number = np.full(int(entries.id.max()) + 1, NONE - 1, dtype=np.int16)
-    by_number[entries.id] = np.array([stratum.label for stratum in table.strata], dtype=np.int16)[entries.stratum]
-    labels = by_number[by_number != NONE - 1]
+    # A label rides in the last 16 bits of its row's number, since sorting numbers is quicker than ordering by them.
+    codes = np.array([stratum.label - NONE for stratum in table.strata], dtype=np.uint16)
+    labels = np.sort(entries.id << np.uint64(16) | codes[entries.stratum]).astype(np.uint16)
     like_the_next = float(np.mean(labels[1:] == labels[:-1]))
     if np.count_nonzero(labels[1:] != labels[:-1]) < len(sizes):
         return 1.0
