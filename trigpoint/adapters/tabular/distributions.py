@@ -16,6 +16,7 @@ from trigpoint.core.measurement import Measurement, Subject
 from trigpoint.core.scores import ScoreCounts, ScoreHistogram, round_edges
 from trigpoint.datasets.classes import NONE
 from trigpoint.datasets.table import Table
+from trigpoint.stats.binning import bins_of
 
 BINS = 10
 _LABELS: dict[int, Any] = {0: 0, 1: 1, NONE: None}
@@ -28,15 +29,21 @@ def binned(table: Table, cuts: Sequence[float], splits: Sequence[Split]) -> Iter
     """
     entries, width = table.entries, len(cuts) + 1
     assert entries.output is not None
-    bins = np.searchsorted(cuts, entries.output, side="right").astype(np.int32)
+    stratum, bins = entries.stratum, bins_of(entries.output, cuts)
+    amounts: list[NDArray[np.float64] | None] = [None]
+    if entries.weight is not None:
+        amounts += [entries.weight, entries.weight**2]
+    if (cells := len(table.strata) * width) < len(stratum):
+        # The rows are gone through once, and the splits add up what each stratum has in each bin.
+        cell = stratum.astype(np.intp) * width + bins
+        amounts = [np.bincount(cell, each, cells).astype(np.float64) for each in amounts]
+        stratum, bins = np.divmod(np.arange(cells, dtype=np.int32), width)
     sides = np.array([list(_LABELS).index(stratum.label) for stratum in table.strata], dtype=np.int32)
     for split in splits:
-        index = ((split.member.astype(np.int32) * 3 + sides) * width)[entries.stratum] + bins
-        size = len(split.groups) * 3 * width
-        counts = np.bincount(index, minlength=size)
-        sums: list[NDArray[Any]] = [counts, counts, counts]
-        if entries.weight is not None:
-            sums = [counts, np.bincount(index, entries.weight, size), np.bincount(index, entries.weight**2, size)]
+        index = ((split.member.astype(np.int32) * 3 + sides) * width)[stratum] + bins
+        sums = [np.bincount(index, each, len(split.groups) * 3 * width) for each in amounts]
+        if entries.weight is None:
+            sums *= 3
         yield np.stack(sums, axis=-1).reshape(-1, 3, width, 3).astype(np.float64)
 
 
