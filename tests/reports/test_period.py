@@ -76,6 +76,7 @@ def test_a_period_accounts_for_service_windows_and_breaches_as_the_log_stood_at_
     year.do("report", "--period", "2026", "--registry", "history.zip")
     page = (year.folder / "report-2026.html").read_text()
     assert all(words in text_of(page) for words in ("4 of 5 run", "1 waiver, 1 override", "Outage", "Trends"))
+    assert 'alt="True positive rate by race' in page  # the last record is a baseline, which skips that rule
     (year.folder / "kept").write_text(text_of(re.search('(?s)<pre id="checkpoint">.*?</pre>', page)[0]))
     year.do("verify", "--checkpoint", "kept")
 

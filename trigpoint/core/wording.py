@@ -1,6 +1,7 @@
 """The words for metrics, groups and numbers that every message and page shares."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
@@ -56,7 +57,15 @@ def subject_words(metric: str, by: Sequence[str], group: Sequence[str | None], o
         words += " for " + ", ".join(f"{name} = {group_words([value])}" for name, value in zip(by, group, strict=True))
     elif by:
         words += " by " + " and ".join(by)
-    return words + "".join(f" (each {name})" if value == "*" else f" ({name} {value})" for name, value in of.items())
+    return words + qualifiers(of)
+
+
+def qualifiers(of: Mapping[str, str]) -> str:
+    """Such as " (class 2)" or " (swap of sex)", to follow a name."""
+    if of.get("perturbation") == "swap" and of.get("column", "*") != "*":
+        others = {name: value for name, value in of.items() if name not in ("perturbation", "column")}
+        return f" (swap of {of['column']}){qualifiers(others)}"
+    return "".join(f" (each {name})" if value == "*" else f" ({name} {value})" for name, value in of.items())
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -98,6 +107,12 @@ def interval_words(ci: Interval | None, *, signed: bool = False) -> str:
         return "no interval"
     low, high = ("unbounded" if end is None else number(end, signed=signed) for end in ci)
     return f"{low} to {high}"
+
+
+def time_words(time: str) -> str:
+    """An ISO 8601 time to the minute, such as "2026-05-04 08:00 UTC". Any other text stays as it is."""
+    found = re.fullmatch(r"([\d-]{10})T(\d\d:\d\d)[\d:.]*(?:Z|\+00:00|([+-]\d\d:\d\d))", time)
+    return f"{found[1]} {found[2]} UTC{found[3] or ''}" if found else time
 
 
 def capital(words: str) -> str:

@@ -13,7 +13,7 @@ from trigpoint.system.identity import now
 from trigpoint.views.decision import as_of_today
 from trigpoint.views.handing_on import HandedOn, handed_on, handed_on_diff
 from trigpoint.views.heading import Badge, badge_of
-from trigpoint.views.judged import judged_worst_first
+from trigpoint.views.judged import judged_worst_first, rule_covers
 
 _MOST_NAMED = 3
 _TESTED = ("better", "worse", "shifted", "noise", "unchanged")
@@ -121,13 +121,13 @@ def moves_from(reader: Reader, old: Record, new: Record, first: Sequence[str]) -
         return Moves([], [], str(error))
     if not any(each.change in _TESTED for each in diff.metrics):
         return Moves([], [], "No figure could be tested. `trigpoint diff` says what differs in the data or settings.")
-    ruled = {(rule.metric, frozenset(rule.by)) for rule in (*old.policy, *new.policy)}
+    rules = (*old.gate.rules, *new.gate.rules)
 
     def order(move: MetricChange) -> tuple[bool, bool, float]:
         is_leading = move.metric in first and (not move.group or move.metric == first[-1])
-        return not is_leading, (move.metric, frozenset(move.by)) not in ruled, move.p or 0.0
+        return not is_leading, not any(rule_covers(rule, move) for rule in rules), move.p or 0.0
 
-    moves = sorted(diff.metrics, key=order)
+    moves = sorted((each for each in diff.metrics if each.change in ("better", "worse")), key=order)
     wins = [each for each in moves if each.change == "better"]
     losses = [each for each in moves if each.change == "worse"]
     return Moves(wins, losses)

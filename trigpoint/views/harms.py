@@ -130,7 +130,7 @@ def _worse_first(pair: Sequence[Measurement], formula: Formula) -> list[Measurem
 
 
 def _who(rate: Measurement, check: CheckRecord) -> str:
-    who = "Everyone" if counts_people(check) else f"All of {rate.check}"
+    who = "Everyone" if counts_people(check) else f"All items of {rate.check}"
     if rate.group:
         who = f"{group_words(rate.group)} ({' and '.join(rate.by)})"
     return ", ".join([who, *(f"{name} {value}" for name, value in rate.of.items())])

@@ -21,7 +21,10 @@ class NextStep:
 
 def next_steps(record: Record, gate: Gate) -> list[NextStep]:
     """First understand, then mend, and only then approve. `gate` is the record's decision then or today."""
-    return [*_understanding(record, gate), *_mending(record, gate), *_approving(record, gate)]
+    understanding = list(_understanding(record, gate))
+    if not understanding and record.diff and any(rule.raised and rule.check not in gate.failed for rule in gate.rules):
+        understanding.append(NextStep("See every figure that moved", f"trigpoint diff {record.id[:12]}"))
+    return [*understanding, *_mending(record, gate), *_approving(record, gate)]
 
 
 def _understanding(record: Record, gate: Gate) -> Iterator[NextStep]:

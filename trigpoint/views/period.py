@@ -74,7 +74,16 @@ class Account:
     rules: Mapping[str, RuleResult]
     """The waived rules, by id."""
     badges: Mapping[str, Badge]
-    """By id, the heading that each record of `windows` and `late` had when it was run."""
+    """By id, the heading that each record of `services`, `windows` and `late` had when it was run."""
+
+    def gate_said(self, deployment: Deployment) -> Badge:
+        """The answer that was logged with a deployment."""
+        decision = deployment.decision or "incomplete"
+        if decision == "pass" and deployment.approvals:
+            return Badge(decision, "waived")
+        if decision == "pass" and deployment.record:
+            return self.badges[deployment.record]
+        return Badge(decision, decision)
 
     @property
     def overrides(self) -> list[Deployment]:
@@ -111,7 +120,8 @@ def account_of(reader: Reader, model: str, span: ReportPeriod) -> Account | None
     breaches = breaches_of(released, known, span.end, load, partial(handed_on, reader=reader))
     schedule = load(released[-1].id).schedule if released else None
     windows = windows_due_in(schedule, known, span) if schedule else None
-    listed = [*(window.run for window in windows or () if window.run), *late]
+    listed = [window.run.id for window in windows or () if window.run] + [run.id for run in late]
+    listed += [each.deployment.record for each in services if each.deployment.record]
     return Account(
         status=status_of(reader, model, {}, datetime.fromisoformat(span.end), as_known_then=True),
         services=services,
@@ -122,7 +132,7 @@ def account_of(reader: Reader, model: str, span: ReportPeriod) -> Account | None
         baselines=list(_baselines(known, span, load)),
         late=late,
         rules=_waived_rules(known, load),
-        badges={run.id: badge_of(load(run.id).gate) for run in listed},
+        badges={record: badge_of(load(record).gate) for record in listed},
     )
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from trigpoint.core.approvals import Signed, Waiver
 from trigpoint.core.ledger import Deployment, Ledger, LoggedRun
 from trigpoint.core.shape import Shape
+from trigpoint.core.wording import time_words
 
 
 class Happening(Shape):
@@ -79,10 +80,11 @@ def _waiver(waiver: Waiver) -> Happening:
 def _service(deployment: Deployment) -> Happening:
     signed = _signed(deployment)
     if deployment.revision is None:
-        words = f"Retired from {deployment.at}: {deployment.reason}"
+        words = f"Retired from {time_words(deployment.at)}: {deployment.reason}"
         return Happening(**signed, kind="retirement", label="retired", words=words)
     if deployment.override_words:
         words = deployment.override_words
         return Happening(**signed, kind="override", label="override", words=words, record=deployment.record)
-    words = " ".join([f"Revision {deployment.revision} is in service from {deployment.at}.", *deployment.approvals])
+    since = f"Revision {deployment.revision} is in service from {time_words(deployment.at)}."
+    words = " ".join([since, *deployment.approvals])
     return Happening(**signed, kind="deployment", label="deployed", words=words, record=deployment.record)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from trigpoint.core.comparison import Diff, MetricChange
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.measurement import Better
-from trigpoint.core.wording import WITHHELD, capital, group_words, metric_words, number, subject_words
+from trigpoint.core.wording import WITHHELD, capital, group_words, metric_words, number, qualifiers, subject_words
 from trigpoint.reports.figures.charts import MOST_ROWS, Band, ChartRow, Dots, Guide, Mark, Style, extent, span_of
-from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import check_prefix
 from trigpoint.views.handing_on import HandedOn, HandedOnDiff
 from trigpoint.views.judged import change_words, rule_covers, worst_first

@@ -6,8 +6,9 @@ from dataclasses import replace
 from trigpoint.core.details import Details
 from trigpoint.core.estimates import wilson
 from trigpoint.core.measurement import Group, Measurement
+from trigpoint.core.running_costs import RUNNING_COSTS
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.core.wording import capital, group_words, metric_words
+from trigpoint.core.wording import capital, group_words, metric_words, qualifiers
 from trigpoint.reports.figures.charts import (
     MOST_ROWS,
     MOST_SERIES,
@@ -31,7 +32,6 @@ from trigpoint.reports.figures.results import (
     CheckMeasurements,
     is_reference,
     is_thin,
-    qualifiers,
 )
 from trigpoint.views.judged import figure_words, is_withheld, rule_covers
 
@@ -283,6 +283,7 @@ def robustness(results: CheckMeasurements) -> Iterator[Dots]:
 def judged_scores(results: CheckMeasurements) -> Iterator[Dots]:
     """The overall figures from 0 to 1, for a check with no groups and no table."""
     figures = [each for each in results.measurements if not each.by and each.kind != "count"]
+    figures = [each for each in figures if each.metric not in RUNNING_COSTS]  # seconds and prices are no scores
     if figures := [each for each in figures if 0 <= (each.value or 0) <= 1][:MOST_ROWS]:
         rows = tuple(_rate_row(results, metric_words(each.metric) + qualifiers(each.of), each) for each in figures)
         yield Dots(name=("scores",), title="Scores", subtitle=INTERVALS, rows=rows, span=(0.0, 1.0), meanings=_RATES)
@@ -317,9 +318,11 @@ def split_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
 
 
 def detail_charts(results: CheckMeasurements, split: Breakdown) -> list[Chart]:
-    """A split's ratios and its calibration."""
+    """A split's ratios and its calibration. The scores are those of all rows, as they came."""
     charts: list[Chart] = [disparity_detail(results, split, ratio) for ratio in ratios_of(results, split)]
-    return charts + _calibration_charts(results, split.by)
+    if not split.of:
+        charts += _calibration_charts(results, split.by)
+    return charts
 
 
 def check_charts(results: CheckMeasurements) -> list[Chart]:

@@ -7,7 +7,7 @@ from itertools import islice
 from trigpoint.core.decision import Finding, RuleResult
 from trigpoint.core.intervals import as_interval
 from trigpoint.core.measurement import Measurement
-from trigpoint.core.wording import capital, group_words, number, subject_words
+from trigpoint.core.wording import capital, group_words, number, qualifiers, subject_words
 from trigpoint.diff.pair import RecordPair
 from trigpoint.diff.renaming import as_renamed_from, name_in
 from trigpoint.gate.pool import PastWindow, comparable_figures
@@ -15,7 +15,6 @@ from trigpoint.gate.selection import select
 from trigpoint.gate.spans import has_spans, span_changes
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, span_of, y_extent
-from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.figures.trends import MOST_WINDOWS
 from trigpoint.reports.wording import check_prefix
 from trigpoint.stats.worsening import direction

@@ -11,7 +11,7 @@ from trigpoint.core.errors import InputError, suggest
 from trigpoint.core.measurement import Group, Key, Measurement
 from trigpoint.core.record import CheckRecord
 from trigpoint.core.scores import ScoreHistogram
-from trigpoint.core.wording import group_words
+from trigpoint.core.wording import group_words, qualifiers
 from trigpoint.views.drift import moved_inputs
 from trigpoint.views.handing_on import HandedOn, handed_on_check
 from trigpoint.views.judged import as_judged, left_unjudged, retaken
@@ -33,11 +33,6 @@ class Breakdown(NamedTuple):
     @property
     def name(self) -> tuple[str, ...]:
         return (*self.by, *(value for _, value in self.of))
-
-
-def qualifiers(of: Mapping[str, str]) -> str:
-    """Such as " (class 2)", to follow a name."""
-    return "".join(f" ({name} {value})" for name, value in of.items())
 
 
 def is_thin(figure: Measurement) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from trigpoint.core.measurement import Key, Measurement
-from trigpoint.core.wording import capital, group_words, number_against, subject_words
+from trigpoint.core.wording import capital, group_words, number_against, qualifiers, subject_words
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, span_of, y_extent
 from trigpoint.reports.figures.groups import bounds_on
-from trigpoint.reports.figures.results import CheckMeasurements, qualifiers
+from trigpoint.reports.figures.results import CheckMeasurements
 from trigpoint.reports.wording import check_prefix
 from trigpoint.views.handing_on import HandedOn, handed_on
 from trigpoint.views.judged import as_judged, rule_covers

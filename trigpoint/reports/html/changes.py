@@ -10,7 +10,7 @@ from trigpoint.core.measurement import Key
 from trigpoint.core.wording import listed, plural
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.views.handing_on import HandedOn
-from trigpoint.views.judged import count_raised, flagged_moves, is_own_diff
+from trigpoint.views.judged import count_raised, flagged_moves, is_own_diff, rule_covers
 
 _FIRST = 5
 _MOST = 200
@@ -62,7 +62,9 @@ def changes_of(new: HandedOn, diff: Diff, charts: Sequence[Chart]) -> Changes:
     def order(each: MetricChange) -> tuple[object, ...]:
         name = each.check, each.metric
         label = labels[each.key]
-        return label not in ("worse", "flagged"), name not in ruled, name in derived, _NOTABLE.index(label), each.p or 0
+        is_judged = name in ruled and any(rule_covers(rule, each) for rule in new.gate.rules)
+        telling = label in ("worse", "flagged"), is_judged, name in ruled, name not in derived, not each.of
+        return *(not holds for holds in telling), _NOTABLE.index(label), each.p or 0
 
     notable = sorted((each for each in diff.metrics if labels[each.key] in _NOTABLE), key=order)
     several = len({each.check for each in diff.metrics}) > 1

@@ -6,20 +6,23 @@ from dataclasses import dataclass, field
 from trigpoint.core.details import Details
 from trigpoint.core.ll144 import BiasAudit
 from trigpoint.core.measurement import Group, Measurement
-from trigpoint.core.wording import interval_words, metric_words
+from trigpoint.core.running_costs import TIMINGS
+from trigpoint.core.wording import interval_words, metric_words, qualifiers
 from trigpoint.reports.coverage import loss_lines
 from trigpoint.reports.figures.charts import Chart
 from trigpoint.reports.figures.groups import detail_charts, leading_charts, split_charts
-from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_reference, is_thin, qualifiers
+from trigpoint.reports.figures.results import THIN, Breakdown, CheckMeasurements, is_reference, is_thin
 from trigpoint.reports.html.explorer import explorer_data
 from trigpoint.reports.html.transcripts import Exhibit
 from trigpoint.reports.wording import rows_words
-from trigpoint.views.judged import AS_JUDGED, figure_words, is_withheld
+from trigpoint.views.judged import AS_JUDGED, figure_words, is_withheld, rule_covers
 from trigpoint.views.small_groups import FEWEST_PEOPLE
 from trigpoint.views.withheld_details import NOTE
 
 _COLUMNS = 6
 _GROUPS = 100
+_GROUPS_AT_A_GLANCE = 12
+"""In a longer table, the flagged groups come first."""
 _TILES = 6
 _DRAWN_SPLITS = 8
 _LISTED_SPLITS = 40
@@ -57,6 +60,8 @@ class SplitView:
     rest: list[Grid]
     rest_across: list[tuple[str, GridCell]]
     notes: list[str]
+    is_folded: bool
+    """Whether it is detail: groups under a perturbation, which no rule judges."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ def cell(results: CheckMeasurements, figure: Measurement | None) -> GridCell:
         flag = "thin" if figure.group and figure.value < THIN else ""
         return GridCell(f"{figure.value:,.0f}", flag=flag)
     value = figure_words(figure, results.rules)
+    if figure.metric in TIMINGS:
+        value += " s"
     if figure.key in results.unjudged:
         return GridCell(value, interval_words(figure.ci), "not judged")
     if is_reference(figure):
@@ -140,7 +147,10 @@ def _listed_groups(
             sizes[group] = max(sizes.get(group, 0), each.size)
     flagged = {finding.group for rule in results.rules for finding in rule.findings if finding.raised}
     shown = set(sorted(sizes, key=lambda group: (group not in flagged, -sizes[group]))[:_GROUPS])
-    return [group for group in sizes if group in shown], len(sizes)
+    listed = [group for group in sizes if group in shown]
+    if len(listed) > _GROUPS_AT_A_GLANCE:
+        listed.sort(key=lambda group: group not in flagged)
+    return listed, len(sizes)
 
 
 def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, complete: bool) -> SplitView:
@@ -150,7 +160,8 @@ def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, co
     wanted = ["count", *results.chosen(split), *named, "accuracy", "impact_ratio"]
     first = [name for name in dict.fromkeys(wanted) if name in figures][:_COLUMNS] or list(figures)[:_COLUMNS]
     others = [name for name in figures if name not in first] if complete else []
-    across = [each for key, each in results.keyed.items() if (key.by, key.of) == split and not each.group]
+    own = [each for key, each in results.keyed.items() if (key.by, key.of) == split]
+    across = [each for each in own if not each.group]
     leading = [each for each in across if each.metric in named or each.metric.startswith(_DISPARITIES)]
     leading = leading or [each for each in across if each.metric.removesuffix("_gap") in results.chosen(split)]
     notes = []
@@ -158,6 +169,7 @@ def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, co
         notes.append(f"{len(groups)} of {total:,} groups are listed: those flagged, then the largest.")
     reduced = [key.metric for key in results.reduced if (key.check, key.by, key.of) == (results.name, *split)]
     notes += [f"The {metric_words(metric)} is shown {AS_JUDGED}." for metric in dict.fromkeys(reduced)]
+    is_ruled = any(rule_covers(rule, each) for rule in results.rules for each in own)
     if not drawn:
         notes.append("This report is too long to draw these groups too.")
     if not complete:
@@ -171,6 +183,7 @@ def _split_view(results: CheckMeasurements, split: Breakdown, *, drawn: bool, co
         rest=[_grid(results, split, others[at : at + _COLUMNS], groups) for at in range(0, len(others), _COLUMNS)],
         rest_across=_named(results, [each for each in across if each not in leading]),
         notes=notes,
+        is_folded="perturbation" in dict(split.of) and not is_ruled,
     )
 
 

@@ -7,10 +7,9 @@ from functools import cached_property
 
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.policy import AGAINST_BASELINE
-from trigpoint.core.wording import WITHHELD, group_words, listed, number, number_against, plural
+from trigpoint.core.wording import WITHHELD, group_words, listed, number, number_against, plural, qualifiers
 from trigpoint.evidence.wording import VERDICTS
 from trigpoint.gate.release import Answer
-from trigpoint.reports.figures.results import qualifiers
 from trigpoint.reports.wording import QUIET_LABELS
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.harms import Harm, harms_of
@@ -120,7 +119,7 @@ def _tally(gate: Gate) -> str:
     if gate.skipped:
         sentences.append(f"{plural(len(gate.skipped), 'regression rule')} will be judged from the next run on.")
     if gate.undecided:
-        sentences.append("Undecided is not passed: there is too little data to tell.")
+        sentences.append(f"There is too little data to decide {plural(gate.undecided, 'group')}, which is no pass.")
     return " ".join(sentences)
 
 

@@ -86,11 +86,6 @@ def as_text(value: object) -> str:
     return shortened(value_words(value), 1500)
 
 
-def moment(time: str) -> str:
-    """A UTC time to the minute. Any other text stays as it is."""
-    return f"{time[:10]} {time[11:16]} UTC" if time.endswith("Z") else time
-
-
 @cache
 def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
@@ -144,7 +139,7 @@ def _environment() -> jinja2.Environment:
         "tone": _tone,
         "pictures": lambda charts: list(map(_picture, paged(charts))),
         "text": as_text,
-        "moment": moment,
+        "moment": wording.time_words,
         "whole": "{:,}".format,
     }
     environment.tests["withheld"] = is_withheld

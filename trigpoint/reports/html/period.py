@@ -1,8 +1,9 @@
 """The document that a committee or an auditor asks for: every model's account of one period."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from trigpoint.core.decision import RuleResult
 from trigpoint.core.errors import InputError
 from trigpoint.core.ledger import LoggedRun, in_window_order
 from trigpoint.core.policy import Stage
@@ -51,8 +52,18 @@ def _trends(reader: Reader, account: Account) -> list[Chart]:
     charts: list[Chart] = []
     for name, results in latest.items():
         measured = [window for window in windows if name in window.record.checks]
-        charts += trend_charts(measured[-MOST_WINDOWS:], [results], among_others=len(latest) > 1)
+        followed = replace(results, rules=_standing_rules(measured, name))
+        charts += trend_charts(measured[-MOST_WINDOWS:], [followed], among_others=len(latest) > 1)
     return charts
+
+
+def _standing_rules(windows: Sequence[TrendWindow], check: str) -> list[RuleResult]:
+    """The last window's, and those that it skipped as a new baseline. Each is as it was last breached, if it was."""
+    gate = windows[-1].record.gate
+    standing = {*gate.skipped, *(rule.id for rule in gate.rules)}
+    judged = [rule for window in windows for rule in window.record.gate.rules if rule.check == check]
+    breached_last = sorted(judged, key=lambda rule: rule.raised is not None)
+    return list({rule.id: rule for rule in breached_last if rule.id in standing}.values())
 
 
 def _last(runs: Sequence[LoggedRun], stage: Stage | None) -> list[LoggedRun]:

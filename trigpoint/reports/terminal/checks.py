@@ -9,11 +9,10 @@ from rich.console import RenderableType
 from trigpoint.core.decision import RuleResult
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.core.wording import group_words, interval_words
+from trigpoint.core.wording import group_words, interval_words, qualifiers
 from trigpoint.evidence.wording import HOLDS
 from trigpoint.reports.console import plain, table
 from trigpoint.reports.coverage import loss_lines
-from trigpoint.reports.figures.results import qualifiers
 from trigpoint.views.judged import AS_JUDGED, as_judged, figure_words, retaken
 
 _COLUMNS = 6

@@ -106,7 +106,8 @@ def _holding(reader: Reader, model: str, moment: str, as_known_then: bool) -> Ho
         record = handed_on(reader.find(state.record), reader)
         gate = decision_under(ledger, record, moment)
         summary = summarise(record, gate.model_copy(update={"decision": state.decision}))
-        state = state.model_copy(update={"words": summary.words, "standing": summary.standing})
+        words = f"{summary.words}, under a waiver or a review" if summary.standing == "waived" else summary.words
+        state = state.model_copy(update={"words": words, "standing": summary.standing})
         rules = {rule.id: requirement_words(rule) for rule in record.gate.rules}
     elif state.revision:
         state = state.model_copy(update={"words": f"The run of {state.revision} has not finished"})

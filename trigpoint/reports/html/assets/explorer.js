@@ -142,9 +142,10 @@ function explore(root) {
   }
 
   function showGap(tile, gap) {
+    const lacking = gap?.reason?.startsWith("withheld") ? "withheld" : "undefined";
     const known = gap && gap.value !== null, [low, high] = known ? gap.ci : [0, 0];
     tile.dataset.figure = JSON.stringify(known ? gap : null);
-    tile.querySelector("b").textContent = known ? tenths(gap.value) : "undefined";
+    tile.querySelector("b").textContent = known ? tenths(gap.value) : lacking;
     tile.querySelector("b").className = known ? "" : "missing";
     tile.querySelector(".range").textContent = known ? `${tenths(low)} to ${tenths(high)}` : gap?.reason ?? "needs the rate in two groups";
     tile.querySelector(".flag").textContent = known && !gap.certain ? "not certain" : "";
