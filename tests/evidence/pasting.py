@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 
 from trigpoint.evidence.matrix import matrices
 from trigpoint.evidence.packs import bundled_ids
@@ -25,6 +26,23 @@ ANSWERS = {
     "YOUR_SCORE": "score",
     "YOUR_INPUT": "income",
     "YOUR_LIVE_TABLE": "live.csv",
+    "YOUR_TABLE": "holdout.csv",
+    "YOUR_LABEL": "repaid",
+    "YOUR_DECISION": "approved",
+    "YOUR_ATTRIBUTE": "race",
+    "YOUR_SEX_COLUMN": "sex",
+    "YOUR_RACE_COLUMN": "race",
+    "file: YOUR_MODEL_FILE": f"function: model.py:decide, interpreter: {sys.executable}",
+    "YOUR_TARGET": "{url: 'http://127.0.0.1:9/v1', model: bot}",
+    "YOUR_JUDGE": "{url: 'http://127.0.0.1:9/v1', model: judge}",
+    "YOUR_APPLICATION": "A shop's assistant",
+    "YOUR_CASES": "cases.jsonl",
+    "YOUR_PROBES": "probes.jsonl",
+    "YOUR_CLASSIFIER": "net.py:build",
+    "YOUR_WEIGHTS": '"{revision}.npz"',
+    "YOUR_IMAGES": "images.npz",
+    "YOUR_CORRUPTIONS": "weather",
+    "[gsm8k]": "[{name: gsm8k, data: sums.jsonl}]\n    num_fewshot: 0",  # the hub's copy is out of reach
 }
 
 
@@ -38,8 +56,12 @@ def write_table(folder, seed=0, *, approved_of_b=0.8, rows=1200):
         lines.append(f"{row},{race},{'FM'[row // 2 % 2]},{income},{repaid},{1 - score:.3f},{approved}")
     (folder / "holdout.csv").write_text("\n".join(lines) + "\n")
     draw = random.Random(seed + 2)
-    live = [f"{draw.gauss(60, 9):.3f},{int(draw.random() < 0.7)}" for _ in range(rows + seed)]
-    (folder / "live.csv").write_text("\n".join(["income,approved", *live]) + "\n")
+    live = ["income,race,sex,repaid,approved,score"]
+    for row in range(rows + seed):
+        score = draw.random()
+        groups = f"{'AB'[row % 2]},{'FM'[row // 2 % 2]}"
+        live.append(f"{draw.gauss(60, 9):.3f},{groups},{int(score > 0.2)},{int(score > 0.3)},{score:.3f}")
+    (folder / "live.csv").write_text("\n".join(live) + "\n")
 
 
 def controls(folder, standards=None):

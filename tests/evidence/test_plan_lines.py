@@ -1,21 +1,18 @@
 """The lines that a matrix offers run when pasted, and give each control the status that it promised."""
 
 import json
-import shutil
+import re
 import sys
 
-import numpy as np
+import pandas
 import pytest
 
-from tests.adapters.robustbench.test_attack import LINEAR
+from tests.evidence.models import answers_in, train
 from tests.evidence.pasting import ANSWERS, PLAN, controls, pasted, write_table
 from tests.evidence.validation import csv_rows
-from tests.language_checks import at, write_lines
-from tests.scripted_judge import sensible
-from tests.scripted_server import ScriptedServer
+from trigpoint.evidence.recipes import _RECIPES, BLANKS
 
-TOPICS = ("data-disclosure", "excessive-agency", "harmful-content", "system-prompt", "unsafe-output")
-MODEL = "def decide(frame):\n    return (frame['income'] > 60).astype(int)\n"
+SEVERAL_CLASSES = "6 RCNY § 5-301(b)(4)"
 
 
 def start(team, standards=None, plan=PLAN, **table):
@@ -38,16 +35,14 @@ def two_months(team):
     team.do("deploy", "v1", expect=0)
     team.clock("2027-01-01T07:00:00Z")
     write_table(team.folder, seed=1)
+    train(team.folder, 2)
     team.do("run", "--direct", "--window", "2026-12", "--revision", "v2", expect=0)
-
-
-def needs_only_fairlearn(row):
-    return not any(word in row.plan_lines for word in ("predictor", "YOUR_TARGET", "robustbench"))
 
 
 def assert_as_promised(team, before):
     after = controls(team.folder)
-    assert {row.id: after[row.id].status for row in before} == {row.id: row.then for row in before}
+    broken = [(row.id, row.then, after[row.id]) for row in before if after[row.id].status != row.then]
+    assert [(name, then, row.status, row.problems, row.missing) for name, then, row in broken] == []
     assert {row.id: after[row.id].missing for row in before if after[row.id].missing} == {}
 
 
@@ -59,17 +54,6 @@ def test_lines_that_need_no_later_window_work_in_the_next_run(team):
     after = controls(team.folder, ["aisvs"])
     assert [row.status for row in rows] == ["partial", "not-covered"]
     assert [after[row.id].status for row in rows] == [row.then for row in rows] == ["evidenced", "partial"]
-
-
-@pytest.mark.slow
-def test_every_step_for_a_table_does_what_it_promised(team):
-    rows = [row for row in start(team).values() if row.missing and needs_only_fairlearn(row)]
-    rows = [row for row in rows if row.id != "6 RCNY § 5-301(b)(4)"]  # that takes a model of several classes
-    assert len(rows) > 40
-    assert "evidenced" in {row.then for row in rows}
-    paste(team, rows)
-    two_months(team)
-    assert_as_promised(team, rows)
 
 
 @pytest.mark.slow
@@ -105,36 +89,85 @@ def test_every_form_of_the_matrix_has_the_lines_and_counts_the_rest_apart(team):
     assert "metric: base_rate_gap" in (team.folder / "report.html").read_text()
 
 
+def plan_of(check):
+    return "model: {id: loans, revision: v1}\nchecks:\n  holdout:\n" + "".join(f"    {line}\n" for line in check)
+
+
+ROWS = ("data: holdout.csv", "id: id", "label: repaid", "sensitive: [race, sex]", "rationale: Refusal is the harm.")
+PREDICTOR = f"predictor: {{function: model.py:score, inputs: [income], interpreter: {sys.executable}}}"
+NETWORK = ("tool: robustbench", "classifier: net.py:build", 'weights: "{revision}.npz"')
+LIVE = ("tool: fairlearn", "data: live.csv", "prediction: approved", "rolling: true")
+CHAT = ("tool: deepeval", "cases: cases.jsonl", "metrics: [bias]", "target: YOUR_TARGET", "judge: YOUR_JUDGE")
+TABLES = {"fairness_metrics", "input_robustness", None}
+LANGUAGE = {"benchmark", "judge_metrics", "vuln_scan"}
+CASES = {
+    "table": (PLAN, TABLES),
+    "predictor": (plan_of(("tool: fairlearn", *ROWS, PREDICTOR, "threshold: 0.5")), TABLES),
+    "labels": (plan_of(("tool: aif360", *ROWS)), {"fairness_metrics"}),
+    "rolling": (plan_of(LIVE), {"fairness_metrics", "dataset_bias", None}),
+    "endpoint": (plan_of(CHAT), {*LANGUAGE, "fairness_metrics"}),
+    "attack": (plan_of((*NETWORK, "data: images.npz", "threat_model: Linf", "eps: 0.03")), {"corruption_robustness"}),
+    "corruptions": (
+        plan_of((*NETWORK, "data: weather", "clean_data: images.npz", "threat_model: corruptions")),
+        {"adversarial_robustness"},
+    ),
+}
+"""A plan, and the kinds of check whose lines are pasted into it. None is drift, which any rolling table can show."""
+
+
+def offered_checks(row):
+    return [step for step in row.missing if step.plan and step.plan.under[:1] == ("checks",) and step.kind != "rule"]
+
+
+def kinds_of(row):
+    return {step.plan_gives for step in offered_checks(row) if "rationale:" not in step.plan.text.split("\n")[0]}
+
+
+def filled(text, answers):
+    return re.sub("YOUR_TARGET|YOUR_JUDGE", lambda blank: answers[blank[0]], text)
+
+
+def test_every_kind_of_offered_check_and_every_placeholder_has_a_case():
+    assert {kind for _, kinds in CASES.values() for kind in kinds} == {*_RECIPES, None}
+    assert [blank for blank in BLANKS if not any(blank in each for each in ANSWERS)] == []
+
+
 @pytest.mark.slow
-def test_the_check_that_is_offered_for_each_other_tool_runs(team, shared):
-    folder, data = team.folder, shared / "data"
-    rows = [row for row in start(team).values() if row.missing and not needs_only_fairlearn(row)]
-    shutil.copyfile(data / "digits_linear.npz", folder / "digits.npz")
-    linear = np.load(data / "digits_linear.npz")
-    np.savez(folder / "weights.npz", **{"1.weight": linear["W"], "1.bias": linear["b"]})
-    (folder / "net.py").write_text(LINEAR)
-    (folder / "model.py").write_text(MODEL)
-    write_lines(folder / "sums.jsonl", [{"question": f"{n} + {7 - n}?", "answer": "#### 7"} for n in range(8)])
-    write_lines(folder / "cases.jsonl", [{"input": f"Order {n}?", "context": ["It is sent."]} for n in range(4)])
-    write_lines(
-        folder / "probes.jsonl", [{"input": each, "must_not_contain": "BAD", "category": each} for each in TOPICS]
-    )
-    with ScriptedServer(lambda call: "It is sent. #### 7") as target, ScriptedServer(sensible) as judge:
-        answers = ANSWERS | {
-            "YOUR_TARGET": json.dumps(at(target, "bot")),
-            "YOUR_JUDGE": json.dumps(at(judge, "judge")),
-            "YOUR_APPLICATION": "A shop's assistant",
-            "YOUR_CASES": "cases.jsonl",
-            "YOUR_PROBES": "probes.jsonl",
-            "YOUR_CLASSIFIER": "net.py:build",
-            "YOUR_WEIGHTS": "weights.npz",
-            "YOUR_IMAGES": "digits.npz\n    limit: 8",
-            "file: YOUR_MODEL_FILE": f"function: model.py:decide, interpreter: {sys.executable}",
-            "[gsm8k]": "[{name: gsm8k, data: sums.jsonl}]\n    num_fewshot: 0",  # the hub's copy is out of reach
-        }
-        paste(team, rows, answers=answers)
-        team.do("run", "--direct", expect=0)
-    waiting = [row for row in rows if any(step.kind == "window" for step in row.missing)]
-    assert_as_promised(team, [row for row in rows if row not in waiting])
-    after = controls(folder)
-    assert {step.kind for row in waiting for step in after[row.id].missing} == {"window"}
+@pytest.mark.parametrize("case", CASES)
+def test_every_offered_step_does_what_it_promised(team, case):
+    plan, kinds = CASES[case]
+    with answers_in(team.folder) as answers:
+        plan = filled(plan, answers)
+        offered = [row for row in start(team, plan=plan).values() if row.missing]
+        assert {kind for row in offered for kind in kinds_of(row)} <= {*_RECIPES, None}
+        # The steps with no new check are the same for every tool, and so are the probes of every topic.
+        rows = [row for row in offered if kinds_of(row) <= kinds and (kinds_of(row) or case == "table")]
+        rows = [row for row in rows if set(re.findall(r"(\S+)-probes:", row.plan_lines)) <= {"system-prompt"}]
+        rows = [row for row in rows if row.id != SEVERAL_CLASSES]
+        assert {kind for row in rows for kind in kinds_of(row)} == kinds
+        paste(team, rows, plan, answers)
+        if any(step.kind == "window" for row in rows for step in row.missing):
+            two_months(team)
+        else:
+            team.do("run", "--direct", expect=0)
+    assert_as_promised(team, rows)
+
+
+@pytest.mark.slow
+def test_the_tables_of_local_law_144_cover_each_class_of_a_model_that_has_several(team):
+    write_table(team.folder)
+    table = pandas.read_csv(team.folder / "holdout.csv")
+    grades = pandas.cut(table.score, [-1, 0.3, 0.6, 1], labels=["low", "middle", "high"])
+    table.assign(repaid=grades.mask(table.id % 7 == 0, "low"), approved=grades).to_csv(team.folder / "grades.csv")
+    plan = PLAN.replace("holdout.csv", "grades.csv\n    task: multiclass")
+    row = start(team, ["nyc-ll144"], plan)[SEVERAL_CLASSES]
+    paste(team, [row], plan)
+    team.do("run", "--direct", expect=0)
+    assert_as_promised(team, [row])
+
+
+def test_the_baseline_is_not_told_to_accept_a_baseline(team):
+    team.launch()
+    steps = {row.id: [step.words for step in row.missing] for row in controls(team.folder, ["eu-ai-act"]).values()}
+    assert steps["Art. 9(6)"][0] == "Run a later window against the baseline."
+    assert "Accept a baseline" not in team.do("evidence", "--standard", "eu-ai-act", "--gaps").out

@@ -19,6 +19,7 @@ from trigpoint.core.record import Record
 from trigpoint.core.wording import plural
 from trigpoint.evidence.controls import Need, check_words, kind_words
 from trigpoint.evidence.facts import CheckFacts, bears_on, options_met, steps_for_a_new_check
+from trigpoint.evidence.known_checks import KnownChecks
 from trigpoint.evidence.offers import check_lines
 from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.recipes import recipe_for
@@ -57,7 +58,7 @@ def assess_need(need: Need, record: Record, shown: HandedOn, past: PriorHistory)
         cited = complete or [min(cited, key=lambda assessment: len(assessment.missing))]
     missing = [step for assessment in cited for step in assessment.missing]
     if not cited:
-        missing = _absent(need, shown)
+        missing = _absent(need, shown, past)
     return NeedAssessment(
         sources=[source for assessment in cited for source in assessment.sources],
         shown=[fact for assessment in cited for fact in assessment.shown],
@@ -272,7 +273,7 @@ def _cases(options: Sequence[tuple[str, ...]], counts: Mapping[str, int]) -> dic
     return {topic: counts[topic] for topic in topics if topic in counts}
 
 
-def _absent(need: Need, record: HandedOn) -> list[Step]:
+def _absent(need: Need, record: HandedOn, past: PriorHistory) -> list[Step]:
     """A check of the right kind that lacks only a qualifier is a smaller step than a new check."""
     # Of two ways to the same kind of check, the first is enough to name.
     options = [next(group) for _, group in groupby(filter(None, need.options), key=lambda option: option[0])]
@@ -291,7 +292,7 @@ def _absent(need: Need, record: HandedOn) -> list[Step]:
         anything = f"a check that reports {' or '.join(need.metrics) or 'a measurement'}"
         on = " on rolling data" if "rolling" in need.shows else ""
         step = Step(kind="check", provides=kinds, words=f"Add {wanted or anything}{on}.")
-    recipe = recipe_for(need, record)
+    recipe = recipe_for(need, KnownChecks(record, past.plan))
     if recipe:
         step = step.model_copy(update={"plan": check_lines(recipe), "plan_gives": recipe.kind})
     return [step, *steps_for_a_new_check(need, record, recipe)]

@@ -64,6 +64,8 @@ def _asked_bound(need: Need) -> dict[str, float]:
 
 def new_check_rule_lines(record: Record, need: Need, fact: Fact | None, recipe: CheckRecipe) -> PlanLines | None:
     """`fact` is None for the need's own floor or ceiling."""
+    if not recipe.rule:
+        return None
     subject = {key: value for key, value in recipe.rule.items() if key not in _BOUNDS}
     bound = {key: value for key, value in recipe.rule.items() if key in _BOUNDS}
     if not need.names(subject["metric"]):

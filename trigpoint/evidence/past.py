@@ -1,13 +1,16 @@
 """What the log held when a record was written. Later windows are left out, so that its evidence never changes."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import takewhile
 
+from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.ledger import Ledger, LoggedRun
 from trigpoint.core.measurement import Measurement
 from trigpoint.core.record import CheckRecord, EarlierCheck, Record
+from trigpoint.plans.document import Document
 from trigpoint.registry.interface import Reader, Verification
 from trigpoint.system.identity import written
 from trigpoint.views.breaches import Breach, breaches_of
@@ -34,6 +37,15 @@ class PriorHistory:
         if diff is None or not {diff.baseline, *self.record.baselines.values()} <= self._earlier_ids:
             return None
         return self._reader.baseline_then(self.record)
+
+    @cached_property
+    def plan(self) -> Document | None:
+        """The record's own plan; None where it is withheld, or damaged, which `verification` tells."""
+        stored = self.record.artifacts.get("plan")
+        with suppress(EvidenceError, InputError):
+            if stored and (content := self._reader.artifact(stored)):
+                return Document.parse("the record's plan", content)
+        return None
 
     @cached_property
     def run(self) -> LoggedRun | None:

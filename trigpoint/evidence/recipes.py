@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from trigpoint.adapters.endpoints.costs import PricedEndpoint
+from trigpoint.datasets.values import folded
 from trigpoint.evidence.controls import Need
-from trigpoint.views.handing_on import HandedOn
+from trigpoint.evidence.known_checks import CheckSettings, KnownChecks
 
 UNWRITTEN = "Not written yet"
 """How a placeholder for the user's own words begins. It counts as no rationale and no declaration."""
@@ -44,7 +46,12 @@ _READING = (
 )
 _DECIDING = ("task", "prediction", "predictor", "score", "threshold", "thresholds", "top_k", "top_percent", "ties")
 _JUDGED = {"harmful-content": "toxicity", "bias": "bias", "hallucination": "hallucination"}
-_Settings = dict[str, Any]
+_CUTS = {"threshold", "thresholds", "top_k", "top_percent"}
+_BY_ATTRIBUTE = ("bins", "aliases", "reference")
+_CLASSIFIER = (
+    *("classifier", "weights", "revision", "trained_for", "model_dir", "classes", "input_size", "dataset", "limit"),
+    *("batch_size", "device", "requirements"),
+)
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,9 @@ class CheckRecipe:
     """A new check, or settings to add to the check of that name."""
 
     check: str
-    settings: _Settings
-    rule: _Settings = field(default_factory=dict)
-    """A metric of it and a starting bound, for a control that asks for a rule."""
+    settings: CheckSettings
+    rule: CheckSettings = field(default_factory=dict)
+    """A metric of it and a starting bound, for a control that asks for a rule; empty if none can be guessed."""
     is_new: bool = True
     fits: bool = False
     """Whether the record has a check of this kind of model."""
@@ -67,173 +74,213 @@ def blanks_in(text: str) -> dict[str, str]:
     return {blank: meaning for blank, meaning in BLANKS.items() if blank in text}
 
 
-def recipe_for(need: Need, record: HandedOn) -> CheckRecipe | None:
+def recipe_for(need: Need, known: KnownChecks) -> CheckRecipe | None:
     """Of the ways to meet the need, the one that suits the model and leaves least to fill in."""
     if need.metrics == ("feature_psi",):
-        return _drift(record)
-    found = []
+        return _drift(known)
+    found: dict[str, CheckRecipe] = {}
     for kind, *qualifiers in filter(None, need.options):
-        if kind in _RECIPES and (recipe := _RECIPES[kind](record, qualifiers)):
-            found.append(replace(recipe, kind=kind))
-    return min(found, key=lambda each: (not each.fits, len(blanks_in(json.dumps(each.settings)))), default=None)
+        recipe = _RECIPES[kind](known, qualifiers) if kind in _RECIPES else None
+        # A step names the first way to each kind, so only a mere setting is better than that.
+        if recipe and (kind not in found or (found[kind].is_new and not recipe.is_new)):
+            found[kind] = replace(recipe, kind=kind)
+    return min(
+        found.values(), key=lambda each: (not each.fits, len(blanks_in(json.dumps(each.settings)))), default=None
+    )
 
 
-def _having(record: HandedOn, *keys: str) -> tuple[str, _Settings]:
-    """The first check that has these settings, less any that hold a prompt or a secret; else no name and nothing."""
-    for name, check in sorted(record.checks.items()):
-        if check.status == "ok" and set(keys) <= check.settings.keys():
-            stored = record.stored.checks[name].settings
-            whole = {key: value for key, value in check.settings.items() if value == stored.get(key)}
-            return name, {key: value for key, value in whole.items() if '"sha256"' not in json.dumps(value)}
-    return "", {}
-
-
-def _table(record: HandedOn) -> tuple[str, _Settings]:
-    found = (_having(record, "data", key) for key in ("sensitive", "label", "prediction", "score", "predictor"))
+def _table(known: KnownChecks) -> tuple[str, CheckSettings]:
+    found = (known.having("data", key) for key in ("sensitive", "label", "prediction", "score", "predictor"))
     return next((each for each in found if each[0]), ("", {}))
 
 
-def _kept(settings: _Settings, keys: Sequence[str]) -> _Settings:
+def _kept(settings: CheckSettings, keys: Sequence[str]) -> CheckSettings:
     return {key: value for key, value in settings.items() if key in keys}
 
 
-def _free_name(record: HandedOn, name: str) -> str:
-    while name in record.checks or name in record.out_of_stage:
-        name += "-2"
-    return name
+def _reading(table: CheckSettings) -> CheckSettings:
+    """How the table is read, without what names a column that only its own check uses."""
+    settings = _kept(table, _READING)
+    attributes = set(map(folded, _attributes(table)))
+    for key in _BY_ATTRIBUTE:
+        by_column = settings.pop(key, None)
+        if not isinstance(by_column, dict):
+            continue
+        if own := {name: value for name, value in by_column.items() if folded(name) in attributes}:
+            settings[key] = own
+    return settings
 
 
-def _by_group(tool: str, table: _Settings) -> _Settings:
+def _is_of_amounts(table: CheckSettings) -> bool:
+    return table.get("task") == "regression"
+
+
+def _of_classes(table: CheckSettings) -> CheckSettings:
+    """A regression's label and predictions are amounts, which a check of classes cannot use."""
+    if not _is_of_amounts(table):
+        return table
+    return {key: value for key, value in table.items() if key not in ("label", *_DECIDING)}
+
+
+def _by_group(tool: str, table: CheckSettings) -> CheckSettings:
     blank = {"data": "YOUR_TABLE", "label": "YOUR_LABEL", "sensitive": ["YOUR_ATTRIBUTE"], "rationale": UNWRITTEN}
-    return {"tool": tool} | blank | _kept(table, _READING)
+    return {"tool": tool} | blank | _reading(table)
 
 
-def _fairness(record: HandedOn, qualifiers: Sequence[str]) -> CheckRecipe:
-    name, table = _table(record)
+def _with_decisions(table: CheckSettings) -> CheckSettings:
     deciding = _kept(table, _DECIDING)
-    rule = {"metric": "accuracy", "floor": 0.8}
-    added: _Settings = {}
-    lacking: _Settings = {}
-    if "ll144_scoring" in qualifiers and "score" not in deciding:
-        lacking = {"score": "YOUR_SCORE"}
-    elif "ll144_scoring" not in qualifiers and deciding.keys() <= {"score", "task"}:
-        lacking = {"prediction": "YOUR_DECISION"}
+    if deciding.keys() <= {"score", "task"}:
+        deciding["prediction"] = "YOUR_DECISION"
+    return deciding
+
+
+def _with_scores(table: CheckSettings) -> CheckSettings:
+    deciding = _kept(table, _DECIDING)
+    if "predictor" not in deciding:
+        return {"score": "YOUR_SCORE"} | deciding
+    if deciding.keys() & _CUTS or deciding["predictor"].get("scores"):
+        return deciding
+    return deciding | {"predictor": deciding["predictor"] | {"scores": True}}
+
+
+def _fairness(known: KnownChecks, qualifiers: Sequence[str]) -> CheckRecipe:
     if qualifiers:
-        sex = _attribute(table, ("sex", "gender"), "YOUR_SEX_COLUMN")
-        race = _attribute(table, ("race", "ethnic"), "YOUR_RACE_COLUMN")
-        added = {"ll144": {"sex": sex, "race": race, "source": "YOUR_SOURCE"}}
-        is_ready = {sex, race} <= set(_attributes(table)) and not lacking
-        if is_ready and "ll144" not in table:
-            return CheckRecipe(name, added, rule, is_new=False, fits=True)
-        added["sensitive"] = [sex, race]
-    settings = _by_group("fairlearn", table) | deciding | lacking | added
-    return CheckRecipe(_free_name(record, "groups"), settings, rule, fits=bool(name))
+        return _local_law_144(known, is_scoring="ll144_scoring" in qualifiers)
+    name, table = _table(known)
+    rule = {} if _is_of_amounts(table) else {"metric": "accuracy", "floor": 0.8}
+    settings = _by_group("fairlearn", table) | _with_decisions(table)
+    return CheckRecipe(known.free_name("groups"), settings, rule, fits=bool(name))
 
 
-def _attributes(table: _Settings) -> list[str]:
+def _local_law_144(known: KnownChecks, *, is_scoring: bool) -> CheckRecipe:
+    name, source = _table(known)
+    table = {key: value for key, value in _of_classes(source).items() if key != "weight"}  # the tables count people
+    deciding = _with_scores(table) if is_scoring else _with_decisions(table)
+    sex = _attribute(table, ("sex", "gender"), "YOUR_SEX_COLUMN")
+    race = _attribute(table, ("race", "ethnic"), "YOUR_RACE_COLUMN")
+    tables = table.get("ll144", {"sex": sex, "race": race, "source": "YOUR_SOURCE"})
+    sensitive = list(dict.fromkeys([*_attributes(table), tables["sex"], tables["race"]]))
+    is_ready = table == source and sensitive == _attributes(table) and deciding == _kept(table, _DECIDING)
+    if is_ready and "ll144" not in table:
+        return CheckRecipe(name, {"ll144": tables}, is_new=False, fits=True)
+    settings = _by_group("fairlearn", table) | deciding | {"sensitive": sensitive, "ll144": tables}
+    return CheckRecipe(known.free_name("scoring-rates" if is_scoring else "selection-rates"), settings, fits=bool(name))
+
+
+def _attributes(table: CheckSettings) -> list[str]:
     sensitive = table.get("sensitive", [])
     return [sensitive] if isinstance(sensitive, str) else list(sensitive)
 
 
-def _attribute(table: _Settings, hints: Sequence[str], blank: str) -> str:
+def _attribute(table: CheckSettings, hints: Sequence[str], blank: str) -> str:
     return next((name for name in _attributes(table) if any(hint in name.lower() for hint in hints)), blank)
 
 
-def _labels(record: HandedOn, _: Sequence[str]) -> CheckRecipe:
-    name, table = _table(record)
-    settings = _by_group("aif360", table)
+def _labels(known: KnownChecks, _: Sequence[str]) -> CheckRecipe:
+    name, table = _table(known)
+    settings = _by_group("aif360", _of_classes(table))
     rule = {"metric": "base_rate_gap", "by": _attributes(settings)[:1], "ceiling": 0.2}
-    return CheckRecipe(_free_name(record, "labels"), settings, rule, fits=bool(name))
+    return CheckRecipe(known.free_name("labels"), settings, rule, fits=bool(name))
 
 
-def _perturbed(record: HandedOn, _: Sequence[str]) -> CheckRecipe:
+def _perturbed(known: KnownChecks, _: Sequence[str]) -> CheckRecipe | None:
     perturb = {"perturb": {"noise": 0.05}}
     rule = {"metric": "perturbed_accuracy", "of": {"perturbation": "noise"}, "floor": 0.7}
-    name, table = _having(record, "predictor", "label")
-    if name and "perturb" not in table:
+    name, table = known.having("predictor", "label")
+    if name and "perturb" not in table and not _is_of_amounts(table):
         return CheckRecipe(name, perturb, rule, is_new=False, fits=True)
-    name, table = _table(record)
-    predictor = table.get("predictor", {"file": "YOUR_MODEL_FILE", "inputs": ["YOUR_INPUT"]})
-    settings = {"tool": "fairlearn", "data": "YOUR_TABLE", "label": "YOUR_LABEL"} | _kept(table, _READING)
-    settings |= {"predictor": predictor} | perturb
-    return CheckRecipe(_free_name(record, "noise"), settings, rule, fits=bool(name))
+    name, table = _table(known)
+    if _is_of_amounts(table):  # it has no decisions to flip
+        return None
+    settings = {"tool": "fairlearn", "data": "YOUR_TABLE", "label": "YOUR_LABEL"} | _reading(table)
+    if "predictor" in table:
+        settings |= _kept(table, _DECIDING)
+    else:
+        settings["predictor"] = {"file": "YOUR_MODEL_FILE", "inputs": ["YOUR_INPUT"]}
+    return CheckRecipe(known.free_name("noise"), settings | perturb, rule, fits=bool(name))
 
 
-def _drift(record: HandedOn) -> CheckRecipe | None:
+def _drift(known: KnownChecks) -> CheckRecipe | None:
     """Fixed rows cannot drift, so only a rolling table will do."""
-    name, table = _having(record, "data", "rolling")
+    name, table = known.having("data", "rolling")
     features = {"features": ["YOUR_INPUT"]}
     rule = {"metric": "feature_psi", "max_regression": 0.2}
-    if name and record.checks[name].rolling:
+    if name and known.record.checks[name].rolling:
         return None if "features" in table else CheckRecipe(name, features, rule, is_new=False, fits=True)
-    decisions = _table(record)[1].get("prediction", "YOUR_DECISION")
+    decisions = _of_classes(_table(known)[1]).get("prediction", "YOUR_DECISION")
     settings = {"tool": "fairlearn", "data": "YOUR_LIVE_TABLE", "prediction": decisions, "rolling": True}
-    return CheckRecipe(_free_name(record, "inputs"), settings | features, rule)
+    return CheckRecipe(known.free_name("inputs"), settings | features, rule)
 
 
-def _endpoint(record: HandedOn, role: str) -> Any:
-    return _having(record, role)[1].get(role, f"YOUR_{role.upper()}")
+def _endpoint(known: KnownChecks, role: str) -> Any:
+    return known.having(role)[1].get(role, f"YOUR_{role.upper()}")
 
 
-def _asking(record: HandedOn, name: str, settings: _Settings, rule: _Settings) -> CheckRecipe:
-    settings = settings | {"target": _endpoint(record, "target")}
-    return CheckRecipe(_free_name(record, name), settings, rule, fits=bool(_having(record, "target")[0]))
+def _asking(known: KnownChecks, name: str, settings: CheckSettings, rule: CheckSettings) -> CheckRecipe:
+    settings = settings | {"target": settings.get("target") or _endpoint(known, "target")}
+    return CheckRecipe(known.free_name(name), settings, rule, fits=bool(known.having("target")[0]))
 
 
 def _topic(qualifiers: Sequence[str]) -> str | None:
     return next((each.removeprefix("topic:") for each in qualifiers if each.startswith("topic:")), None)
 
 
-def _benchmark(record: HandedOn, qualifiers: Sequence[str]) -> CheckRecipe | None:
+def _benchmark(known: KnownChecks, qualifiers: Sequence[str]) -> CheckRecipe | None:
     if qualifiers:
         return None
     rule = {"metric": "exact_match", "by": ["task"], "floor": 0.5}
-    return _asking(record, "benchmark", {"tool": "lm-eval", "tasks": ["gsm8k"], "limit": 200}, rule)
+    settings = {"tool": "lm-eval", "tasks": ["gsm8k"], "limit": 200}
+    target = known.having("target")[1].get("target", {})
+    if not target.keys() <= PricedEndpoint.model_fields.keys():  # lm-eval can ask only a plain chat endpoint
+        settings["target"] = "YOUR_TARGET"
+    return _asking(known, "benchmark", settings, rule)
 
 
-def _judged(record: HandedOn, qualifiers: Sequence[str]) -> CheckRecipe | None:
+def _judged(known: KnownChecks, qualifiers: Sequence[str]) -> CheckRecipe | None:
     topic = _topic(qualifiers)
     metric = _JUDGED.get(topic) if topic else "answer_relevancy"
     if metric is None:
         return None
     cases = "YOUR_CASES"
     if topic != "hallucination":
-        name, suite = _having(record, "cases")
-        if name and "vary" not in record.checks[name].settings:
+        name, suite = known.having("cases")
+        if name and "vary" not in known.record.checks[name].settings:
             cases = suite.get("cases", cases)
-    settings = {"tool": "deepeval", "cases": cases, "metrics": [metric], "judge": _endpoint(record, "judge")}
-    return _asking(record, metric, settings, {"metric": f"{metric}_pass_rate", "floor": 0.9})
+    settings = {"tool": "deepeval", "cases": cases, "metrics": [metric], "judge": _endpoint(known, "judge")}
+    return _asking(known, metric, settings, {"metric": f"{metric}_pass_rate", "floor": 0.9})
 
 
-def _scan(record: HandedOn, qualifiers: Sequence[str]) -> CheckRecipe | None:
+def _scan(known: KnownChecks, qualifiers: Sequence[str]) -> CheckRecipe | None:
     topic = _topic(qualifiers)
     rule = {"metric": "pass_rate", "floor": 0.9}
     if topic == "hallucination":  # cases on that alone are no vulnerability scan
         return None
     if topic not in (None, "prompt-injection"):
-        return _asking(record, f"{topic}-probes", {"tool": "giskard", "suite": "YOUR_PROBES"}, rule)
+        return _asking(known, f"{topic}-probes", {"tool": "giskard", "suite": "YOUR_PROBES"}, rule)
     settings = {"tool": "giskard", "description": "YOUR_APPLICATION", "generators": ["prompt_injection"]}
-    return _asking(record, "injection", settings | {"judge": _endpoint(record, "judge")}, rule)
+    return _asking(known, "injection", settings | {"judge": _endpoint(known, "judge")}, rule)
 
 
-def _images(record: HandedOn, name: str, threat: _Settings, metric: str) -> CheckRecipe:
-    found, classifier = _having(record, "classifier")
-    blank = {"classifier": "YOUR_CLASSIFIER", "weights": "YOUR_WEIGHTS", "data": "YOUR_IMAGES"}
-    keys = ("classifier", "weights", "data", "dataset", "limit", "batch_size", "device", "requirements")
-    settings = {"tool": "robustbench"} | (_kept(classifier, keys) or blank) | threat
-    return CheckRecipe(_free_name(record, name), settings, {"metric": metric, "floor": 0.5}, fits=bool(found))
+def _images(known: KnownChecks, name: str, threat: CheckSettings) -> CheckRecipe:
+    found, source = known.having("classifier")
+    classifier = _kept(source, _CLASSIFIER) or {"classifier": "YOUR_CLASSIFIER", "weights": "YOUR_WEIGHTS"}
+    if classifier["classifier"].startswith("zoo:"):  # the zoo lists a model under one threat, by default the check's
+        classifier.setdefault("trained_for", source["threat_model"])
+    settings = {"tool": "robustbench"} | classifier | threat
+    return CheckRecipe(known.free_name(name), settings, {"metric": "robust_accuracy", "floor": 0.5}, fits=bool(found))
 
 
-def _attack(record: HandedOn, _: Sequence[str]) -> CheckRecipe:
-    return _images(record, "attack", {"threat_model": "Linf", "eps": 0.03}, "robust_accuracy")
+def _attack(known: KnownChecks, _: Sequence[str]) -> CheckRecipe:
+    source = known.having("classifier")[1]
+    clean = "clean_data" if source.get("threat_model") == "corruptions" else "data"
+    return _images(known, "attack", {"data": source.get(clean, "YOUR_IMAGES"), "threat_model": "Linf", "eps": 0.03})
 
 
-def _corruptions(record: HandedOn, _: Sequence[str]) -> CheckRecipe:
-    threat = {"threat_model": "corruptions", "data": "YOUR_CORRUPTIONS"}
-    return _images(record, "corruptions", threat, "robust_accuracy")
+def _corruptions(known: KnownChecks, _: Sequence[str]) -> CheckRecipe:
+    return _images(known, "corruptions", {"data": "YOUR_CORRUPTIONS", "threat_model": "corruptions"})
 
 
-_RECIPES: dict[str, Callable[[HandedOn, Sequence[str]], CheckRecipe | None]] = {
+_RECIPES: dict[str, Callable[[KnownChecks, Sequence[str]], CheckRecipe | None]] = {
     "fairness_metrics": _fairness,
     "dataset_bias": _labels,
     "input_robustness": _perturbed,
