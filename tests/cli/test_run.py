@@ -9,6 +9,7 @@ import duckdb
 import jsonschema
 import pytest
 
+import trigpoint
 from tests.conftest import ROOT
 from tests.probing import write_outcomes, write_plan
 
@@ -133,11 +134,15 @@ def test_run_refuses_a_baseline_that_was_tampered_with(tmp_path, probe, cli):
     ("arguments", "absent"),
     [
         (["--help"], {"prefect", "duckdb", "scipy", "matplotlib", "numpy", "pydantic"}),
-        (["run", "--direct"], {"prefect", "torch"}),
+        (["run", "--direct"], {"prefect", "torch", "chardet"}),
+        (["gate"], {"prefect", "scipy", "numpy", "chardet", "tenacity"}),
+        (["status"], {"prefect", "scipy", "numpy", "chardet", "tenacity"}),
     ],
 )
 def test_start_up_imports_nothing_that_it_does_not_need(tmp_path, probe, arguments, absent):
     write_plan(tmp_path)
+    if arguments in (["gate"], ["status"]):
+        trigpoint.run(direct=True, as_baseline="first")
     command = [sys.executable, "-X", "importtime", "-m", "trigpoint", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}

@@ -20,12 +20,13 @@ import math
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from trigpoint.core.measurement import Subject
+
+if TYPE_CHECKING:  # every reader of a record imports this module, and few of them need numpy
+    import numpy as np
+    from numpy.typing import NDArray
 
 PASS_FAIL = ("fail", "pass")
 NO_YES = ("no", "yes")
@@ -46,10 +47,10 @@ class Stratum:
 class Series:
     """One outcome per item: booleans under rates, floats under means."""
 
-    values: NDArray[Any]
+    values: "NDArray[Any]"
     strata: tuple[Stratum, ...]
     keys: tuple[str, ...] | None = None
-    weights: NDArray[np.float64] | None = None
+    weights: "NDArray[np.float64] | None" = None
     layout: str | None = None
     """A digest of what orders the values besides the fingerprint, such as which items share a cluster."""
 
@@ -95,6 +96,8 @@ def influence_name(figure: Subject, *, clustered: bool) -> str:
 
 def encode_outcomes(outcomes: Outcomes) -> bytes:
     """The stored form that this module's docstring describes."""
+    import numpy as np
+
     header: list[dict[str, Any]] = []
     arrays: list[NDArray[Any]] = []
     for name, series in sorted(outcomes.items()):
@@ -122,11 +125,13 @@ def encode_outcomes(outcomes: Outcomes) -> bytes:
 
 
 def decode_outcomes(stored: bytes) -> dict[str, Series]:
+    import numpy as np
+
     content = zlib.decompress(stored)
     offset = 4 + int.from_bytes(content[:4], "big")
     header = json.loads(content[4:offset])
 
-    def take(dtype: str, count: int) -> NDArray[Any]:
+    def take(dtype: str, count: int) -> "NDArray[Any]":
         nonlocal offset
         array = np.frombuffer(content, dtype, count, offset)
         offset += array.nbytes

@@ -7,15 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.errors import InputError
 from trigpoint.core.progress import Progress
 from trigpoint.core.schedule import labels_between
 from trigpoint.core.settings import Settings
 from trigpoint.core.wording import listed
+from trigpoint.flows.head_start import HeadStart
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.run import run_with
-from trigpoint.flows.server_process import EmbeddedServer
 from trigpoint.flows.steps.plan import plan_window
 from trigpoint.system.pace import time_left
 from trigpoint.system.scratch import scratch_folder, sweep_scratch
@@ -50,13 +49,13 @@ def windows_of(span: str, request: RunRequest) -> list[str]:
 
 
 def run_windows(
-    request: RunRequest, windows: Sequence[str], progress: Progress, server: EmbeddedServer
+    request: RunRequest, windows: Sequence[str], progress: Progress, head_start: HeadStart
 ) -> Iterator[RunResult]:
     """Each result as it is logged. Bad input ends the span at its window, and the earlier records stay."""
     sweep_scratch()
     if len(windows) > 1:
         _refuse_unchanging_data(request, windows)
-    with Standby(lasting=True) as standby, scratch_folder() as cache, server:
+    with scratch_folder() as cache, head_start:
         began = time.monotonic()
         for at, window in enumerate(windows):
             line = f"Window {window}, {at + 1} of {len(windows)}"
@@ -66,7 +65,7 @@ def run_windows(
                 line += f", {time_left(at - 1, len(windows) - 1, time.monotonic() - began)}"
             progress(line)
             try:
-                yield run_with(replace(request, window=window, span_cache=cache), progress, standby, server)
+                yield run_with(replace(request, window=window, span_cache=cache), progress, head_start)
             except InputError:
                 if at:
                     progress(f"Stopped at {window}. To go on, pass --windows {window}..{windows[-1]}.")

@@ -10,6 +10,7 @@ from trigpoint.adapters.workers.standby import Standby
 from trigpoint.core.policy import Stage
 from trigpoint.core.progress import Progress
 from trigpoint.flows.causes import run_noting_causes
+from trigpoint.flows.head_start import HeadStart
 from trigpoint.flows.notify import announce, reporting_failure, reporting_no_start
 from trigpoint.flows.request import RunRequest, RunResult
 from trigpoint.flows.server_process import EmbeddedServer
@@ -68,19 +69,19 @@ def _log(message: str) -> None:
     logging.getLogger("trigpoint").info("%s", message, extra={"send_to_api": False})
 
 
-def run_plan(request: RunRequest, progress: Progress, early: EmbeddedServer | None = None) -> RunResult:
-    """Run a window, and tell the plan's recipients how it ended. `early` is a server that may be loading already."""
+def run_plan(request: RunRequest, progress: Progress, head_start: HeadStart | None = None) -> RunResult:
+    """Run a window, and tell the plan's recipients how it ended. All that `head_start` holds is ended with it."""
     sweep_scratch()
-    with Standby() as standby, early or EmbeddedServer() as server:
-        return run_with(request, progress, standby, server)
+    with head_start or HeadStart() as started:
+        return run_with(request, progress, started)
 
 
-def run_with(request: RunRequest, progress: Progress, standby: Standby, server: EmbeddedServer) -> RunResult:
+def run_with(request: RunRequest, progress: Progress, started: HeadStart) -> RunResult:
     """`run_plan`, with workers and a Prefect server that the caller may keep for further windows."""
     if not request.direct:
-        server.start_early()
+        started.server.start_early()
     # Dask's tasks may run on other machines, where a worker started here would be of no use.
-    workers = None if request.dask else standby
+    workers = None if request.dask else started.standby
     with reporting_no_start(request, progress):
         window = open_window(request, progress, workers)
     plan = window.plan.source.plan
@@ -88,7 +89,7 @@ def run_with(request: RunRequest, progress: Progress, standby: Standby, server: 
         if request.direct:
             result = run_noting_causes(window, on_threads(request.jobs, progress, workers), progress)
         else:
-            result = _run_with_prefect(window, progress, workers, server)
+            result = _run_with_prefect(window, progress, workers, started.server)
     return announce(plan, result, window.past.reader)
 
 

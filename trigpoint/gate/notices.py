@@ -1,6 +1,7 @@
 """What the gate raises outside the rules: signs that the numbers may not mean what the rules take them to."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from trigpoint.core.decision import Notice
 from trigpoint.core.policy import Action
@@ -8,7 +9,9 @@ from trigpoint.core.record import Record
 from trigpoint.core.shape import digest_of
 from trigpoint.core.wording import capital, listed, plural
 from trigpoint.diff.comparability import REBASELINE
-from trigpoint.diff.pair import RecordPair
+
+if TYPE_CHECKING:  # `gate` and `status` make notices too, and compare nothing
+    from trigpoint.diff.pair import RecordPair
 
 
 def notice(code: str, check: str | None, raised: Action, message: str) -> Notice:
@@ -42,7 +45,7 @@ def nothing_measured(record: Record, empty_checks: Sequence[str]) -> Iterator[No
         yield notice("nothing-measured", None, "block-release", "The run has no check.")
 
 
-def against_baseline(pair: RecordPair) -> Iterator[Notice]:
+def against_baseline(pair: "RecordPair") -> Iterator[Notice]:
     """For each of the baseline's checks that cannot be compared, or that the plan has dropped."""
     for name, comparability in pair.comparability.items():
         if comparability.obstacles:
@@ -73,7 +76,7 @@ def against_baseline(pair: RecordPair) -> Iterator[Notice]:
             )
 
 
-def if_renamed(pair: RecordPair, name: str) -> str:
+def if_renamed(pair: "RecordPair", name: str) -> str:
     """A sentence of advice, if one attribute of the check went and another came."""
     then, now = ({each for figure in side.of_check(name) for each in figure.by} for side in (pair.before, pair.after))
     if not (then - now and now - then):
@@ -81,7 +84,7 @@ def if_renamed(pair: RecordPair, name: str) -> str:
     return f"If a column was renamed, say so with `renamed: {{{min(then - now)}: {min(now - then)}}}`. "
 
 
-def _lacks_its_outcomes(pair: RecordPair, name: str) -> bool:
+def _lacks_its_outcomes(pair: "RecordPair", name: str) -> bool:
     comparability = pair.comparability[name]
     before, _ = pair.outcomes(name)
     kept_them = "outcomes" in pair.old.checks[name].artifacts

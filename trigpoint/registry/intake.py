@@ -13,7 +13,6 @@ from trigpoint.core.canonical import Written
 from trigpoint.core.errors import EvidenceError, InputError
 from trigpoint.core.record import Record
 from trigpoint.core.shape import digest
-from trigpoint.gate.loosening import loosened
 from trigpoint.registry.log.bodies import BaselineBody
 from trigpoint.registry.log.keys import SigningKey
 from trigpoint.registry.log.records import named_artifacts
@@ -39,6 +38,8 @@ def breaches_floors(record: Record) -> bool:
 
 def baseline_body(log: Log, record: Record, record_digest: str, reason: str) -> BaselineBody:
     """The event that makes a record the baseline, with what it loosens of the one that stands."""
+    from trigpoint.gate.loosening import loosened  # slow to load, and most commands adopt nothing
+
     standing = baseline_in(log, record.model.id)
     kept = left_alone(standing, record)
     return BaselineBody(

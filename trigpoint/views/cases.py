@@ -10,7 +10,6 @@ from typing import Any, Literal, get_args
 from trigpoint.core.cases import AnsweredCase, CaseAnswer
 from trigpoint.core.decision import Gate, RuleResult
 from trigpoint.core.record import CheckRecord, Record
-from trigpoint.diff.passes import mark_of, salt_of
 from trigpoint.registry.interface import Reader
 
 Flip = Literal["broke", "unjudged", "less-often", "more-often", "mended"]
@@ -170,6 +169,8 @@ def flips_between(
 ) -> Iterator[FlippedCase]:
     """In the order of `after`. `gate` is the newer record's, if the older one is its baseline."""
     earlier = {case.key: case for case in before}
+    from trigpoint.diff.passes import mark_of, salt_of  # slow to load, and `gate` has no use for it
+
     salt = salt_of(earlier)
     rules = [rule for rule in gate.rules if rule.check == check] if gate else []
     for new in after:

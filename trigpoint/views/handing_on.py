@@ -16,11 +16,9 @@ from trigpoint.core.prompts import without_prompts
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.secrets import without_secrets
 from trigpoint.core.shape import digest_of
-from trigpoint.diff.changes import diff_pair
 from trigpoint.diff.renaming import under_new_names
 from trigpoint.gate.release import Answer
 from trigpoint.registry.interface import Reader
-from trigpoint.views.diff import older_side, record_pair
 from trigpoint.views.private_text import check_without_private_text, diff_without_secrets
 from trigpoint.views.small_groups import SmallGroups
 from trigpoint.views.withheld_details import check_without_few
@@ -115,6 +113,9 @@ def handed_on(record: Record, reader: Reader | None = None, *, transcripts: bool
 
 def handed_on_diff(reader: Reader, old: Record, new: Record) -> HandedOnDiff:
     """Compare any two stored records now."""
+    from trigpoint.diff.changes import diff_pair  # these load the statistics, for which `gate` has no use
+    from trigpoint.views.diff import record_pair
+
     pair = record_pair(reader, without_prompts(old), without_prompts(new))
     diff = diff_pair(pair)
     sides = Compared(_small_groups(pair.new), _small_groups(pair.old), diff)
@@ -136,6 +137,8 @@ def _without_recounts(check: CheckRecord) -> CheckRecord:
 
 
 def _older(reader: Reader | None, diff: Diff | None, record: Record) -> SmallGroups | None:
+    from trigpoint.views.diff import older_side  # it loads the statistics
+
     if reader and diff:
         with suppress(TrigpointError):  # a bundle may lack it
             return _small_groups(under_new_names(older_side(reader, record, diff), record))

@@ -58,11 +58,14 @@ def run(
     registry: RegistryOption = None,
 ) -> None:
     """Measure a plan, record it, and gate it against the baseline."""
-    from trigpoint.flows.server_process import EmbeddedServer
+    from trigpoint.flows.head_start import HeadStart
 
-    server = context.with_resource(EmbeddedServer())
+    # These take longest to load, so they go before our own imports.
+    head_start = context.with_resource(HeadStart(lasting=windows is not None))
     if not direct:
-        server.start_early()  # it takes longest to load, so it goes before our own imports
+        head_start.server.start_early()
+    if not dask:
+        head_start.guess_workers(plan)
 
     from trigpoint.core.decision import EXIT_CODES
     from trigpoint.flows.backfill import run_windows, windows_of
@@ -94,11 +97,11 @@ def run(
     )
     if windows is not None:
         labels = windows_of(windows, request)
-        runs = ((each.record, each.notes) for each in run_windows(request, labels, progress, server))
+        runs = ((each.record, each.notes) for each in run_windows(request, labels, progress, head_start))
         raise typer.Exit(EXIT_CODES[show_runs(runs, as_json=as_json)])
     if out:
         check_destination(out)
-    result = run_plan(request, progress, server)
+    result = run_plan(request, progress, head_start)
     show_run(result.record, result.notes, as_json=as_json)
     raise typer.Exit(result.exit_code)
 

@@ -15,7 +15,6 @@ from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.record import Record
 from trigpoint.core.wording import listed, plural
 from trigpoint.evidence.wording import warning_codes
-from trigpoint.gate.inheritance import unmatched_in
 from trigpoint.registry.interface import Reader
 from trigpoint.reports.console import HEADING_STYLES, STYLES, plain
 from trigpoint.reports.wording import QUIET_LABELS, check_prefix
@@ -181,8 +180,10 @@ def _summary(record: Record, gate: Gate) -> Iterator[Text]:
     yield _row("Rules", ", ".join(rules) or "none, so nothing was judged. Add some under policy.")
     if record.inherited:
         yield _row("Extends", record.inherited.words)
-    for words in unmatched_in(record):
-        yield _row("Unmatched", words)
+    if record.wildcards:
+        from trigpoint.gate.inheritance import unmatched_in  # slow to load
+
+        yield from (_row("Unmatched", words) for words in unmatched_in(record))
     for label, diff in (("Baseline", record.diff), ("Same rows", record.challenge)):
         if diff:
             yield _row(label, _diff_words(record, diff))
