@@ -140,9 +140,10 @@ def test_run_refuses_a_baseline_that_was_tampered_with(tmp_path, probe, cli):
     ],
 )
 def test_start_up_imports_nothing_that_it_does_not_need(tmp_path, probe, arguments, absent):
-    write_plan(tmp_path)
-    if arguments in (["gate"], ["status"]):
+    write_plan(tmp_path, policy=[{"max_regression": 0.2, "action": "investigate"}])
+    if arguments != ["--help"]:
         trigpoint.run(direct=True, as_baseline="first")
+        trigpoint.run(direct=True, window="later")
     command = [sys.executable, "-X", "importtime", "-m", "trigpoint", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}

@@ -14,8 +14,9 @@ from trigpoint.diff.budgets import alpha_of
 from trigpoint.diff.mix import mix_splits
 from trigpoint.diff.pair import RecordPair
 from trigpoint.stats.contrasts import Contrast
+from trigpoint.stats.direction import direction
 from trigpoint.stats.significance import HypothesisTest, corrected
-from trigpoint.stats.worsening import Worsening, direction
+from trigpoint.stats.worsening import Worsening
 
 DERIVED_SHARE = 0.1
 """The share of the error that goes to differences, ratios and gaps. They are many, and move only if an operand does."""

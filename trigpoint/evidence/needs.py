@@ -25,7 +25,7 @@ from trigpoint.evidence.past import PriorHistory
 from trigpoint.evidence.recipes import recipe_for
 from trigpoint.evidence.rows import CitedCheck, CitedMeasurement, Step
 from trigpoint.evidence.wording import VERDICTS, requirement_words
-from trigpoint.stats.worsening import direction, worsened_by
+from trigpoint.stats.direction import direction, worsened_by
 from trigpoint.views.handing_on import HandedOn
 from trigpoint.views.judged import as_judged, bounds_beside, left_unjudged, past_bound, retaken
 

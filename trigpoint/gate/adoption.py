@@ -8,7 +8,8 @@ from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.diff.renaming import under_new_names
 from trigpoint.gate.selection import named_by, operands_across
 from trigpoint.stats.contrasts import unpaired
-from trigpoint.stats.worsening import Worsening, direction, worsened_by
+from trigpoint.stats.direction import direction, worsened_by
+from trigpoint.stats.worsening import Worsening
 
 _OF_MEASURING_AGAIN = ("incomparable", "check-dropped", "repeated-rows", "rows-changed")
 """The notices that follow from measuring the baseline's own revision under a changed plan."""

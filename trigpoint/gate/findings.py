@@ -11,8 +11,9 @@ from trigpoint.core.policy import Action, Bound, Rule
 from trigpoint.core.wording import capital, interval_words, number, numbers_apart, plural, subject_words
 from trigpoint.gate.sample_size import is_decided_with, is_limited_by_baseline, samples_needed
 from trigpoint.gate.thresholds import LOW_WHEN_FEW
+from trigpoint.stats.direction import direction, worsened_by
 from trigpoint.stats.disparities import OperandKey
-from trigpoint.stats.worsening import Worsening, direction, worsened_by
+from trigpoint.stats.worsening import Worsening
 
 PASS_LEVEL = 0.05
 """A regression rule passes on its one-sided 95% bound, whatever the plan's alpha."""

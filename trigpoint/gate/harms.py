@@ -12,7 +12,8 @@ from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.spread import is_beyond_spread
 from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
 from trigpoint.gate.thresholds import CLEAR_SHARE, MET_BY_A_COIN, NO_RULE_SHARE, gross_harm, level
-from trigpoint.stats.worsening import Worsening, direction, worsened_by
+from trigpoint.stats.direction import direction, worsened_by
+from trigpoint.stats.worsening import Worsening
 
 
 def unseen_harms(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[Notice]:

@@ -19,7 +19,8 @@ from trigpoint.gate.selection import Selected, is_too_small, judged_by, named_by
 from trigpoint.gate.shrinkage import may_come_and_go
 from trigpoint.gate.spread import is_beyond_spread
 from trigpoint.gate.thresholds import TINY
-from trigpoint.stats.worsening import Worsening, direction
+from trigpoint.stats.direction import direction
+from trigpoint.stats.worsening import Worsening
 
 
 @dataclass

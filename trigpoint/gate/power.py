@@ -24,11 +24,12 @@ from trigpoint.gate.sample_size import is_limited_by_baseline
 from trigpoint.gate.selection import Selected, is_too_small, select
 from trigpoint.gate.spans import has_spans
 from trigpoint.stats.contrasts import Contrast, unpaired
+from trigpoint.stats.direction import direction
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
 from trigpoint.stats.formulas import count_different_items, defined_operands, estimates_of
 from trigpoint.stats.paired import PairedRate
 from trigpoint.stats.stored_intervals import unpaired_figures
-from trigpoint.stats.worsening import Worsening, direction
+from trigpoint.stats.worsening import Worsening
 
 POWER = 0.8
 CHURN = 0.02

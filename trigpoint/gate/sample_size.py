@@ -6,7 +6,8 @@ from collections.abc import Callable
 from trigpoint.core.intervals import Z_ONE_SIDED, Bounds, SampleEstimate, z_of
 from trigpoint.stats.bounds import difference_bounds
 from trigpoint.stats.contrasts import Contrast
-from trigpoint.stats.worsening import Worsening, worsened_by
+from trigpoint.stats.direction import worsened_by
+from trigpoint.stats.worsening import Worsening
 
 MOST_TIMES = 10_000.0
 """A window this many times larger stands for one of any size."""

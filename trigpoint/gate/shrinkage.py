@@ -14,8 +14,9 @@ from trigpoint.gate.selection import is_too_small, judged_by
 from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
 from trigpoint.gate.thresholds import SHRUNK_GROUP_SHARE, TINY, gross_harm, level
 from trigpoint.gate.usual_size import FAR_SMALLER, LUCKY, usual_share
+from trigpoint.stats.direction import direction
 from trigpoint.stats.significance import fisher_test
-from trigpoint.stats.worsening import Worsening, direction
+from trigpoint.stats.worsening import Worsening
 
 SMALLEST_USUAL_WINDOW = 0.5
 """As a share of the size that a window is expected to have."""

@@ -13,11 +13,12 @@ from trigpoint.gate.pool import PastWindow
 from trigpoint.gate.selection import taken_without
 from trigpoint.gate.thresholds import LOW_WHEN_FEW
 from trigpoint.stats.contrasts import Contrast
+from trigpoint.stats.direction import direction, worsened_by
 from trigpoint.stats.disparities import OperandKey
 from trigpoint.stats.formulas import defined_operands, derive
 from trigpoint.stats.spans import can_be_pooled, running_figures
 from trigpoint.stats.stored_intervals import unpaired_figures
-from trigpoint.stats.worsening import Worsening, direction, worsened_by
+from trigpoint.stats.worsening import Worsening
 
 Pooled = dict[Key, Measurement]
 """A figure and all that it is worked out from, over one span."""

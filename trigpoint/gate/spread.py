@@ -9,7 +9,7 @@ from trigpoint.core.intervals import FEW_ITEMS, tail_of
 from trigpoint.core.measurement import Measurement
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.thresholds import SPREAD_SHARE, gross_harm, level, runs_from_0_to_1
-from trigpoint.stats.worsening import direction, worsened_by
+from trigpoint.stats.direction import direction, worsened_by
 
 
 def is_beyond_spread(old: Measurement, new: Measurement, pair: RecordPair, tolerance: float, tests: int) -> bool:

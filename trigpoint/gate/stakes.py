@@ -12,8 +12,8 @@ from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.findings import bounds_of, worse_sign
 from trigpoint.gate.selection import is_too_small, select, taken_without
 from trigpoint.gate.thresholds import MET_BY_A_COIN, gross_harm
+from trigpoint.stats.direction import direction, worsened_by
 from trigpoint.stats.formulas import defined_operands
-from trigpoint.stats.worsening import direction, worsened_by
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,8 @@ from trigpoint.gate.findings import PASS_LEVEL
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.stakes import Stake, in_baseline
 from trigpoint.gate.thresholds import gross_harm, runs_from_0_to_1
-from trigpoint.stats.worsening import Worsening, direction
+from trigpoint.stats.direction import direction
+from trigpoint.stats.worsening import Worsening
 
 THIN_SHARE = 1 / 3
 """A rule has decided nothing when the groups that may be grossly harmed hold this share of its samples."""

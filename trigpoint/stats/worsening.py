@@ -4,33 +4,13 @@ import math
 from dataclasses import dataclass
 
 from trigpoint.core.intervals import Z95
-from trigpoint.core.measurement import Better, Measurement
+from trigpoint.core.measurement import Better
 from trigpoint.stats.bounds import bounds_of_change, cautious_end
 from trigpoint.stats.contrasts import Contrast, p_from_bounds
+from trigpoint.stats.direction import worsened_by
 
 _WORSE_SIGN = {"higher": -1, "lower": 1}
 """By the better direction, the sign of a move for the worse."""
-
-
-def direction(measurement: Measurement) -> Better:
-    """A target that a figure can only approach from one side is a direction."""
-    op = measurement.formula and measurement.formula.op
-    if op == "gap" and measurement.better == 0:
-        return "lower"
-    if op in ("min_ratio", "ratio_to_highest") and measurement.better == 1:
-        return "higher"
-    return measurement.better
-
-
-def worsened_by(old: float, new: float, better: Better) -> float:
-    """With no better direction, a move either way counts."""
-    if better is None:
-        return abs(new - old)
-    if better == "higher":
-        return old - new
-    if better == "lower":
-        return new - old
-    return abs(new - better) - abs(old - better)
 
 
 @dataclass(frozen=True)

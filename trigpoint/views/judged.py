@@ -13,6 +13,7 @@ from trigpoint.core.ll144 import FOUR_FIFTHS
 from trigpoint.core.measurement import Key, Measurement, Subject
 from trigpoint.core.record import Record
 from trigpoint.core.wording import WITHHELD, number_against
+from trigpoint.stats.direction import direction, worsened_by
 
 AS_JUDGED = "as the gate judged it, without the groups that are too small"
 _PARITY_BAND = (FOUR_FIFTHS, 1 / FOUR_FIFTHS)
@@ -68,8 +69,6 @@ def past_bound(rule: RuleResult, finding: Finding, figure: Measurement | None) -
         return (finding.new_failures or 0) - (rule.max_new_failures or 0)
     worsening = abs(finding.delta or 0.0)
     if figure is not None and finding.old is not None:
-        from trigpoint.stats.worsening import direction, worsened_by  # slow to load, and a passing `gate` is spared it
-
         worsening = worsened_by(finding.old, finding.value, direction(figure))
     return worsening - (rule.max_regression or 0.0)
 

@@ -17,7 +17,7 @@ from trigpoint.registry.interface import Reader
 from trigpoint.reports.figures.charts import MOST_SERIES, ChartPoint, Guide, Lines, LineSeries, span_of, y_extent
 from trigpoint.reports.figures.trends import MOST_WINDOWS
 from trigpoint.reports.wording import check_prefix
-from trigpoint.stats.worsening import direction
+from trigpoint.stats.direction import direction
 from trigpoint.views.handing_on import HandedOn, handed_on
 
 
