@@ -1,10 +1,11 @@
-"""Times `trigpoint run --direct` against a bare AutoAttack script, on the same MNIST images and certified network.
+"""Times `trigpoint run --direct` against a bare AutoAttack script, on the same MNIST images and network.
 
-    python benchmarks/robustness.py FOLDER [--images N] [--ordinary]
+    python benchmarks/robustness.py FOLDER [--images N] [--ordinary | --resnet] [--device cuda]
 
-FOLDER holds mnist_5k.npz and wong_mnist.npz. With --ordinary, it trains a network of the same shape in the usual way
-and measures that instead. Everything runs on one thread, so the ratio is of processor time, which other work on the
-machine hardly moves.
+FOLDER holds mnist_5k.npz and wong_mnist.npz, the certified network. --ordinary trains one of that shape in the usual
+way, and --resnet trains a ResNet-18, which needs a GPU. On a CPU everything runs on one thread, so the ratio is of
+processor time, which other work on the machine hardly moves. On a GPU it is of elapsed time, the check is run again to
+see that it repeats, and the bare script is also run with torch's default arithmetic, which a check does not use.
 """
 
 import argparse
@@ -45,49 +46,81 @@ def processor_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(name, command, folder):
+def timed(name, command, folder, device):
+    """The command's output, and the seconds that count on this device."""
     env = os.environ | {"OMP_NUM_THREADS": "1", "TRIGPOINT_CONFIG": str(folder / "config")}
     began = time.monotonic()
     before = processor_seconds()
-    output = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+    done = subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True)
+    if done.returncode and not done.stdout:  # a run that does not pass still prints its record
+        sys.exit(f"{name} exited {done.returncode}.")
     seconds = time.monotonic() - began
     used = processor_seconds() - before
     print(f"{name}: {seconds:.1f} s, {used:.1f} s of processor time")
-    return output, used
+    return done.stdout.strip(), used if device == "cpu" else seconds
 
 
-def check(folder, weights):
-    settings = {"tool": "robustbench", "classifier": f"{TORCH}:build", "weights": str(weights), "data": "test.npz"}
-    checks = {"mnist": settings | {"threat_model": "Linf", "eps": 0.1}}
-    (folder / "trigpoint.yaml").write_text(json.dumps({"model": {"id": "mnist", "revision": "1"}, "checks": checks}))
-    command = [sys.executable, "-m", "trigpoint", "run", "--direct", "--json", "--registry", "evidence"]
-    output, seconds = timed("trigpoint run --direct", command, folder)
-    artifact = json.loads(output)["record"]["checks"]["mnist"]["artifacts"]["outcomes"]
-    outcomes = decode_outcomes(Registry(folder / "evidence").artifact(Artifact(**artifact)))
+def write_plan(folder, shape, weights, device):
+    settings = {"tool": "robustbench", "classifier": f"{TORCH}:{shape}", "weights": str(weights), "data": "test.npz"}
+    plan = {
+        "model": {"id": "mnist", "revision": "1"},
+        "checks": {"mnist": settings | {"threat_model": "Linf", "eps": 0.1, "device": device}},
+        "policy": [{"check": "mnist", "metric": "robust_accuracy", "max_regression": 0.05, "action": "block-release"}],
+    }
+    (folder / "trigpoint.yaml").write_text(json.dumps(plan))
+
+
+def check(folder, device, *options):
+    """A 1 for each robust image, the digest of the outputs, and the seconds."""
+    command = [sys.executable, "-m", "trigpoint", "run", "--direct", "--json", "--registry", "evidence", *options]
+    output, seconds = timed("trigpoint run --direct", command, folder, device)
+    run = json.loads(output)
+    result = run["record"]["checks"]["mnist"]
+    if result["status"] != "ok":
+        sys.exit(f"The check failed: {result['error']}")
+    outcomes = decode_outcomes(Registry(folder / "evidence").artifact(Artifact(**result["artifacts"]["outcomes"])))
     clean, robust = outcomes["clean"].values, outcomes["robust"].values
-    print(f"of {len(clean)} images, {clean.sum()} are right and {robust.sum()} robust at Linf 0.1")
-    return "".join(str(int(each)) for each in robust), seconds
+    counts = f"of {len(clean)} images, {clean.sum()} are right and {robust.sum()} robust at Linf 0.1"
+    print(f"{counts}, on {result['details']['device']}; the decision is {run['gate']['decision']}")
+    return "".join(str(int(each)) for each in robust), result["outputs"], seconds
+
+
+def compare(name, ours, theirs, ratio):
+    differing = sum(one != other for one, other in zip(ours, theirs, strict=True))
+    print(f"against {name}: a ratio of {ratio:.3f}, and another outcome for {differing} images")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--images", type=int, default=100)
-    parser.add_argument("--ordinary", action="store_true")
+    network = parser.add_mutually_exclusive_group()
+    network.add_argument("--ordinary", action="store_true")
+    network.add_argument("--resnet", action="store_true")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N")
     options = parser.parse_args()
+    device = options.device
+    shape = "resnet" if options.resnet else "small"
     with using(bundled("robustbench"), print) as environment, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        certified = options.folder.absolute() / "wong_mnist.npz"
+        script = [environment.python, "-I", TORCH]
         split_mnist(options.folder, folder, options.images)
-        if options.ordinary:
-            timed("training", [environment.python, "-I", TORCH, "train", "train.npz", "ordinary.pt"], folder)
-            check(folder, "ordinary.pt")
-            return 0
-        ours, seconds = check(folder, certified)
-        theirs, bare = timed("bare script", [environment.python, "-I", TORCH, "attack", "test.npz", certified], folder)
-    same = ours == theirs.strip()
-    print(f"ratio {seconds / bare:.3f} (target {TARGET}); the same outcome for every image: {same}")
-    return 0 if same and seconds <= TARGET * bare else 1
+        weights = options.folder.absolute() / "wong_mnist.npz"
+        if options.ordinary or options.resnet:
+            weights = folder / "trained.npz"
+            timed("training", [*script, "train", shape, weights, device], folder, device)
+        write_plan(folder, shape, weights, device)
+        attack = [*script, "attack", shape, weights, device]
+        ours, outputs, seconds = check(folder, device, "--window", "first", "--as-baseline", "benchmark")
+        theirs, bare = timed("bare script", [*attack, "exact"], folder, device)
+        compare("the bare script", ours, theirs, seconds / bare)
+        if device == "cpu":
+            return 0 if ours == theirs and seconds <= TARGET * bare else 1
+        _, outputs_again, _ = check(folder, device, "--window", "second")
+        print(f"the second run's outputs are those of the first: {outputs_again == outputs}")
+        rounded, quick = timed("bare script, with torch's defaults", [*attack, "default"], folder, device)
+        compare("torch's defaults", ours, rounded, seconds / quick)
+    return 0 if ours == theirs and outputs_again == outputs else 1
 
 
 if __name__ == "__main__":
