@@ -166,6 +166,13 @@ def test_the_tables_of_local_law_144_cover_each_class_of_a_model_that_has_severa
     assert_as_promised(team, [row])
 
 
+def test_an_export_names_a_predictors_score_in_words(team):
+    train(team.folder, 1)
+    start(team, ["aisvs"], CASES["predictor"][0])
+    model = json.loads(team.do("export", "--format", "cyclonedx").out)["metadata"]["component"]
+    assert {"name": "trigpoint:holdout:score", "value": "the model's score"} in model["properties"]
+
+
 def test_the_baseline_is_not_told_to_accept_a_baseline(team):
     team.launch()
     steps = {row.id: [step.words for step in row.missing] for row in controls(team.folder, ["eu-ai-act"]).values()}

@@ -198,6 +198,17 @@ def test_a_review_is_open_on_every_page_for_as_long_as_it_holds_the_gate(tmp_pat
     trigpoint("gate", expect=3 if waiting else 0)
 
 
+def test_the_monitoring_of_an_older_revision_closes_nothing(tmp_path, clock):
+    clock("2026-06-01T09:00:00Z")
+    registry = Registry(tmp_path / "evidence")
+    held, passed = logged.rule(action="open-review"), logged.rule(action="open-review", verdict="pass")
+    logged.run(registry, passed, revision="v1", window="2026-02")
+    logged.run(registry, held, revision="v2", window="2026-03")
+    logged.run(registry, passed, revision="v1", window="2026-04", stage="monitor")
+    logged.run(registry, held, revision="v3", window="2026-05")
+    assert held_and_open(registry) == (["v3", "v2"], ["v2", "v3"])
+
+
 def test_a_pass_that_rests_on_a_review_has_one_look_on_every_page(tmp_path, trigpoint, clock):
     clock("2026-06-01T09:00:00Z")
     registry = Registry(tmp_path / "evidence")

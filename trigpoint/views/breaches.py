@@ -176,11 +176,14 @@ def _speaks_since(revision: str, run: LoggedRun, ledger: Ledger, is_rejected: bo
     """From when that revision's records can close the run's breaches; None if they cannot.
 
     Once the run's revision has gone into service, another's pass mends nothing until that one has taken its place.
+    Before that, an older revision's pass mends nothing either.
     """
     if revision == run.model.revision:
         return None if is_rejected else run.time
     if all(each.revision != run.model.revision for each in ledger.deployments):
-        return run.time
+        by_first_run = list(dict.fromkeys(each.model.revision for each in ledger.runs))
+        is_older = by_first_run.index(revision) < by_first_run.index(run.model.revision)
+        return None if is_older else run.time
     replacing = (each for each in _since_last_deployed(run, ledger) if each.revision == revision)
     return next((max(each.at, run.time) for each in replacing), None)
 
