@@ -23,6 +23,8 @@ FEWEST_ROWS = 144
 MOST_ROWS = 1_000_000
 """A table outside these sizes keeps no code."""
 _ROWS_PER_CELL = 36
+_CHUNK = 1 << 14
+"""So many rows fit the processor's cache."""
 _PARTS = 3
 _MOST_CELLS = 4096
 """In each part."""
@@ -116,10 +118,13 @@ def _cells_of(hashes: Keys, count: int) -> Iterator[NDArray[np.intp]]:
 
 def _toggle(cells: Keys, ids: Keys, content: Keys) -> None:
     """Add these rows to the cells, or take them out if they are in."""
-    hashes = _hash(ids, content)
-    for places in _cells_of(hashes, cells.shape[1]):
-        for field, values in zip(cells, (ids, content, hashes & _CHECK), strict=True):
-            np.bitwise_xor.at(field, places, values)
+    for start in range(0, len(ids), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        hashes = _hash(ids[chunk], content[chunk])
+        amounts = (ids[chunk], content[chunk], hashes & _CHECK)
+        for places in _cells_of(hashes, cells.shape[1]):
+            for field, values in zip(cells, amounts, strict=True):
+                np.bitwise_xor.at(field, places, values)
 
 
 def _peel(cells: Keys) -> Iterator[Keys]:

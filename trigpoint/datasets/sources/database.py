@@ -55,7 +55,9 @@ def read_query(
     fields = [f"f{index}" for index in range(len(header) + 1)]
     table = read_csv(rows, fields, f"delim=',', new_line='\\n', max_line_size={4 * MAX_FIELD}")
     texts = [f"coalesce({postgres.as_text(f'f{at}', kind)}, '') AS c{at}" for at, kind in enumerate(types)]
-    relation = Relation(f"(SELECT {', '.join(texts)} FROM {table})")
+    typed = {at: "BIGINT" for at, kind in enumerate(types) if kind == "whole"}
+    numbers = [f"f{at}::BIGINT AS t{at}" for at in typed]
+    relation = Relation(f"(SELECT {', '.join([*texts, *numbers])} FROM {table})", types=typed)
     lines = partial(parquet.lines, file, relation, len(header))
     return TableSource(header, lines, "row", relation, name=file.name, scratch=file.scratch, wanted=file.wanted)
 

@@ -2,6 +2,8 @@
 
 import math
 import selectors
+from itertools import repeat, takewhile
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,8 +11,8 @@ import sqlalchemy
 
 from trigpoint.datasets.sources.statement import Statement
 
-_TYPES = {16: "boolean", 17: "bytes", 700: "float", 701: "float", 1700: "float"}
-"""By OID, those that COPY spells in a way of its own."""
+_TYPES = {16: "boolean", 17: "bytes", 20: "whole", 21: "whole", 23: "whole", 700: "float", 701: "float", 1700: "float"}
+"""By OID, those that COPY spells in a way of its own, and those that need no checking."""
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 
 
@@ -42,20 +44,20 @@ def _write_rows(libpq: Any, stream: BinaryIO) -> None:
     """Straight from libpq, since psycopg's own loop sets up a wait for each row, and takes three times as long."""
     from psycopg import errors, pq
 
-    take, write = libpq.get_copy_data, stream.write
     with selectors.DefaultSelector() as socket:
         socket.register(libpq.socket, selectors.EVENT_READ)
         while True:
-            size, row = take(1)  # without blocking, so that a signal is heard
-            if size > 0:
-                write(row)
-            elif size == 0:
-                socket.select()
-                libpq.consume_input()
-            else:
+            # These never block, so that a signal is heard. An empty row means none for now, or none left.
+            rows = map(itemgetter(1), map(libpq.get_copy_data, repeat(1)))
+            stream.write(b"".join(takewhile(len, rows)))
+            outcome = libpq.get_result()
+            if outcome.status != pq.ExecStatus.COPY_OUT:
                 break
+            socket.select()
+            libpq.consume_input()
+    while libpq.get_result():
+        pass
     # The rows end in the same way when the query fails halfway.
-    outcome, *_ = iter(libpq.get_result, None)
     if outcome.status != pq.ExecStatus.COMMAND_OK:
         raise errors.error_from_result(outcome)
 
