@@ -6,7 +6,7 @@ from pydantic import JsonValue, model_validator
 
 from trigpoint.core.measurement import Interval, Subject
 from trigpoint.core.shape import Shape
-from trigpoint.core.sharing import share_fields_set
+from trigpoint.core.sharing import share_subject
 
 Change = Literal["worse", "better", "shifted", "noise", "unchanged", "untested", "incomparable", "new", "gone"]
 Cause = Literal["model", "data", "tool", "settings", "policy"]
@@ -34,7 +34,7 @@ class MetricChange(Subject):
 
     @model_validator(mode="after")
     def _in_little_memory(self) -> Self:
-        share_fields_set(self)
+        share_subject(self)
         return self
 
 

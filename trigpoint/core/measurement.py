@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from trigpoint.core.shape import Shape
-from trigpoint.core.sharing import share_fields_set, shared
+from trigpoint.core.sharing import share_subject, shared
 
 Group = tuple[str | None, ...]
 Interval = tuple[float | None, float | None]
@@ -161,7 +161,7 @@ class Measurement(Subject):
 
     @model_validator(mode="after")
     def _in_little_memory(self) -> Self:
-        share_fields_set(self)
+        share_subject(self)
         if self.basis:
             vars(self)["basis"] = shared(self.basis)
         if self.formula:

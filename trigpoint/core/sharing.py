@@ -18,9 +18,20 @@ def _one_set(names: frozenset[str]) -> set[str]:
     return set(names)
 
 
-def share_fields_set(shape: Shape) -> None:
-    """Safe because a shape is frozen, and `model_copy` copies the set before it adds to it."""
-    object.__setattr__(shape, "__pydantic_fields_set__", _one_set(frozenset(shape.__pydantic_fields_set__)))
+@lru_cache(maxsize=_MOST_KEPT)
+def _one_tuple(names: tuple[str | None, ...]) -> tuple[str | None, ...]:
+    return names
+
+
+def share_subject(subject: Shape) -> None:
+    """Has a `Subject` use the same `by`, `group` and set of given fields as the others that have equal ones.
+
+    That is safe because a shape is frozen, and `model_copy` copies the set before it adds to it.
+    """
+    object.__setattr__(subject, "__pydantic_fields_set__", _one_set(frozenset(subject.__pydantic_fields_set__)))
+    fields = vars(subject)
+    fields["by"] = _one_tuple(fields["by"])
+    fields["group"] = _one_tuple(fields["group"])
 
 
 def shared(part: S) -> S:

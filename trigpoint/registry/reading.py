@@ -98,7 +98,7 @@ def parsed(event: VerifiedEvent, content: bytes) -> Record:
 
 
 def loaded(source: EventSource, event: VerifiedEvent) -> Record:
-    """A run asks for its baseline three times. The bytes are checked each time, but parsed only once."""
+    """The bytes are checked each time, but a record that is still in use is not parsed again."""
     content = source.record_bytes(event)
     record = _in_use.get(event.record_digest)
     if record is None:

@@ -6,8 +6,7 @@ disparity is corrected for the number of terms. The bound that limits it needs n
 is one fixed term, whichever it is.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from trigpoint.core.intervals import Bounds, SampleEstimate
 from trigpoint.core.measurement import Formula, Group
 from trigpoint.stats.bounds import IntervalArray, Vector, minus, over, shared_among
+from trigpoint.stats.caching import cached_method
 from trigpoint.stats.contrasts import Contrast
 from trigpoint.stats.ratio_moves import Operands, RivalSearch, ratio_moves
 
@@ -135,8 +135,7 @@ def _averaged(terms: IntervalArray, *, independent: bool) -> IntervalArray:
 class Disparity:
     """One formula over one record's groups: the bounds of each figure that it gives, or of the group `only`.
 
-    `independent` says that the formula's metrics count different items, as TPR and FPR do. `operands`,
-    `figures` and `bounds` each take a z, and are cached.
+    `independent` says that the formula's metrics count different items, as TPR and FPR do.
     """
 
     def __init__(
@@ -157,13 +156,13 @@ class Disparity:
             self.layout = TermLayout([()], no_terms, no_terms)
         else:
             self.layout = _lay_out(formula, estimates, only)
-        self.operands: Callable[[float], IntervalArray] = cache(self._operands)
-        self.figures: Callable[[float], IntervalArray] = cache(self._figures)
-        self.bounds: Callable[[float], dict[Group, Bounds]] = cache(
-            lambda z: _by_row(self.layout.rows, self.figures(z))
-        )
 
-    def _operands(self, z: float) -> IntervalArray:
+    @cached_method
+    def bounds(self, z: float) -> dict[Group, Bounds]:
+        return _by_row(self.layout.rows, self.figures(z))
+
+    @cached_method
+    def operands(self, z: float) -> IntervalArray:
         estimates = self.estimates.values()
         return _intervals([estimate.value for estimate in estimates], [estimate.bounds(z) for estimate in estimates])
 
@@ -178,7 +177,8 @@ class Disparity:
         """Turned so that the figure is the largest of its terms."""
         return intervals.negated() if self.ratio else intervals
 
-    def _figures(self, z: float) -> IntervalArray:
+    @cached_method
+    def figures(self, z: float) -> IntervalArray:
         if self.formula.op not in EXTREMES:
             return _averaged(self.terms(self.layout, z), independent=self.independent)
         if self.crowded:
@@ -233,10 +233,6 @@ class DisparityChange:
         self.paired = self.aligned and all(step.paired for step in steps.values())
         self._old_places = {row: place for place, row in enumerate(old.layout.rows)}
         self._places = {row: place for place, row in enumerate(new.layout.rows) if row in self._old_places}
-        self._moves: Callable[[float], IntervalArray] = cache(self._operand_moves)
-        self._unaligned: Callable[[float], dict[Group, Bounds]] = cache(self._unaligned_bounds)
-        self._part: Callable[[int, float], dict[Group, Bounds]] = cache(self._part_bounds)
-        self._search: Callable[[float], RivalSearch | None] = cache(self._rival_search)
         self._has_many_rivals = new.formula.op == "ratio_to_highest" and new.layout.right.size > _ALL_RIVALS_UP_TO
 
     def has(self, row: Group) -> bool:
@@ -250,25 +246,29 @@ class DisparityChange:
         place = self._places[row]
         return self._part(place - place % self._rows_at_once(z), z)[row]
 
+    @cached_method
     def _rows_at_once(self, z: float) -> int:
         if self._has_many_rivals and self._search(shared_among(z, 2)):
             return _SEARCHES_AT_ONCE
         return self.new.layout.rows_at_once
 
-    def _rival_search(self, z: float) -> RivalSearch | None:
+    @cached_method
+    def _search(self, z: float) -> RivalSearch | None:
         if not self._has_many_rivals:
             return None
         operands = Operands(self.old.operands(z), self.new.operands(z), self._moves(z))
         return RivalSearch(operands, self.new.layout.right[0]) if operands.can_be_searched else None
 
-    def _unaligned_bounds(self, z: float) -> dict[Group, Bounds]:
+    @cached_method
+    def _unaligned(self, z: float) -> dict[Group, Bounds]:
         rows = list(self._places)
         with np.errstate(all="ignore"):
             old = self.old.figures(z).take(np.array([self._old_places[row] for row in rows], dtype=np.intp))
             new = self.new.figures(z).take(np.array([self._places[row] for row in rows], dtype=np.intp))
             return _by_row(rows, self._between(old, new))
 
-    def _part_bounds(self, first: int, z: float) -> dict[Group, Bounds]:
+    @cached_method
+    def _part(self, first: int, z: float) -> dict[Group, Bounds]:
         rows = slice(first, first + self._rows_at_once(z))
         layout = self.new.layout.part(rows)
         with np.errstate(all="ignore"):
@@ -282,7 +282,8 @@ class DisparityChange:
             return IntervalArray(new.value - old.value, new.low - old.high, new.high - old.low)
         return minus(new, old)
 
-    def _operand_moves(self, z: float) -> IntervalArray:
+    @cached_method
+    def _moves(self, z: float) -> IntervalArray:
         steps = self._steps.values()
         moves = _intervals([step.delta for step in steps], [step.bounds(z) for step in steps])
         return moves.negated() if self.new.formula.complement else moves
