@@ -1,7 +1,7 @@
 """Two records side by side: for each measurement that both have, the best contrast that the data allow."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -13,9 +13,11 @@ from trigpoint.diff.drift import starting_points
 from trigpoint.diff.recounts import recounts
 from trigpoint.diff.renaming import outcomes_under_new_names, under_new_names
 from trigpoint.diff.restating import restated
+from trigpoint.stats.caching import cached_method
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.disparities import EXTREMES, Disparity, DisparityChange, DisparityContrast, OperandKey
 from trigpoint.stats.formulas import (
+    Derivation,
     Operands,
     count_different_items,
     defined_operands,
@@ -74,15 +76,26 @@ class MeasurementIndex:
             splits[key.check, key.by, key.of][key.metric][key.group] = measurement
         return splits
 
-    def operands(self, key: Key, without: Collection[OperandKey] = ()) -> Operands:
+    def operands(self, key: Key, without: frozenset[OperandKey] = frozenset()) -> Operands:
         """The measurements that share this key's check, `by` and `of`, from which its formula draws."""
-        operands = self._splits[key.check, key.by, key.of]
-        if not without:
-            return operands
-        return {
-            metric: {group: each for group, each in groups.items() if (metric, group) not in without}
-            for metric, groups in operands.items()
-        }
+        split = (key.check, key.by, key.of)
+        return self._operands_without(split, without) if without else self._splits[split]
+
+    @cached_method
+    def _operands_without(self, split: SplitKey, without: frozenset[OperandKey]) -> Operands:
+        operands = dict(self._splits[split])
+        for metric in operands.keys() & {metric for metric, _ in without}:
+            groups = operands[metric].items()
+            operands[metric] = {group: each for group, each in groups if (metric, group) not in without}
+        return operands
+
+    def derivation(self, key: Key, formula: Formula, without: frozenset[OperandKey]) -> Derivation:
+        """Works a formula out again `without` some operands, once for all the groups of this key's split."""
+        return self._derivation((key.check, key.by, key.of), formula, without)
+
+    @cached_method
+    def _derivation(self, split: SplitKey, formula: Formula, without: frozenset[OperandKey]) -> Derivation:
+        return Derivation(formula, self._operands_without(split, without))
 
 
 class RecordPair:

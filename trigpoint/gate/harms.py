@@ -10,7 +10,7 @@ from trigpoint.gate.findings import exceeds, moved_words, subject_of
 from trigpoint.gate.new_groups import bad_new_groups
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.spread import is_beyond_spread
-from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
+from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline, parts_of
 from trigpoint.gate.thresholds import CLEAR_SHARE, MET_BY_A_COIN, NO_RULE_SHARE, gross_harm, level
 from trigpoint.stats.direction import direction, worsened_by
 from trigpoint.stats.worsening import Worsening
@@ -99,12 +99,13 @@ def _tells_skill(figure: Measurement) -> bool:
 
 def _hidden_by_variance(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[str]:
     """For the means behind undecided figures. A regression rule on the mean itself has made this test already."""
-    means = {part.key for stake in stakes for part in stake.parts if part.kind == "mean"}
-    for stake in stakes:
+    means = {part.key for part in parts_of(stakes) if part.kind == "mean"}
+
+    def is_open(stake: Stake) -> bool:
         is_own_test = stake.rule and stake.bound == "max_regression" and stake.figure.formula is None
-        if stake.decided or is_own_test:
-            continue
-        for new in stake.parts:
-            old = in_baseline(new, pair)
-            if old and is_beyond_spread(old, new, pair, 0.0, len(means)):
-                yield f"the {subject_of(new)} {moved_words(old.value or 0.0, new.value or 0.0)}"
+        return not stake.decided and not is_own_test
+
+    for new in parts_of(filter(is_open, stakes)):
+        old = in_baseline(new, pair)
+        if old and is_beyond_spread(old, new, pair, 0.0, len(means)):
+            yield f"the {subject_of(new)} {moved_words(old.value or 0.0, new.value or 0.0)}"

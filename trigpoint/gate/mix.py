@@ -7,7 +7,7 @@ from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.accounts import CountedGroup
 from trigpoint.gate.losses import Loss, items_words
 from trigpoint.gate.shares import p_share_higher
-from trigpoint.gate.stakes import Stake
+from trigpoint.gate.stakes import Stake, parts_of
 from trigpoint.gate.thin_data import is_new_revision
 from trigpoint.gate.thresholds import MATERIAL_LOSS, THINNED_GROUP_SHARE, TINY, level
 
@@ -18,7 +18,7 @@ def thinned_groups(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> Iter
     if comparability.can_pair or comparability.obstacles or not is_new_revision(pair.new, pair, name):
         return
     before, after = _group_sizes(pair.before, name), _group_sizes(pair.after, name)
-    places = dict.fromkeys(CountedGroup(part.by, part.group) for stake in stakes for part in stake.parts)
+    places = dict.fromkeys(CountedGroup(part.by, part.group) for part in parts_of(stakes))
     judged = [place for place in places if before.get(place.by, {}).get(place.group, 0) >= TINY]
     threshold = level(pair, name, THINNED_GROUP_SHARE, len(judged))
     coverage = pair.new.checks[name].coverage

@@ -18,11 +18,11 @@ from trigpoint.stats.contrasts import unpaired
 
 def bad_new_groups(pair: RecordPair, check: str, stakes: Sequence[Stake]) -> Iterator[str]:
     """A clause for each new group that is worse than every judged group of the baseline, by more than chance."""
-    limits = [stake for stake in stakes if stake.bound != "max_regression" and stake.decided]
+    limits = _first_and_last([stake for stake in stakes if stake.bound != "max_regression" and stake.decided])
     judged_by_limit = {(stake.rule_id, part.key) for stake in limits for part in stake.parts}
     splits = {
         (stake.rule_id, stake.bound, part.key._replace(group=())): (stake, part)
-        for stake in stakes
+        for stake in _first_and_last(stakes)
         for part in stake.parts
         if part.group
     }
@@ -57,6 +57,15 @@ def _newcomers(stake: Stake, part: Measurement, pair: RecordPair) -> Iterator[tu
             small.append(new)
     if len(small) > 1 and sum(new.n or 0 for new in small) >= max(least, TINY):
         yield _pooled(small), f"{subject_words(part.metric, part.by, (), part.of)} in {len(small)} small new groups"
+
+
+def _first_and_last(stakes: Sequence[Stake]) -> list[Stake]:
+    """Of each bound's stakes that share their parts, as every group's impact ratio does. The others add no split."""
+    alike = [(stake.rule_id, stake.bound, id(stake.parts)) for stake in stakes]
+    last = dict(zip(alike, stakes, strict=True))
+    first = dict(zip(reversed(alike), reversed(stakes), strict=True))
+    kept = {*first.values(), *last.values()}
+    return [stake for stake in stakes if stake in kept]
 
 
 def _groups_beside(part: Measurement, index: MeasurementIndex) -> list[Measurement]:

@@ -4,14 +4,14 @@ The figures come from the gate's own bounds, taken on a release that changes not
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic import Field
 
 from trigpoint.core.budget import Budget, budget_of
 from trigpoint.core.intervals import Z95, Z_ONE_SIDED, SampleEstimate, as_bounds, tail_of, z_of
-from trigpoint.core.measurement import Better, Group, Measurement
+from trigpoint.core.measurement import Better, Formula, Group, Measurement
 from trigpoint.core.policy import Bound, Rule, Statistics
 from trigpoint.core.record import Record
 from trigpoint.core.shape import Shape
@@ -26,7 +26,7 @@ from trigpoint.gate.spans import has_spans
 from trigpoint.stats.contrasts import Contrast, unpaired
 from trigpoint.stats.direction import direction
 from trigpoint.stats.disparities import Disparity, DisparityChange, DisparityContrast
-from trigpoint.stats.formulas import count_different_items, defined_operands, estimates_of
+from trigpoint.stats.formulas import Operands, count_different_items, defined_operands, estimates_of
 from trigpoint.stats.paired import PairedRate
 from trigpoint.stats.stored_intervals import unpaired_figures
 from trigpoint.stats.worsening import Worsening
@@ -46,6 +46,14 @@ class _Sizes(NamedTuple):
 
     baseline: float
     window: float
+
+
+class _Index(MeasurementIndex):
+    """Also keeps the harmless changes that serve all the groups of a split."""
+
+    def __init__(self, measurements: Iterable[Measurement]) -> None:
+        super().__init__(measurements)
+        self.changes: dict[Hashable, DisparityChange | None] = {}
 
 
 class Prospect(Shape):
@@ -89,7 +97,7 @@ def power_of_rules(
     rolling: Mapping[str, Monitored] | None = None,
 ) -> list[RulePower]:
     """Rules on a check that has no measurement here are left out, since nothing can be told of them yet."""
-    index = MeasurementIndex(measurements)
+    index = _Index(measurements)
     measured = {key.check for key in index.measurements}
     by_id = {rule.id: rule for rule in rules if rule.check in measured}
     judged = {
@@ -226,7 +234,7 @@ def _of_new_failures(rule: Rule, measurement: Measurement, same_items: bool) -> 
 
 
 def _over_windows(
-    rule: Rule, selected: Selected, index: MeasurementIndex, check: Monitored, share: float, same_items: bool
+    rule: Rule, selected: Selected, index: _Index, check: Monitored, share: float, same_items: bool
 ) -> Prospect:
     """Each window is taken to be as large as this one, and so is the baseline if there is none yet."""
     figure = selected.measurement
@@ -245,7 +253,7 @@ def _over_windows(
 
 
 def _of_regression(
-    rule: Rule, selected: Selected, index: MeasurementIndex, alpha: float, same_items: bool, sizes: _Sizes
+    rule: Rule, selected: Selected, index: _Index, alpha: float, same_items: bool, sizes: _Sizes
 ) -> Prospect:
     measurement = selected.measurement
     tolerance = rule.max_regression or 0.0
@@ -292,7 +300,7 @@ def _paired_detectable(usual: PairedRate, tolerance: float, z: float) -> float:
 
 
 def _harmless_release(
-    selected: Selected, index: MeasurementIndex, same_items: bool, churn: float, sizes: _Sizes
+    selected: Selected, index: _Index, same_items: bool, churn: float, sizes: _Sizes
 ) -> Contrast | None:
     """The contrast that a release would give if it left the figure where it is."""
     measurement = selected.measurement
@@ -303,10 +311,28 @@ def _harmless_release(
             return unpaired_figures(measurement, measurement)
         return _no_move(estimate, churn, sizes, paired=same_items and measurement.basis is not None)
 
-    candidates = index.operands(measurement.key, selected.without)
-    operands = defined_operands(formula, candidates, measurement.group)
+    key = measurement.key
+    candidates = index.operands(key, selected.without)
+    # Each group's ratio to the highest rests on all the groups, so working it out for each anew would be quadratic.
+    if formula.op == "ratio_to_highest" and sizes.baseline == 1:
+        shared = (key.check, key.by, key.of, formula, selected.without, churn, sizes, same_items)
+        if shared not in index.changes:
+            index.changes[shared] = _harmless_change(formula, candidates, None, same_items, churn, sizes)
+        change = index.changes[shared]
+    else:
+        change = _harmless_change(formula, candidates, measurement.group, same_items, churn, sizes)
+    if change is None or measurement.value is None:
+        return None
+    return DisparityContrast(change, measurement.group, measurement.value, measurement.value)
+
+
+def _harmless_change(
+    formula: Formula, candidates: Operands, only: Group | None, same_items: bool, churn: float, sizes: _Sizes
+) -> DisparityChange | None:
+    """Of a formula's figures, or that of the group `only`."""
+    operands = defined_operands(formula, candidates, only)
     estimates = estimates_of(formula, operands)
-    if not estimates or measurement.value is None:
+    if not estimates:
         return None
     steps = {}
     for key, estimate in estimates.items():
@@ -315,9 +341,8 @@ def _harmless_release(
             steps[key] = step
     independent = count_different_items(formula, candidates)
     sides = ({key: _with_more_items(each, times) for key, each in estimates.items()} for times in sizes)
-    old, new = (Disparity(formula, side, independent=independent, only=measurement.group) for side in sides)
-    change = DisparityChange(old, new, steps)
-    return DisparityContrast(change, measurement.group, measurement.value, measurement.value)
+    old, new = (Disparity(formula, side, independent=independent, only=only) for side in sides)
+    return DisparityChange(old, new, steps)
 
 
 def _no_move(estimate: SampleEstimate, churn: float, sizes: _Sizes, *, paired: bool) -> Contrast | None:

@@ -1,13 +1,13 @@
 """Which measurements a rule speaks of."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
-from trigpoint.core.measurement import Measurement
+from trigpoint.core.measurement import Formula, Key, Measurement
 from trigpoint.core.policy import Rule
 from trigpoint.diff.pair import MeasurementIndex
 from trigpoint.stats.disparities import EXTREMES, OperandKey
-from trigpoint.stats.formulas import defined_operands, derive
+from trigpoint.stats.formulas import defined_operands
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,16 @@ class Selected:
 
 def select(rule: Rule, index: MeasurementIndex) -> Iterator[Selected]:
     """The measurements that a rule names, each as the rule takes it."""
+    splits: dict[Hashable, _WithoutSmallGroups] = {}
     for measurement in named_by(rule, index):
-        without = _small_operands(rule, measurement, index)
-        yield Selected(taken_without(measurement, index, without), without)
+        key, formula = measurement.key, measurement.formula
+        if not rule.min_n or formula is None or formula.op not in EXTREMES:
+            yield Selected(measurement)
+            continue
+        split = (key.by, key.of, formula)
+        if split not in splits:
+            splits[split] = _WithoutSmallGroups(formula, key, index, rule.min_n)
+        yield splits[split].select(measurement)
 
 
 def is_too_small(rule: Rule, measurement: Measurement) -> bool:
@@ -30,15 +37,20 @@ def is_too_small(rule: Rule, measurement: Measurement) -> bool:
     return rule.min_n is not None and measurement.n is not None and measurement.n < rule.min_n
 
 
-def _small_operands(rule: Rule, measurement: Measurement, index: MeasurementIndex) -> frozenset[OperandKey]:
-    formula = measurement.formula
-    if not rule.min_n or formula is None or formula.op not in EXTREMES:
-        return frozenset()
-    operands = defined_operands(formula, index.operands(measurement.key))
-    small = frozenset(key for key, operand in operands.items() if (operand.n or 0) < rule.min_n)
-    if any(group == measurement.group for _, group in small):
-        return frozenset()  # a small group's own figure cannot be taken without that group
-    return small
+class _WithoutSmallGroups:
+    """A formula's operands with fewer than `min_n` items, found once for all the figures of `key`'s split."""
+
+    def __init__(self, formula: Formula, key: Key, index: MeasurementIndex, min_n: int) -> None:
+        operands = defined_operands(formula, index.operands(key))
+        self._small = frozenset(name for name, operand in operands.items() if (operand.n or 0) < min_n)
+        self._small_groups = {group for _, group in self._small}
+        self._index = index
+
+    def select(self, measurement: Measurement) -> Selected:
+        # A small group's own figure cannot be taken without that group.
+        if not self._small or measurement.group in self._small_groups:
+            return Selected(measurement)
+        return Selected(taken_without(measurement, self._index, self._small), self._small)
 
 
 def named_by(rule: Rule, index: MeasurementIndex) -> list[Measurement]:
@@ -72,8 +84,8 @@ def taken_without(measurement: Measurement, index: MeasurementIndex, without: fr
     """The figure worked out again, with some of its operands left out."""
     if not without or measurement.formula is None:
         return measurement
-    operands = index.operands(measurement.key, without)
-    return derive(measurement, measurement.formula, operands, better=measurement.better)
+    derivation = index.derivation(measurement.key, measurement.formula, without)
+    return derivation.figure(measurement, better=measurement.better)
 
 
 def operands_across(measurement: Measurement, index: MeasurementIndex) -> list[Measurement]:

@@ -11,7 +11,7 @@ from trigpoint.core.wording import listed, number, plural, subject_words
 from trigpoint.diff.pair import MeasurementIndex, RecordPair
 from trigpoint.gate.pool import CheckPool
 from trigpoint.gate.selection import is_too_small, judged_by
-from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline
+from trigpoint.gate.stakes import Stake, figures_of_quality, in_baseline, parts_of, with_chosen_parts
 from trigpoint.gate.thresholds import SHRUNK_GROUP_SHARE, TINY, gross_harm, level
 from trigpoint.gate.usual_size import FAR_SMALLER, LUCKY, usual_share
 from trigpoint.stats.direction import direction
@@ -104,23 +104,27 @@ def _units(figure: Measurement) -> float:
 
 def shrunk_figures(pair: RecordPair, name: str, stakes: Sequence[Stake], pool: CheckPool | None) -> Iterator[str]:
     """A clause for each figure that rests on far fewer samples than it did, and on too few for its bound."""
-    threshold = level(pair, name, SHRUNK_GROUP_SHARE / 2, len({part.key for stake in stakes for part in stake.parts}))
+    threshold = level(pair, name, SHRUNK_GROUP_SHARE / 2, len({part.key for part in parts_of(stakes)}))
+
+    def has_shrunk(new: Measurement) -> bool:
+        old = in_baseline(new, pair)
+        if old is None or new.kind == "count":
+            return False
+        usual = usual_share(old, pair, pool)
+        if _comes_and_goes(old, pair, usual):
+            return False
+        is_far_smaller = FAR_SMALLER * _units(new) < usual * _units(old)
+        return is_far_smaller and _p_shrunk(old, new, pair, usual) <= threshold
+
     told: set[Key] = set()
-    for stake in stakes:
-        for new in stake.parts:
-            old = in_baseline(new, pair)
-            if old is None or new.key in told or new.kind == "count":
-                continue
-            usual = usual_share(old, pair, pool)
-            if _comes_and_goes(old, pair, usual):
-                continue
-            is_far_smaller = FAR_SMALLER * _units(new) < usual * _units(old)
-            if is_far_smaller and _p_shrunk(old, new, pair, usual) <= threshold and _is_too_few(stake, old, new):
-                told.add(new.key)
-                yield (
-                    f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(_units(old)):,}, "
-                    f"{_could_be(new)}"
-                )
+    for stake, new in with_chosen_parts(stakes, has_shrunk):
+        old = pair.before.measurements[new.key]
+        if new.key not in told and _is_too_few(stake, old, new):
+            told.add(new.key)
+            yield (
+                f"{_subject(new)} rests on {_samples(new)} where the baseline had {round(_units(old)):,}, "
+                f"{_could_be(new)}"
+            )
 
 
 def _is_too_few(stake: Stake, old: Measurement, new: Measurement) -> bool:

@@ -1,6 +1,6 @@
 """What is at stake in a check: each figure that the gate answers for, with the bound that it is held to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from trigpoint.core.decision import RuleResult
@@ -13,7 +13,7 @@ from trigpoint.gate.findings import bounds_of, worse_sign
 from trigpoint.gate.selection import is_too_small, select, taken_without
 from trigpoint.gate.thresholds import MET_BY_A_COIN, gross_harm
 from trigpoint.stats.direction import direction, worsened_by
-from trigpoint.stats.formulas import defined_operands
+from trigpoint.stats.disparities import OperandKey
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +57,7 @@ def stakes_of_rules(
             old = in_baseline(figure, pair)
             if pair and old:
                 old = taken_without(old, pair.before, selected.without)
-            parts: tuple[Measurement, ...] = (figure,)
-            if figure.formula:
-                operands = index.operands(figure.key, selected.without)
-                parts = tuple(defined_operands(figure.formula, operands, figure.group).values())
+            parts = _parts(figure, index, selected.without)
             for bound in bounds_of(rule):
                 verdict = verdicts.get((bound, figure.group, figure.key.of))
                 if verdict in (None, "no-evidence"):
@@ -82,10 +79,31 @@ def stakes_without_a_rule(pair: RecordPair) -> Iterator[Stake]:
             continue
         for figure in figures_of_quality(pair.after, check):
             old = in_baseline(figure, pair)
-            parts: tuple[Measurement, ...] = (figure,)
-            if figure.formula:
-                parts = tuple(defined_operands(figure.formula, pair.after.operands(figure.key), figure.group).values())
+            parts = _parts(figure, pair.after, frozenset())
             yield Stake(None, "max_regression", gross_harm(old or figure), figure, parts, old)
+
+
+def _parts(figure: Measurement, index: MeasurementIndex, without: frozenset[OperandKey]) -> tuple[Measurement, ...]:
+    if figure.formula is None:
+        return (figure,)
+    return index.derivation(figure.key, figure.formula, without).parts(figure.group)
+
+
+def parts_of(stakes: Iterable[Stake]) -> Iterator[Measurement]:
+    """The stakes' parts. Every group's impact ratio has all the groups as its parts, and those are given once."""
+    for parts in {id(stake.parts): stake.parts for stake in stakes}.values():
+        yield from parts
+
+
+def with_chosen_parts(
+    stakes: Iterable[Stake], is_chosen: Callable[[Measurement], object]
+) -> Iterator[tuple[Stake, Measurement]]:
+    """Each stake with each of its parts that is chosen. Parts that many stakes share are looked at once."""
+    chosen: dict[int, list[Measurement]] = {}
+    for stake in list(stakes):  # held, so that no id is used again
+        if id(stake.parts) not in chosen:
+            chosen[id(stake.parts)] = list(filter(is_chosen, stake.parts))
+        yield from ((stake, part) for part in chosen[id(stake.parts)])
 
 
 def figures_of_quality(index: MeasurementIndex, check: str) -> list[Measurement]:

@@ -12,7 +12,7 @@ from trigpoint.diff.comparability import pins_to_compare
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.findings import PASS_LEVEL
 from trigpoint.gate.notices import notice, sentences
-from trigpoint.gate.stakes import Stake, in_baseline
+from trigpoint.gate.stakes import Stake, in_baseline, parts_of
 from trigpoint.gate.thresholds import gross_harm, runs_from_0_to_1
 from trigpoint.stats.direction import direction
 from trigpoint.stats.worsening import Worsening
@@ -60,9 +60,9 @@ def is_new_revision(record: Record, pair: RecordPair | None, name: str) -> bool:
 
 def _too_thin(stakes: Sequence[Stake], pair: RecordPair | None, *, rolling: bool) -> str | None:
     """The stakes are those of one bound of one rule. A gap is judged by its groups, or a tiny one would decide it."""
-    parts = {part.key: part for stake in stakes for part in stake.parts}
+    parts = {part.key: part for part in parts_of(stakes)}
     thin: dict[Key, float] = {}
-    for stake in stakes:
+    for stake in _unlike_each_other(stakes):
         for part in stake.parts:
             gross = gross_harm(in_baseline(part, pair) or part)
             if stake.bound == "max_regression":
@@ -83,6 +83,20 @@ def _too_thin(stakes: Sequence[Stake], pair: RecordPair | None, *, rolling: bool
     return f"on {plural(largest.n or 0, 'sample')}, the {subject} could be worse by {number(thin[largest.key])} or more"
 
 
+def _unlike_each_other(stakes: Sequence[Stake]) -> list[Stake]:
+    """Stakes with the same parts, as all the impact ratios have, say the same of them if they stand alike."""
+    distinct = {}
+    for stake in stakes:
+        reaches_past = stake.bound != "max_regression" and _overshoot_of_interval(stake) > 0
+        distinct[id(stake.parts), stake.decided, reaches_past] = stake
+    return list(distinct.values())
+
+
+def _overshoot_of_interval(stake: Stake) -> float:
+    low, high = as_bounds(stake.figure.ci)
+    return stake.overshoot(low if stake.bound == "floor" else high) or 0.0
+
+
 def _may_have_worsened(part: Measurement, gross: float, pair: RecordPair | None) -> bool:
     old = in_baseline(part, pair)
     if pair is None or old is None or pair.unchanged(old, part):
@@ -99,8 +113,7 @@ def _may_have_worsened(part: Measurement, gross: float, pair: RecordPair | None)
 def _may_be_past_limit(stake: Stake, part: Measurement, gross: float) -> bool:
     if part.ci is None:
         return part.basis is not None and part.size < 2
-    low, high = as_bounds(stake.figure.ci)
-    overshoot = stake.overshoot(low if stake.bound == "floor" else high) or 0.0
+    overshoot = _overshoot_of_interval(stake)
     if stake.figure.formula is None:
         is_breach = stake.decided and (stake.overshoot(part.value or 0.0) or 0.0) > 0
         return overshoot > gross and not is_breach

@@ -13,7 +13,7 @@ from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.accounts import CountedGroup
 from trigpoint.gate.losses import NEGATIVES, POSITIVES, Loss, items_words
 from trigpoint.gate.shares import p_share_higher
-from trigpoint.gate.stakes import Stake, in_baseline
+from trigpoint.gate.stakes import Stake, in_baseline, parts_of
 from trigpoint.gate.thin_data import is_new_revision
 from trigpoint.gate.thresholds import FILTER_SHARE, MATERIAL_LOSS, THINNED_LABEL_SHARE, TINY, WEIGHT_SHARE, level
 
@@ -28,7 +28,7 @@ def unaccounted_losses(pair: RecordPair, name: str, stakes: Sequence[Stake]) -> 
     comparability = pair.comparability[name]
     if comparability.same_items or comparability.obstacles:
         return
-    parts = list({part.key: part for stake in stakes for part in stake.parts}.values())
+    parts = list({part.key: part for part in parts_of(stakes)}.values())
     yield from _deleted_rows(pair, name, parts)
     yield from _filtered_rows(pair, name, parts)
     yield from _weightless_rows(pair, name, parts)

@@ -43,6 +43,16 @@ class Derivation:
         defined = defined_operands(self._formula, self._operands, only)
         return _Comparison(self._formula, defined, only, independent=self._independent)
 
+    def parts(self, group: Group) -> tuple[Measurement, ...]:
+        """The defined operands of a group's figure. Figures that rest on all the groups get the very same tuple."""
+        if self._formula.op in EXTREMES:
+            return self._every_part
+        return tuple(defined_operands(self._formula, self._operands, group).values())
+
+    @cached_property
+    def _every_part(self) -> tuple[Measurement, ...]:
+        return tuple(self._all_groups.defined.values())
+
     def _comparison_for(self, group: Group) -> "_Comparison":
         """One group that has no interval must not take away those of the groups that do not depend on it."""
         if self._formula.op in EXTREMES or (group and self._all_groups.estimates is not None):

@@ -1,12 +1,15 @@
 """Who a decision's findings fall on, and by how much, in people as well as points."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from trigpoint.core.decision import STRONGEST_FIRST, Finding, Gate, RuleResult
 from trigpoint.core.measurement import Formula, Group, Key, Measurement
 from trigpoint.core.record import CheckRecord, Record
 from trigpoint.core.wording import group_words, metric_words
+from trigpoint.stats.caching import cached_method
 from trigpoint.views.judged import judged_worst_first, past_bound
 from trigpoint.views.small_groups import counts_people
 
@@ -29,6 +32,28 @@ class Harm:
         return f"{self.who}: {self.words}"
 
 
+class _Rates:
+    """One metric's rates in each group, indexed once for all of a rule's findings."""
+
+    def __init__(self) -> None:
+        self.by_group: dict[Group, Measurement] = {}
+
+    @cached_property
+    def by_size(self) -> list[Measurement]:
+        return sorted(self.by_group.values(), key=lambda each: each.size)
+
+    @cached_method
+    def by_level(self, complement: bool) -> dict[float, Measurement]:
+        """Lowest first. Of two equal rates, the larger group is named."""
+        largest = {round(_level(each, complement), _DIGITS): each for each in self.by_size}
+        return {level: largest[level] for level in sorted(largest)}
+
+
+def _level(rate: Measurement, complement: bool) -> float:
+    value = rate.value or 0.0
+    return 1 - value if complement else value
+
+
 def harms_of(record: Record, gate: Gate) -> list[Harm]:
     """The worst few of the findings that still raise an action. Only a rate can be told in people."""
     raising = [rule for rule in gate.rules if rule.raised and rule.check in record.checks]
@@ -45,6 +70,10 @@ def harms_of(record: Record, gate: Gate) -> list[Harm]:
 
 
 def _of_rule(rule: RuleResult, figures: Mapping[Key, Measurement], check: CheckRecord) -> Iterator[Harm]:
+    rates: dict[tuple[str, tuple[tuple[str, str], ...]], _Rates] = defaultdict(_Rates)
+    for key, each in figures.items():
+        if each.kind == "rate" and each.value is not None and each.group and each.n:
+            rates[key.metric, key.of].by_group[each.group] = each
     for finding in judged_worst_first(rule, figures.values()):
         figure = figures.get(rule.key_of(finding))
         if not finding.raised or finding.value is None or figure is None or finding.bound == "max_new_failures":
@@ -52,7 +81,8 @@ def _of_rule(rule: RuleResult, figures: Mapping[Key, Measurement], check: CheckR
         if past_bound(rule, finding, figure) <= 0:  # it was raised for want of data, or over several windows
             continue
         if figure.formula:
-            yield from _behind(finding.value, figure, figure.formula, figures, check)
+            operands = {metric: rates[metric, figure.key.of] for metric in figure.formula.metrics}
+            yield from _behind(finding.value, figure, figure.formula, operands, check)
         elif figure.kind == "rate" and figure.n:
             yield _moved(rule, finding, figure, check)
 
@@ -74,16 +104,10 @@ def _moved(rule: RuleResult, finding: Finding, rate: Measurement, check: CheckRe
 
 
 def _behind(
-    value: float, disparity: Measurement, formula: Formula, figures: Mapping[Key, Measurement], check: CheckRecord
+    value: float, disparity: Measurement, formula: Formula, operands: Mapping[str, _Rates], check: CheckRecord
 ) -> Iterator[Harm]:
     """The two groups whose rates give the judged value, which may have left small groups out."""
-    for metric in formula.metrics:
-        rates = {
-            each.group: each
-            for each in figures.values()
-            if (each.metric, each.of, each.kind) == (metric, disparity.of, "rate") and each.value is not None
-            if each.group and each.n
-        }
+    for metric, rates in operands.items():
         if pair := _pair_that_gives(value, disparity.group, formula, rates):
             worse, better = _worse_first(pair, formula)
             distance = abs((worse.value or 0.0) - (better.value or 0.0))
@@ -96,25 +120,23 @@ def _behind(
 
 
 def _pair_that_gives(
-    value: float, own: Group, formula: Formula, rates: Mapping[Group, Measurement]
+    value: float, own: Group, formula: Formula, rates: _Rates
 ) -> tuple[Measurement, Measurement] | None:
-    def level(rate: Measurement) -> float:
-        return 1 - (rate.value or 0.0) if formula.complement else rate.value or 0.0
-
-    if formula.op == "mean" or (own and own not in rates):
+    by_group = rates.by_group
+    if formula.op == "mean" or not by_group or (own and own not in by_group):
         return None
     if formula.reference:
-        fits = own and formula.reference in rates and len(formula.metrics) == 1
-        return (rates[own], rates[formula.reference]) if fits else None
-    by_size = sorted(rates.values(), key=lambda each: each.size)  # of two equal rates, the larger group is named
-    by_level = {round(level(each), _DIGITS): each for each in by_size}
-    for lower in [rates[own]] if own else by_size[::-1]:
+        fits = own and formula.reference in by_group and len(formula.metrics) == 1
+        return (by_group[own], by_group[formula.reference]) if fits else None
+    by_level = rates.by_level(formula.complement)
+    for lower in [by_group[own]] if own else reversed(rates.by_size):
+        level = _level(lower, formula.complement)
         if formula.op == "gap":
-            wanted = level(lower) + value
+            wanted = level + value
         elif value:
-            wanted = level(lower) / value
+            wanted = level / value
         else:
-            wanted = max(by_level) if level(lower) == 0 else -1
+            wanted = next(reversed(by_level)) if level == 0 else -1
         higher = by_level.get(round(wanted, _DIGITS))
         if higher and higher is not lower:
             return lower, higher

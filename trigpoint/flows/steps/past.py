@@ -31,6 +31,8 @@ class Past:
     """`reader` is the registry, or the bundle of `--against`."""
 
     reader: Reader
+    stamp: str | None
+    """The registry's `decisions_stamp` just before the baseline was read. None with `--against`."""
     baseline: Record | None
     baseline_outcomes: Mapping[str, Outcomes]
     earlier: list[EarlierCheck]
@@ -46,6 +48,7 @@ class Past:
 def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     registry = Registry(request.registry)
     reader = open_reader(request.against, request.key) if request.against else registry
+    stamp = None if request.against else registry.decisions_stamp(plan.model.id)
     baseline = reader.baseline(plan.model.id, plan.stage)
     if request.against and baseline is None:
         raise InputError(
@@ -68,6 +71,7 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     rules = (*plan.source.plan.policy, *plan.source.wildcards)
     return Past(
         reader=reader,
+        stamp=stamp,
         baseline=baseline,
         baseline_outcomes=outcomes_of(reader, baseline) if baseline else {},
         earlier=reader.earlier(plan.model.id),
@@ -81,6 +85,8 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
 def with_todays_baseline(request: RunRequest, plan: WindowPlan, past: Past) -> Past:
     """`past` itself, unless the baseline has changed. A run that is to replace one keeps the one that it saw."""
     if request.against or request.wants_baseline:
+        return past
+    if isinstance(past.reader, Registry) and past.reader.decisions_stamp(plan.model.id) == past.stamp:
         return past
     if same_baseline(past.reader.baseline(plan.model.id, plan.stage), past.baseline):
         return past
