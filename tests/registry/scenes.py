@@ -21,6 +21,8 @@ from trigpoint.system.places import BucketPath
 
 LOCK, OUTCOMES, TRANSCRIPT = b"fairlearn==0.15.0\n", b"\x01\x00\x01", b"Dear Ms Smith, your loan"
 
+KINDS = ["folder", pytest.param("bucket", marks=pytest.mark.slow)]
+on_both = pytest.mark.parametrize("kind", KINDS)
 in_a_folder = pytest.mark.parametrize("kind", ["folder"])
 """For a test of a folder's own files, or of something that no storage has a part in."""
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.registry.scenes import TRANSCRIPT, copied, made, rule, run
+from tests.registry.scenes import KINDS, TRANSCRIPT, copied, made, rule, run
 from trigpoint.registry.copying import copy_registry
 from trigpoint.registry.store import Registry
 from trigpoint.services.decisions import review_findings
@@ -29,7 +29,7 @@ def story(tmp_path_factory):
     return SimpleNamespace(registry=registry, first=first, second=second, third=third, other=other, abandoned=abandoned)
 
 
-@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
+@pytest.fixture(params=KINDS)
 def kind(request):
     """Of the storage behind `told` and `registry`. A test runs on each, unless it is marked `scenes.in_a_folder`."""
     return request.param

@@ -12,7 +12,6 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from tests.probing import write_plan
-from tests.registry.scenes import in_a_folder
 from tests.releases.plain_rules import Rules, Run
 from tests.reports.test_web import client_of
 from trigpoint.registry.store import Registry
@@ -183,7 +182,6 @@ def counting_in_process(*_):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
-@in_a_folder
 def test_a_revision_ships_just_when_the_plain_rules_let_it_and_every_view_agrees(probe, team, monkeypatch, seed):
     monkeypatch.setattr("trigpoint.flows.checks.open_runner", counting_in_process)
     play = Play(team, seed)

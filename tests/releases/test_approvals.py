@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.registry.scenes import on_both
 from tests.releases.team import RULE
 
 pytestmark = pytest.mark.slow
@@ -10,6 +11,7 @@ WHY = ("--reason", "Agreed with counsel")
 FOR_REVIEW = (RULE | {"action": "open-review"},)
 
 
+@on_both
 def test_a_waiver_covers_that_group_about_that_deep_and_nothing_else(team):
     team.launch()
     rule = team.rule_of(team.run("v2", b=0.73, expect=1))
@@ -53,6 +55,7 @@ def test_a_waiver_lasts_no_longer_than_the_baseline_allows(team):
     team.do("waive", rule, "--expires", "2026-12-31", *WHY)
 
 
+@on_both
 def test_a_rejection_stands_until_a_run_supersedes_it(team):
     team.launch(policy=FOR_REVIEW)
     rejected = team.run("v2", b=0.7, expect=3)
@@ -85,6 +88,7 @@ def test_a_lone_key_is_shown_beside_the_name_that_it_claims(team):
         assert "which also ran the record" in " ".join(shown.split())
 
 
+@on_both
 def test_the_key_that_ran_a_record_cannot_approve_it_once_another_may_review(team):
     team.launch(policy=FOR_REVIEW)
     team.admit("risk", "review")

@@ -1,10 +1,10 @@
 """What was in service, and who approved it."""
 
 import json
+import shutil
 
 import pytest
 
-from tests.registry.scenes import wipe
 from tests.releases.team import CHECK, RULE
 
 pytestmark = pytest.mark.slow
@@ -41,7 +41,7 @@ def test_an_override_shows_everywhere_and_clears_nothing(team):
     assert "Outage" in (team.folder / "report.html").read_text()
 
 
-def test_a_model_risk_team_answers_for_30_june_from_a_bundle_alone(team, registry):
+def test_a_model_risk_team_answers_for_30_june_from_a_bundle_alone(team):
     everywhere = RULE | {"check": "*", "by": "*"}
     (team.folder / "company.yaml").write_text(
         json.dumps({"policy": [everywhere], "approvals": {"max_waiver_days": 60}})
@@ -73,7 +73,7 @@ def test_a_model_risk_team_answers_for_30_june_from_a_bundle_alone(team, registr
     (team.folder / "admin.pub").write_text(team.do("key", "show").out)
     for model in ("loans", "cards"):
         team.do("export", "--format", "bundle", "--history", "--model", model, "--out", f"{model}.zip")
-    wipe(registry)
+    shutil.rmtree(team.folder / "evidence")
 
     def status(model, *flags):
         team.do("verify", f"{model}.zip", "--key", "admin.pub")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.registry.scenes import on_both
+
 pytestmark = pytest.mark.slow
 
 
@@ -51,6 +53,7 @@ def test_a_pass_under_the_default_label_hides_no_later_block_of_an_earlier_perio
     assert "Revision v3" in team.do("gate", expect=1).out
 
 
+@on_both
 def test_an_imported_result_clears_nothing_without_release(team):
     team.launch()
     team.run("v2", b=0.6, expect=1)
@@ -66,6 +69,7 @@ def test_an_imported_result_clears_nothing_without_release(team):
     assert "Revision v4 of loans may ship" in team.do("gate").out
 
 
+@on_both
 def test_a_lucky_result_from_elsewhere_meets_the_earlier_attempt_once_it_is_imported(team):
     team.launch()
     team.run("v2", b=0.6, expect=1)
