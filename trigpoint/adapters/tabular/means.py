@@ -48,23 +48,27 @@ def group_means(
     known = ~np.isnan(values)
     weights = sampling.weights if own_weights is None else sampling.weights * own_weights
     is_weighted = entries.weight is not None or own_weights is not None
-    is_complete = known.all()
-    if not is_complete:
+    if not known.all():
         weights, values = weights * known, np.where(known, values, 0.0)
-    stratum_sums = [sampling.stratum_sums(known)] * 3
-    if is_weighted:
-        stratum_sums[1:] = sampling.stratum_sums(weights), sampling.stratum_sums(weights**2)
-    stratum_sums.append(sampling.stratum_sums(weights * values if is_weighted else values))
+    stratum_sums = np.zeros((len(sampling.table.strata), 4))
+    for block in sampling.blocks:
+        weight = weights[block.rows]
+        parts = (known[block.rows], weight, weight**2, weight * values[block.rows])
+        stratum_sums[block.strata] = np.column_stack([block.sums(part) for part in parts])
+    influence, scatter = np.empty(len(values)), np.zeros(len(stratum_sums))
     for split in splits:
         subject = Subject(check=check, metric=mean.metric, by=split.by)
-        counts, totals, squares, sums = split.sums(np.column_stack(stratum_sums)).T
+        counts, totals, squares, sums = split.sums(stratum_sums).T
         divisors = np.where(totals > 0, totals, 1)
         means, sizes = sums / divisors, totals**2 / np.where(squares > 0, squares, 1)
-        influence = values - sampling.to_rows(means[split.member])
-        if is_weighted or not is_complete:
-            influence *= weights
-        influence *= sampling.to_rows((np.array([unbiased(size) for size in sizes]) / divisors)[split.member])
-        variances = split.sums(sampling.stratum_sums(influence**2)) + (mean.unseen_step / sizes.clip(1)) ** 2
+        centres = means[split.member]
+        scales = (np.array([unbiased(size) for size in sizes]) / divisors)[split.member]
+        for block in sampling.blocks:
+            part = np.subtract(values[block.rows], block.to_rows(centres), out=influence[block.rows])
+            part *= weights[block.rows]
+            part *= block.to_rows(scales)
+            scatter[block.strata] = block.sums(part**2)
+        variances = split.sums(scatter) + (mean.unseen_step / sizes.clip(1)) ** 2
 
         figures = []
         for at, group in enumerate(split.groups):

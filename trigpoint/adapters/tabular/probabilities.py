@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trigpoint.adapters.tabular.distributions import BINS
 from trigpoint.adapters.tabular.influences import INFLUENCE, labelled_weights, row_labels, with_influence, within
 from trigpoint.adapters.tabular.means import Mean, group_means
-from trigpoint.adapters.tabular.sampling import Sampling
+from trigpoint.adapters.tabular.sampling import Block, Sampling
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core import estimates
@@ -67,27 +67,31 @@ class _Calibration:
 
     def __init__(self, sampling: Sampling, scores: Vector, labels: NDArray[np.int16]) -> None:
         self.sampling = sampling
-        self.weights = labelled_weights(sampling)
+        self.weights = labelled_weights(sampling) if NONE in labels else sampling.weights
         self.residuals = labels - scores
-        first_cells = sampling.to_rows(np.arange(len(sampling.table.strata)) * BINS)
-        self.cell = first_cells + bins_of(scores, np.arange(1, BINS) / BINS)
-        squares = self.weights**2
-        self.sums = np.stack(
-            [
-                self._by_stratum(labels != NONE),
-                self._by_stratum(self.weights),
-                self._by_stratum(squares),
-                self._by_stratum(self.weights * self.residuals),
-                self._by_stratum(squares * self.residuals),
-                self._by_stratum(squares * self.residuals**2),
-                self._by_stratum(squares * scores * (1 - scores)),
-            ],
-            axis=1,
-        )
+        self.bins = bins_of(scores, np.arange(1, BINS) / BINS)
+        self.sums = np.concatenate([self._sums(block, scores, labels) for block in sampling.blocks])
 
-    def _by_stratum(self, by_row: NDArray[np.float64] | NDArray[np.bool_]) -> Vector:
-        sums = np.bincount(self.cell, by_row, len(self.sampling.table.strata) * BINS)
-        return sums.reshape(-1, BINS).astype(np.float64)
+    def _sums(self, block: Block, scores: Vector, labels: NDArray[np.int16]) -> Vector:
+        """By stratum, what `_error` takes in each bin."""
+        weights, residuals, scores = self.weights[block.rows], self.residuals[block.rows], scores[block.rows]
+        squares = weights**2
+        by_row = (
+            labels[block.rows] != NONE,
+            weights,
+            squares,
+            weights * residuals,
+            squares * residuals,
+            squares * residuals**2,
+            squares * scores * (1 - scores),
+        )
+        cells = self._cells(block)
+        sums = [np.bincount(cells, each, len(block.sizes) * BINS).reshape(-1, BINS) for each in by_row]
+        return np.stack(sums, axis=1).astype(np.float64)
+
+    def _cells(self, block: Block) -> NDArray[np.intp]:
+        """Each row's place among the bins of the block's strata."""
+        return np.repeat(np.arange(len(block.sizes)) * BINS, block.sizes) + self.bins[block.rows]
 
     def errors(self, check: str, split: Split) -> list[Measurement]:
         sampling = self.sampling
@@ -100,11 +104,12 @@ class _Calibration:
         ]
         figures = [figure for figure, _, _ in found]
         if sampling.pairs or clusters:
-            slopes = np.array([slope for _, slope, _ in found])[split.member].ravel()
+            slopes = np.array([slope for _, slope, _ in found])[split.member]
             offsets = np.array([offset for _, _, offset in found])[split.member]
-            influence = slopes[self.cell] * self.residuals
-            influence -= sampling.to_rows(offsets)
-            influence *= self.weights
+            influence = np.empty(len(self.residuals))
+            for block in sampling.blocks:
+                sloped = slopes[block.strata].ravel()[self._cells(block)] * self.residuals[block.rows]
+                influence[block.rows] = self.weights[block.rows] * (sloped - block.to_rows(offsets))
             figures = with_influence(figures, sampling, split, influence, least_rows=2)
         return [within(figure, (0.0, 1.0)) for figure in figures]
 

@@ -43,14 +43,20 @@ class Ranked:
     @cached_property
     def _cells(self) -> NDArray[np.intp]:
         """Each row's place among the distinct scores. Those of the positives follow all those of the negatives."""
-        cells = np.zeros(len(self.score), dtype=np.intp)
-        np.cumsum(self.score[1:] != self.score[:-1], out=cells[1:])
-        cells += self.positive * self._distinct
+        cells = self._is_new.astype(np.intp)
+        cells[0] = 0
+        np.cumsum(cells, out=cells)
+        cells += self.positive * np.int32(len(self.distinct))
         return cells
 
     @cached_property
-    def _distinct(self) -> int:
-        return 1 + int(np.count_nonzero(self.score[1:] != self.score[:-1]))
+    def _is_new(self) -> NDArray[np.bool_]:
+        return np.concatenate([[True], self.score[1:] != self.score[:-1]])
+
+    @cached_property
+    def distinct(self) -> Floats:
+        """Each score once."""
+        return self.score if self._is_new.all() else self.score[self._is_new]
 
     def spread_out(self, negatives: Floats, positives: Floats) -> Floats:
         """For each row, its weight times its label's value at its score. The values are by distinct score."""
@@ -66,7 +72,7 @@ class Ranked:
         return list(zip(sums, squares, strict=True))
 
     def _by_cell(self, by_row: Floats | None) -> Floats:
-        return np.bincount(self._cells, by_row, 2 * self._distinct).astype(np.float64, copy=False).reshape(2, -1)
+        return np.bincount(self._cells, by_row, 2 * len(self.distinct)).astype(np.float64, copy=False).reshape(2, -1)
 
 
 def dot(*vectors: Floats) -> float:
@@ -158,26 +164,26 @@ def _ks(subject: Subject, auc: Measurement, distance: float, sizes: list[float])
 def observed_to_expected(subject: Subject, rows: Ranked, *, probabilities: bool) -> Measurement:
     """The positive labels, over the number that the scores expect."""
     n = len(rows.score)
-    found, hoped = rows.positive.astype(np.float64), rows.score
-    if rows.weight is not None:
-        found, hoped = found * rows.weight, hoped * rows.weight
-    expected = float(hoped.sum())
     if not n:
         return estimates.undefined(subject, "no row has a label", better=1.0, n=n)
     if not probabilities:
         return estimates.undefined(subject, "the scores are not between 0 and 1", better=1.0, n=n)
+    scores = rows.distinct
+    (negatives, negative_squares), (positives, positive_squares) = rows.sides
+    expected = dot(negatives + positives, scores)
     if not expected:
         return estimates.undefined(subject, "the scores expect no positive row", better=1.0, n=n)
-    ratio = float(found.sum()) / expected
-    residuals = found - ratio * hoped
-    missed = 1 - hoped if rows.weight is None else rows.weight - hoped
-    # The second is the variance if the scores were calibrated, and holds when few rows or none are positive.
-    variance = max(dot(residuals, residuals), dot(hoped, missed)) / expected**2
+    ratio = float(positives.sum()) / expected
+    scaled = ratio * scores
+    observed = dot(negative_squares, scaled, scaled) + dot(positive_squares, (1 - scaled) ** 2)
+    # This is the variance if the scores were calibrated, and holds when few rows or none are positive.
+    calibrated = dot(negative_squares + positive_squares, scores, 1 - scores)
+    variance = max(observed, calibrated) / expected**2
     effective_n = None if rows.weight is None else float(rows.weight.sum() ** 2 / (rows.weight**2).sum())
     figure = estimates.estimate(subject, ratio, variance, n, better=1.0, effective_n=effective_n)
     if parts := rows.parts:
         weights = np.ones(n) if rows.weight is None else rows.weight
-        influence = ratio_influence(parts.sums(found), parts.sums(hoped))
+        influence = ratio_influence(parts.sums(weights * rows.positive), parts.sums(weights * rows.score))
         figure = clustered_mean(figure, ClusterSpread.of(influence, parts.sums(weights), parts.shared))
     if figure.ci is None:
         return figure

@@ -29,6 +29,27 @@ SUMS_OF_CLUSTERS = 512
 clustered table has a series, so those are the shortest."""
 _FEWEST_SUMS = 64
 _GROUPS_AT_FULL_LENGTH = 32
+_BLOCK_ROWS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Block:
+    """Neighbouring strata and their rows. Arrays of this length stay in the processor's cache, as a table's do not."""
+
+    strata: slice
+    rows: slice
+    sizes: NDArray[np.intp]
+
+    def to_rows(self, by_stratum: NDArray[Any]) -> NDArray[Any]:
+        """For each of its rows, the value of that row's stratum among all the table's."""
+        return np.repeat(by_stratum[self.strata], self.sizes)
+
+    def sums(self, by_row: NDArray[Any]) -> Vector:
+        """For each of its strata, the total of its own rows' values."""
+        held = self.sizes > 0
+        sums = np.zeros(len(held))
+        sums[held] = np.add.reduceat(by_row, (np.cumsum(self.sizes) - self.sizes)[held], dtype=np.float64)
+        return sums
 
 
 @dataclass(frozen=True)
@@ -89,25 +110,25 @@ class Sampling:
 
     @property
     def weights(self) -> Vector:
-        """Each row's weight, which is 1 where the table has none."""
+        """Each row's weight, which is 1 where the table has none. They must not be written to."""
         entries = self.table.entries
-        return np.ones(len(entries.stratum)) if entries.weight is None else entries.weight
+        return np.broadcast_to(1.0, len(entries.stratum)) if entries.weight is None else entries.weight
 
     @cached_property
     def stratum_sizes(self) -> NDArray[np.intp]:
         """The rows of each stratum, which lie together."""
         return np.array([span.stop - span.start for _, span in self.table.spans()], dtype=np.intp)
 
-    def to_rows(self, by_stratum: NDArray[Any]) -> NDArray[Any]:
-        """Each row's stratum's value."""
-        return np.repeat(by_stratum, self.stratum_sizes)
-
-    def stratum_sums(self, by_row: NDArray[Any]) -> Vector:
-        """Each stratum's total."""
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """All the strata, in blocks."""
         sizes = self.stratum_sizes
-        sums = np.zeros(len(sizes))
-        sums[sizes > 0] = np.add.reduceat(by_row, (np.cumsum(sizes) - sizes)[sizes > 0], dtype=np.float64)
-        return sums
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        firsts = np.flatnonzero(np.diff(starts[:-1] // _BLOCK_ROWS, prepend=-1)).tolist()
+        return [
+            Block(slice(first, stop), slice(starts[first], starts[stop]), sizes[first:stop])
+            for first, stop in pairwise([*firsts, len(sizes)])
+        ]
 
     def clusters(self, split: Split) -> Clusters | None:
         """None if the rows are independent."""

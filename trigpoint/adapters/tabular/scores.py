@@ -67,18 +67,19 @@ def _against_labels(
     table = sampling.table
     labels = np.array([stratum.label for stratum in table.strata], dtype=np.int8)
     if NONE in labels:
-        order = order[sampling.to_rows(labels != NONE)[order]]
+        order = order[np.repeat(labels != NONE, sampling.stratum_sizes)[order]]
     assert table.entries.output is not None
     stratum, scores = table.entries.stratum[order], table.entries.output[order]
     positive = (labels == 1)[stratum]
     labelled = sampling.stratum_sizes * (labels != NONE).astype(np.float64)
+    by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
+    on_precision = np.zeros(len(table.entries.stratum))
     for split in splits:
-        member = split.member[stratum]
-        grouped = np.argsort(member, kind="stable").astype(np.int32)
-        places = np.split(grouped, np.cumsum(split.sums(labelled), dtype=int)[:-1])
-        by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
+        places: Sequence[slice | NDArray[np.intp]] = [slice(None)]
+        if len(split.groups) > 1:
+            ends = np.cumsum(split.sums(labelled), dtype=int)
+            places = np.split(np.argsort(split.member[stratum], kind="stable"), ends[:-1])
         by_cluster, precisions = [], []
-        on_precision = np.zeros(len(table.entries.stratum))
         for at, (group, own) in enumerate(zip(split.groups, places, strict=True)):
             index = order[own]
             rows = _ranked(sampling, split, at, index, scores[own], positive[own])
@@ -88,13 +89,15 @@ def _against_labels(
             )
             found = separation(auc, ks, rows, pairs=sampling.pairs)
             yield from (found.auc, found.ks, observed_to_expected(ratio, rows, probabilities=probabilities))
+            if sampling.pairs:
+                by_row[index] = 0 if found.by_row is None else found.by_row
+            if rows.parts:
+                by_cluster.append(np.zeros(1) if found.by_cluster is None else found.by_cluster)
+            del found  # its array for each row, before another is made
             subject = Subject(check=check, metric="average_precision", by=split.by, group=group)
             precision, on_precision[index] = average_precision(subject, rows)
             precisions.append(precision)
-            if sampling.pairs and found.by_row is not None:
-                by_row[index] = found.by_row
-            if rows.parts:
-                by_cluster.append(np.zeros(1) if found.by_cluster is None else found.by_cluster)
+            del rows
         if settings.built_in("average_precision"):
             yield from (within(each, (0.0, 1.0)) for each in with_influence(precisions, sampling, split, on_precision))
         subject = Subject(check=check, metric="auc", by=split.by)
