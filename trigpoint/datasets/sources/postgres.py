@@ -49,7 +49,7 @@ def _write_rows(libpq: Any, stream: BinaryIO) -> None:
         while True:
             # These never block, so that a signal is heard. An empty row means none for now, or none left.
             rows = map(itemgetter(1), map(libpq.get_copy_data, repeat(1)))
-            stream.write(b"".join(takewhile(len, rows)))
+            stream.write(b"".join(takewhile(bool, rows)))
             outcome = libpq.get_result()
             if outcome.status != pq.ExecStatus.COPY_OUT:
                 break
