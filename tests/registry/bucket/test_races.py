@@ -123,7 +123,8 @@ def test_two_models_cannot_share_an_id(registry):
 def test_a_store_without_conditional_writes_is_refused_before_anything_is_logged(proxy, bucket, s3, lender, status):
     proxy.fault = lambda request: status if request.path.endswith("/trigpoint-registry") else None
     lender.plan()
-    assert "conditional writes" in lender.trigpoint("run", "--direct", "--window", "2026-01", expect=2).err
+    first = ("run", "--direct", "--window", "2026-01", "--as-baseline", "First")
+    assert "conditional writes" in lender.trigpoint(*first, expect=2).err
     assert Prefix(s3, bucket).keys("") == []
 
 
