@@ -116,7 +116,7 @@ def print_times(seconds):
 
 def compare_with_cpu(folder, settings, first):
     write_plan(folder, "on-the-cpu", settings | {"device": "cpu", "dtype": "float32"})
-    (elapsed, _), output = timed(DIRECT, folder, threads=os.cpu_count())
+    (elapsed, _), output = timed([*DIRECT, "--as-baseline", "benchmark"], folder, threads=os.cpu_count())
     answers = our_answers(folder, output)
     differing = sum(answers[document][0] != score for document, (score, _) in first.items())
     print(f"On {os.cpu_count()} cores, in float32: {elapsed:.1f} s, and another score for {differing} documents.")
