@@ -164,8 +164,8 @@ def test_harm_to_one_group_is_no_win_for_the_ratio_of_another(team):
     team.plan()
     first = team.run("v1", "--as-baseline", "Launch", a=0.6, b=0.8)
     second = team.run("v2", a=0.6, b=0.3, expect=1)
-    better = [each for each in team.json("diff", first, second)["metrics"] if each["change"] == "better"]
-    assert ("impact_ratio", ["A"]) in [(each["metric"], each.get("group")) for each in better]
+    shifted = [each for each in team.json("diff", first, second)["metrics"] if each["change"] == "shifted"]
+    assert ("impact_ratio", ["A"]) in [(each["metric"], each.get("group")) for each in shifted]
     assert "impact_ratio" not in [each["metric"] for each in team.json("compare")["records"][1]["wins"]]
 
 
