@@ -17,7 +17,7 @@ from trigpoint.registry.opening import verify_evidence
 from trigpoint.registry.racing import retried
 from trigpoint.registry.reading import latest_by_window, of_kind, redacted_in
 from trigpoint.registry.storage.bucket.objects import in_parallel
-from trigpoint.registry.storage.marks import Mark
+from trigpoint.registry.storage.marks import ServiceMark
 from trigpoint.registry.store import Registry
 from trigpoint.registry.transfer import Snapshot, catch_up
 from trigpoint.registry.verify.examination import Examined, Expectation
@@ -82,8 +82,8 @@ def full_name(registry: Registry) -> str:
     return str(registry.path.resolve())
 
 
-def mark_of_copy(source: Registry) -> Mark:
-    return Mark(kind="copy", place=full_name(source))
+def mark_of_copy(source: Registry) -> ServiceMark:
+    return ServiceMark(kind="copy", place=full_name(source))
 
 
 def _mark_as_copy(source: Registry, target: Registry, *, is_behind: bool) -> None:

@@ -9,7 +9,7 @@ from trigpoint.core.errors import InputError
 from trigpoint.core.progress import Progress, silent
 from trigpoint.registry.copying import Copied, copy_registry, full_name, mark_of_copy, verified
 from trigpoint.registry.storage import spool
-from trigpoint.registry.storage.marks import Mark
+from trigpoint.registry.storage.marks import ServiceMark
 from trigpoint.registry.store import Registry
 from trigpoint.registry.verify.examination import Expectation
 
@@ -20,7 +20,7 @@ def move_registry(
     """Copy, take the source out of service, and put the target in service."""
     source, target = Registry(source_path), Registry(target_path)
     source.require()
-    moved = Mark(kind="moved", place=full_name(target))
+    moved = ServiceMark(kind="moved", place=full_name(target))
     mark = source.storage.mark()
     is_repeated = mark == moved and target.exists and target.storage.mark() in (None, mark_of_copy(source))
     if mark and not is_repeated:

@@ -34,7 +34,7 @@ from trigpoint.registry.storage.interface import (
     StoredFiles,
     StoredLog,
 )
-from trigpoint.registry.storage.marks import Mark, parsed_mark
+from trigpoint.registry.storage.marks import ServiceMark, parsed_mark
 from trigpoint.registry.storage.modes import file_mode, make_folder, set_mode, write_file
 from trigpoint.registry.storage.tables import TABLES, TableRow, rows_of
 from trigpoint.registry.storage.transcripts import ignore_spool
@@ -84,14 +84,14 @@ class DuckDBStorage:
                 with database.attached(self.folder, database.in_memory("4GB"), write=True) as connection:
                     yield DuckDBLog(self.folder, connection)
 
-    def mark(self) -> Mark | None:
+    def mark(self) -> ServiceMark | None:
         with database.explained(self.folder):
             try:
                 return parsed_mark((self.folder / _MARK).read_bytes())
             except FileNotFoundError:
                 return None
 
-    def set_mark(self, mark: Mark | None) -> None:
+    def set_mark(self, mark: ServiceMark | None) -> None:
         with database.explained(self.folder):
             make_folder(self.folder, self.folder)
             with database.turn(self.folder, write=True):

@@ -16,7 +16,7 @@ from trigpoint.core.record import Artifact
 from trigpoint.registry.log.appending import Commit
 from trigpoint.registry.log.events import KINDS, Event, Kind, UnverifiedEvent, VerifiedEvent
 from trigpoint.registry.log.trust import Checkpoint, Tip
-from trigpoint.registry.storage.marks import Mark
+from trigpoint.registry.storage.marks import ServiceMark
 from trigpoint.registry.storage.tables import TableRow
 
 RecordReader = Callable[[VerifiedEvent], bytes]
@@ -167,10 +167,10 @@ class Storage(Protocol):
         No other writer's commit comes between its reads and an append that succeeds: see `racing.retried`.
         """
 
-    def mark(self) -> Mark | None:
+    def mark(self) -> ServiceMark | None:
         """None for a registry in service. It is never cached."""
 
-    def set_mark(self, mark: Mark | None) -> None:
+    def set_mark(self, mark: ServiceMark | None) -> None:
         """The log need not exist yet."""
 
     def check_unused(self) -> None:

@@ -18,7 +18,7 @@ class NotInService(InputError):
     """A decision or a write was asked of a copy, or of a registry that has been moved."""
 
 
-class Mark(Shape):
+class ServiceMark(Shape):
     kind: Literal["copy", "moved"]
     place: str
     """Where it was copied from, or moved to."""
@@ -39,11 +39,11 @@ class Mark(Shape):
         return NotInService(words)
 
 
-def parsed_mark(content: bytes) -> Mark | None:
+def parsed_mark(content: bytes) -> ServiceMark | None:
     """One that is damaged still keeps its registry out of service."""
     if content == LIFTED:
         return None
     try:
-        return Mark.model_validate_json(content)
+        return ServiceMark.model_validate_json(content)
     except ValueError:
-        return Mark(kind="copy", place="ORIGINAL")
+        return ServiceMark(kind="copy", place="ORIGINAL")

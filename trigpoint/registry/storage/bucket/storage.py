@@ -15,7 +15,7 @@ from trigpoint.registry.storage.bucket.layout import MARKS, RECORDS, StoredCommi
 from trigpoint.registry.storage.bucket.log import BucketLog, rolled_back
 from trigpoint.registry.storage.bucket.remote import Remote
 from trigpoint.registry.storage.interface import Overtaken, StoredFiles
-from trigpoint.registry.storage.marks import LIFTED, Mark, parsed_mark
+from trigpoint.registry.storage.marks import LIFTED, ServiceMark, parsed_mark
 from trigpoint.registry.storage.modes import DATABASE
 
 
@@ -26,7 +26,7 @@ class BucketStorage:
         self.files: StoredFiles = BucketFiles(self._remote.objects)
         self.cache = self._remote.cache
         self._found = False
-        self._marks: dict[tuple[int, str], Mark | None] = {}
+        self._marks: dict[tuple[int, str], ServiceMark | None] = {}
         """Those that have been read, by number and ETag."""
 
     def exists(self) -> bool:
@@ -53,7 +53,7 @@ class BucketStorage:
         log.append(begin())
         yield log
 
-    def mark(self) -> Mark | None:
+    def mark(self) -> ServiceMark | None:
         last = self._last_mark()
         if last is None:
             return None
@@ -61,7 +61,7 @@ class BucketStorage:
             self._marks[last] = parsed_mark(self._remote.objects.read(mark_key(last[0])) or b"")
         return self._marks[last]
 
-    def set_mark(self, mark: Mark | None) -> None:
+    def set_mark(self, mark: ServiceMark | None) -> None:
         last = self._last_mark()
         content = mark.model_dump_json().encode() if mark else LIFTED
         if self._remote.objects.create(mark_key(last[0] + 1 if last else 0), content) is None:
