@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trigpoint.adapters.tabular.distributions import BINS
 from trigpoint.adapters.tabular.influences import INFLUENCE, labelled_weights, row_labels, with_influence, within
 from trigpoint.adapters.tabular.means import Mean, group_means
-from trigpoint.adapters.tabular.sampling import Block, Sampling
+from trigpoint.adapters.tabular.sampling import Sampling, StrataBlock
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
 from trigpoint.core import estimates
@@ -72,7 +72,7 @@ class _Calibration:
         self.bins = bins_of(scores, np.arange(1, BINS) / BINS)
         self.sums = np.concatenate([self._sums(block, scores, labels) for block in sampling.blocks])
 
-    def _sums(self, block: Block, scores: Vector, labels: NDArray[np.int16]) -> Vector:
+    def _sums(self, block: StrataBlock, scores: Vector, labels: NDArray[np.int16]) -> Vector:
         """By stratum, what `_error` takes in each bin."""
         weights, residuals, scores = self.weights[block.rows], self.residuals[block.rows], scores[block.rows]
         squares = weights**2
@@ -89,7 +89,7 @@ class _Calibration:
         sums = [np.bincount(cells, each, len(block.sizes) * BINS).reshape(-1, BINS) for each in by_row]
         return np.stack(sums, axis=1).astype(np.float64)
 
-    def _cells(self, block: Block) -> NDArray[np.intp]:
+    def _cells(self, block: StrataBlock) -> NDArray[np.intp]:
         """Each row's place among the bins of the block's strata."""
         return np.repeat(np.arange(len(block.sizes)) * BINS, block.sizes) + self.bins[block.rows]
 

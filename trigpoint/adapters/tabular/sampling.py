@@ -33,7 +33,7 @@ _BLOCK_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
-class Block:
+class StrataBlock:
     """Neighbouring strata and their rows. Arrays of this length stay in the processor's cache, as a table's do not."""
 
     strata: slice
@@ -120,13 +120,13 @@ class Sampling:
         return np.array([span.stop - span.start for _, span in self.table.spans()], dtype=np.intp)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[StrataBlock]:
         """All the strata, in blocks."""
         sizes = self.stratum_sizes
         starts = np.concatenate([[0], np.cumsum(sizes)])
         firsts = np.flatnonzero(np.diff(starts[:-1] // _BLOCK_ROWS, prepend=-1)).tolist()
         return [
-            Block(slice(first, stop), slice(starts[first], starts[stop]), sizes[first:stop])
+            StrataBlock(slice(first, stop), slice(starts[first], starts[stop]), sizes[first:stop])
             for first, stop in pairwise([*firsts, len(sizes)])
         ]
 
