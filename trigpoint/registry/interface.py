@@ -1,6 +1,6 @@
 """What the reading commands need of stored evidence, whether it is a registry or a bundle."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from trigpoint.core.comparison import Change
@@ -69,6 +69,9 @@ class Reader(Protocol):
 
     def find(self, reference: str | None = None, model: str | None = None) -> Record:
         """A record by id, unique prefix or MODEL@WINDOW; else the latest by window that is no candidate."""
+
+    def loader(self, model: str) -> Callable[[str], Record]:
+        """Gives any record that the model has by now, by its whole id. Quicker than `find` for many."""
 
     def history(self, model: str | None = None) -> list[Entry]:
         """One model's records, or every model's, oldest first."""

@@ -235,6 +235,17 @@ class Reading(ABC):
             content = source.record_bytes(event)
         return parsed(event, content)
 
+    def loader(self, model: str) -> Callable[[str], Record]:
+        events = self._events(model)
+
+        def load(record: str) -> Record:
+            event = record_event(events, record)
+            with self.source() as source:
+                content = source.record_bytes(event)
+            return parsed(event, content)
+
+        return load
+
     def _events(self, model: str | None) -> list[VerifiedEvent]:
         with self.source() as source:
             return source.events(model)

@@ -65,6 +65,7 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
         registry.check_writer("admin" if request.wants_baseline else "run")
     unfinished = registry.unfinished(plan.model.id) if request.resume else []
     ledger = reader.ledger(plan.model.id)
+    load = reader.loader(plan.model.id)
     same_run = (plan.model, plan.window, plan.stage)
     corrected = plan.supersedes.record if plan.supersedes else None
     upcoming = Upcoming(plan.model, plan.window, plan.stage, request.candidate, corrected, now())
@@ -75,9 +76,9 @@ def read_past(request: RunRequest, plan: WindowPlan) -> Past:
         baseline=baseline,
         baseline_outcomes=outcomes_of(reader, baseline) if baseline else {},
         earlier=reader.earlier(plan.model.id),
-        runs=earlier_runs(upcoming, baseline, rules, plan.source.plan.statistics, ledger, reader.find),
+        runs=earlier_runs(upcoming, baseline, rules, plan.source.plan.statistics, ledger, load),
         ledger=ledger,
-        attempts=records_looked_at(plan.model, plan.stage, plan.window, ledger, reader.find),
+        attempts=records_looked_at(plan.model, plan.stage, plan.window, ledger, load),
         interrupted=[run.id for run in reversed(unfinished) if (run.model, run.window, run.stage) == same_run],
     )
 
