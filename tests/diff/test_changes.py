@@ -49,7 +49,7 @@ def test_rolling_samples_with_the_same_quotas_are_not_the_same_rows(coincidence,
     new = run({"a": ones(152, 200)}, ids=False, check=rolling)
     found = judged(new, old)
     assert code in codes(found.diff)
-    assert ("model" in found.diff.changed) == (not coincidence)
+    assert found.diff.changed == (("data",) if coincidence else ("model",))
 
 
 def test_a_change_on_rolling_data_is_split_into_mix_and_within():

@@ -24,7 +24,7 @@ def pin_changes(pair: RecordPair) -> Iterator[PinChange]:
         elif name not in new.checks:
             yield PinChange(cause="settings", check=name, pin="check", old=old.checks[name].tool, new=None)
         elif name in pair.comparability:
-            with_outputs = _model_gave_other_outputs(pair, name)
+            with_outputs = _cause_of_other_outputs(pair, name)
             with_method = bool(pair.comparability[name].corrected_metrics)
             before = _pins_by_cause(old.checks[name], with_outputs=with_outputs, with_method=with_method)
             after = _pins_by_cause(new.checks[name], with_outputs=with_outputs, with_method=with_method)
@@ -46,21 +46,33 @@ def _changes(cause: Cause, check: str | None, old: _Pins, new: _Pins) -> Iterato
         yield PinChange(cause=cause, check=check, pin=name, old=old.get(name), new=new.get(name))
 
 
-def _pins_by_cause(check: CheckRecord, *, with_outputs: bool, with_method: bool) -> dict[Cause, _Pins]:
+def _pins_by_cause(check: CheckRecord, *, with_outputs: Cause | None, with_method: bool) -> dict[Cause, _Pins]:
     """The method is a cause only where a correction of it keeps a figure from being compared."""
     tool: dict[str, JsonValue] = {"tool": check.tool, "version": check.version, "lock": check.lock_digest}
     if with_method:
         tool["method"] = check.pins.method.version
     pins = pins_to_compare(check)
     model = dict(pins.model)
-    if with_outputs:
+    if with_outputs == "model":
         model["outputs"] = check.outputs
+    data = pins.data | {"fingerprint": check.fingerprint_label}
+    if with_outputs == "data":
+        data["outputs"] = check.outputs
     return {
         "model": model,
-        "data": pins.data | {"fingerprint": check.fingerprint_label},
+        "data": data,
         "tool": tool,
         "settings": pins.instrument | {"rolling": check.rolling},
     }
+
+
+def _cause_of_other_outputs(pair: RecordPair, name: str) -> Cause | None:
+    """New rows can have the old fingerprint, if it covers only counts. Their outputs then stand for them."""
+    if _model_gave_other_outputs(pair, name):
+        return "model"
+    old, new = pair.old.checks[name], pair.new.checks[name]
+    has_old_fingerprint = new.fingerprint is not None and old.fingerprint == new.fingerprint
+    return "data" if has_old_fingerprint and not pair.comparability[name].same_items else None
 
 
 def _model_gave_other_outputs(pair: RecordPair, name: str) -> bool:
