@@ -30,6 +30,24 @@ def test_the_weights_that_a_function_reads_are_pinned_and_its_logs_and_settings_
     assert pinned == {name: hashlib.sha256((tmp_path / name).read_bytes()).hexdigest() for name in names}
 
 
+def test_weights_are_pinned_outside_the_plans_folder_and_in_a_hidden_one(tmp_path):
+    source = """
+    import pickle
+    CUT = sum(pickle.load(open(name, "rb")) for name in ("../shared.pkl", ".cache/more.pkl"))
+
+    def predict(rows):
+        return (rows["debt"] < CUT) * 1.0
+    """
+    folder = tmp_path / "project"
+    (folder / ".cache").mkdir(parents=True)
+    weights = {tmp_path / "shared.pkl": pickle.dumps(0.1), folder / ".cache/more.pkl": pickle.dumps(0.2)}
+    for path, content in weights.items():
+        path.write_bytes(content)
+    pinned = measured(folder, FEW, function(folder, source)).prepared.model_files
+    assert len(pinned) == 3
+    assert {hashlib.sha256(content).hexdigest() for content in weights.values()} < set(pinned.values())
+
+
 def test_weights_that_are_replaced_during_the_run_fail_the_check(tmp_path):
     source = """
     import subprocess

@@ -12,6 +12,8 @@ from typing import Any
 
 _LOADERS = frozenset({"catboost", "joblib", "keras", "lightgbm", "onnxruntime", "safetensors", "torch", "xgboost"})
 """Most of these read in compiled code, which raises no audit event. So the paths that they are handed are noted."""
+_OF_WEIGHTS = (".joblib", ".npy", ".npz", ".pickle", ".pkl")
+"""Such a file is part of the model wherever it lies, unless it came with a package."""
 _CODE = (".py", ".pyc")
 _METADATA = (".egg-info", ".dist-info")
 
@@ -61,6 +63,8 @@ class OpenedFiles:
 
     def _can_be_weights(self, path: Path) -> bool:
         """Hidden files hold settings and secrets, and modules are pinned as such."""
+        if path.suffix in _OF_WEIGHTS:
+            return not {"site-packages", "dist-packages"} & set(path.parts)
         if path.suffix in _CODE or not self.is_own(str(path)):
             return False
         parts = path.relative_to(self.folder).parts
