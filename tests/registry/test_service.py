@@ -37,6 +37,7 @@ def test_a_stale_backup_passes_nothing_and_takes_no_write_but_is_read_and_caught
     for command in (["gate"], ["deploy", "v1"], ["retire", *WHY], ["baseline", *WHY], ["key", "rotate"]):
         printed = trigpoint(*command, expect=2)
         assert f"is a copy of {original.path}" in printed.err and not printed.out
+    assert "is a copy of" in trigpoint("export", "--format", "bundle", "--for-gating", "--out", "b.zip", expect=2).err
     with pytest.raises(NotInService):
         registry.check_writer("run")
     assert "is a copy of" in " ".join(trigpoint("verify", "--rebuild").out.split())

@@ -48,6 +48,8 @@ class Past:
 def read_past(request: RunRequest, plan: WindowPlan) -> Past:
     registry = Registry(request.registry)
     reader = open_reader(request.against, request.key) if request.against else registry
+    if request.against and isinstance(reader, Registry):
+        reader.check_in_service()
     stamp = None if request.against else registry.decisions_stamp(plan.model.id)
     baseline = reader.baseline(plan.model.id, plan.stage)
     if request.against and baseline is None:

@@ -39,6 +39,8 @@ def write_bundle(
 ) -> None:
     """The same log always gives the same bytes. Nothing is left at `out` unless it verifies."""
     registry = Registry(folder)
+    if for_gating:
+        registry.check_in_service()
     with registry.reading() as log:
         subject = locate(log, folder, record_id, None)
         model = str(subject.model)
