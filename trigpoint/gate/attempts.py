@@ -14,7 +14,7 @@ from trigpoint.gate.notices import notice
 
 _MOST_ATTEMPTS = 20
 """How far back to look. The oldest of them answers for any before it, by its own notice."""
-_OF_THE_MODEL = ("worse-without-rule", "new-group", "gross-harm")
+_OF_THE_MODEL = ("worse-without-rule", "many-groups", "new-group", "gross-harm")
 """The notices that speak of the model. The others speak of its inputs, and a new run is their way out."""
 
 

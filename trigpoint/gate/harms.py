@@ -7,6 +7,7 @@ from trigpoint.core.measurement import Measurement
 from trigpoint.core.running_costs import ABOUT_REPLIES
 from trigpoint.diff.pair import RecordPair
 from trigpoint.gate.findings import exceeds, moved_words, subject_of
+from trigpoint.gate.many_groups import harm_across_groups
 from trigpoint.gate.new_groups import bad_new_groups
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.spread import is_beyond_spread
@@ -32,6 +33,7 @@ def unseen_harms(pair: RecordPair, stakes: Sequence[Stake]) -> Iterator[Notice]:
                 "Accept the review, or a baseline with a rule that says what is acceptable."
             )
             yield notice("worse-without-rule", name, "open-review", message)
+        yield from harm_across_groups(pair, name, own)
         if clauses := list(bad_new_groups(pair, name, own)):
             message = f'A group that is new in "{name}" does worse than any in the baseline. {sentences(clauses)}'
             yield notice("new-group", name, "open-review", message)

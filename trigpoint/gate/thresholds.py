@@ -26,6 +26,7 @@ WEIGHT_SHARE = 0.005
 SHRUNK_GROUP_SHARE = 0.02
 NEW_GROUP_SHARE = 0.02
 NO_RULE_SHARE = 0.03
+"""In a check that has rules, `many-groups` spends it."""
 SPREAD_SHARE = 0.03
 
 MET_BY_A_COIN = ("adjusted_impact_ratio", "calibration_gap", "ece", "observed_to_expected")
