@@ -69,7 +69,8 @@ def _against_labels(
     if NONE in labels:
         order = order[np.repeat(labels != NONE, sampling.stratum_sizes)[order]]
     assert table.entries.output is not None
-    stratum, scores = table.entries.stratum[order], table.entries.output[order]
+    stratum = table.entries.stratum.astype(np.min_scalar_type(len(table.strata)))[order]
+    scores = table.entries.output[order]
     positive = (labels == 1)[stratum]
     labelled = sampling.stratum_sizes * (labels != NONE).astype(np.float64)
     by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
