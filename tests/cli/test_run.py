@@ -134,7 +134,7 @@ def test_run_refuses_a_baseline_that_was_tampered_with(tmp_path, probe, cli):
     ("arguments", "absent"),
     [
         (["--help"], {"prefect", "duckdb", "scipy", "matplotlib", "numpy", "pydantic"}),
-        (["run", "--direct"], {"prefect", "torch", "chardet"}),
+        (["run", "--direct"], {"prefect", "torch"}),
         (["gate"], {"prefect", "scipy", "numpy", "chardet", "tenacity"}),
         (["status"], {"prefect", "scipy", "numpy", "chardet", "tenacity"}),
     ],

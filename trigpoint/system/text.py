@@ -13,12 +13,10 @@ _CONTROLS_AS_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 
 def encoding_of(content: bytes) -> str:
     """The name of Python's codec for these bytes. Unless told, chardet would look at only the first 200,000."""
-    if b"\0" not in content:
-        if content and content.isascii():
-            return "ascii"
-        content = content.translate(_CONTROLS_AS_SPACES)
-    import chardet  # slow to load, and most keys, plans and tables are ASCII
+    import chardet  # slow to load, and the commands that only read have no use for it
 
+    if b"\0" not in content:
+        content = content.translate(_CONTROLS_AS_SPACES)
     found = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=max(1, len(content)), compat_names=False)
     return found["encoding"] or "utf-8"
 

@@ -86,7 +86,7 @@ def signing_key() -> SigningKey:
         return _given_key(given)
     if not has_key():
         raise InputError(f"You have no signing key: {VARIABLE} is not set, and {key_path()} does not exist. Set it.")
-    return _private_key(read_small(key_path()), str(key_path()))
+    return _stored_key(key_path())
 
 
 def stored_or_new_key() -> SigningKey:
@@ -107,7 +107,7 @@ def held_keys() -> list[SigningKey]:
     """The signing key, if any, then those that a rotation set aside: other registries may still know only those."""
     keys = [signing_key()] if has_key() else []
     if not key_variable():
-        keys += [_private_key(read_small(path), str(path)) for path in sorted(config_folder().glob("keys/*.key"))]
+        keys += map(_stored_key, sorted(config_folder().glob("keys/*.key")))
     return list({key.key_id: key for key in keys}.values())
 
 
@@ -117,6 +117,11 @@ def held_key_ids() -> set[str]:
         return {key.key_id for key in held_keys()}
     except (InputError, OSError):
         return set()
+
+
+def _stored_key(path: Path) -> SigningKey:
+    """One that `SigningKey.save` wrote, in ASCII."""
+    return _private_key(_small_file(path).decode(errors="replace"), str(path))
 
 
 def _given_key(given: str) -> SigningKey:
@@ -164,6 +169,10 @@ def fingerprint(given: Path | str) -> str:
 
 def read_small(path: Path) -> str:
     """A key or checkpoint file, as an editor or a Windows shell may have saved it."""
+    return text_of(_small_file(path))
+
+
+def _small_file(path: Path) -> bytes:
     try:
         with path.open("rb") as stream:
             content = stream.read(_LARGEST_FILE + 1)
@@ -171,7 +180,7 @@ def read_small(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}. Give the path of a file that you can read.") from None
     if len(content) > _LARGEST_FILE:
         raise InputError(f"{path} is over 1 MB, so it is neither a key nor a checkpoint. Check the path.")
-    return text_of(content)
+    return content
 
 
 def _named(given: Path | str) -> str:
