@@ -63,6 +63,8 @@ def test_schedule_trigger_and_watch_across_a_restart(tmp_path, cli, monkeypatch)
             lambda: any((t["flow_run_id"], t["name"]) == (blocked["flow_run"], "a") for t in listed("task_runs"))
         )
         assert any(a["flow_run_id"] == blocked["flow_run"] and "accuracy" in a["data"] for a in listed("artifacts"))
+        # Prefect raises on SIGTERM, and Python prints a traceback if that lands in a finalizer of a run that is ending.
+        serve.until(lambda: all(run["state_type"] not in ("PENDING", "RUNNING") for run in listed("flow_runs")))
         assert stop(serve, signal.SIGTERM) == 0
     scheduled = registry.find(runs(tmp_path, "schedule")[0].id)
     assert scheduled.window == scheduled.period.start < scheduled.started_at[:10]
