@@ -70,20 +70,19 @@ def _against_labels(
         order = order[np.repeat(labels != NONE, sampling.stratum_sizes)[order]]
     assert table.entries.output is not None
     stratum = table.entries.stratum.astype(np.min_scalar_type(len(table.strata)))[order]
-    scores = table.entries.output[order]
     positive = (labels == 1)[stratum]
     labelled = sampling.stratum_sizes * (labels != NONE).astype(np.float64)
     by_row = np.zeros(len(table.entries.stratum) if sampling.pairs else 0)
     on_precision = np.zeros(len(table.entries.stratum))
     for split in splits:
-        places: Sequence[slice | NDArray[np.intp]] = [slice(None)]
+        places: Sequence[slice | NDArray[np.int32]] = [slice(None)]
         if len(split.groups) > 1:
             ends = np.cumsum(split.sums(labelled), dtype=int)
-            places = np.split(np.argsort(split.member[stratum], kind="stable"), ends[:-1])
+            places = np.split(np.argsort(split.member[stratum], kind="stable").astype(np.int32), ends[:-1])
         by_cluster, precisions = [], []
         for at, (group, own) in enumerate(zip(split.groups, places, strict=True)):
             index = order[own]
-            rows = _ranked(sampling, split, at, index, scores[own], positive[own])
+            rows = _ranked(sampling, split, at, index, table.entries.output[index], positive[own])
             auc, ks, ratio = (
                 Subject(check=check, metric=metric, by=split.by, group=group)
                 for metric in ("auc", "ks", "observed_to_expected")
