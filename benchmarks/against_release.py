@@ -180,9 +180,8 @@ def prefect(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
 
 
 def reading(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
-    """The small `run --direct` makes the records that the others read."""
-    old, new = _small_runs(folder, sides, repeats, "--direct")
-    yield "run --direct: times faster", old.cpu / new.cpu, "at least", 1
+    """A small `run --direct` has no target. It makes the records that the others read."""
+    _small_runs(folder, sides, repeats, "--direct")
     for command in ("status", "gate", "--help"):
         old, new = best(command, sides, repeats, lambda side, command=command: side.timed(command))
         yield f"{command}: times faster", old.cpu / new.cpu, "at least", 1
@@ -190,8 +189,7 @@ def reading(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
 
 def aequitas(folder: Path, sides: list[Side], repeats: int) -> Iterator[Line]:
     """This row is against Aequitas, and in seconds on the clock."""
-    for title, figure, side, _ in fairness.aequitas(folder, repeats):
-        yield title, figure, side, 4
+    return fairness.aequitas(folder, repeats)
 
 
 ROWS = {

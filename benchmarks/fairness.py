@@ -160,7 +160,7 @@ def aequitas(folder: Path, repeats: int) -> Iterator[Line]:
     subprocess.run(install, check=True)
     rivals = {"trigpoint": partial(trigpoint, path), "aequitas": partial(peer, "aequitas", path, python)}
     ours, theirs = side_by_side("10M rows", repeats, **rivals)
-    yield "times faster than Aequitas", theirs.seconds / ours.seconds, "at least", 3
+    yield "times faster than Aequitas", theirs.seconds / ours.seconds, "at least", 4
 
 
 def metricframe(folder: Path, repeats: int) -> Iterator[Line]:
