@@ -8,7 +8,7 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from trigpoint.core.shape import Shape, digest_of
-from trigpoint.registry.opening import Evidence, model_stamps
+from trigpoint.registry.opening import Evidence, change_stamp, model_stamps
 from trigpoint.registry.store import Registry
 from trigpoint.reports.web.overview import Holding, ModelState, holding_of
 from trigpoint.system.files import write_whole
@@ -35,6 +35,7 @@ class Inventory:
         self._reader = reader
         self.file = cache_folder() / "inventories" / digest_of([str(reader.path.resolve()), __version__])
         self._kept: dict[str, _Kept] = {}
+        self._stamps: tuple[object, dict[str, str]] | None = None
         with suppress(OSError, ValidationError):
             self._kept = _BY_MODEL.validate_json(self.file.read_bytes())
 
@@ -42,7 +43,7 @@ class Inventory:
         """By the models' names."""
         moment = now()
         kept = dict(self._kept)
-        stamps = model_stamps(self._reader)
+        stamps = self._model_stamps()
         stale = [model for model, stamp in stamps.items() if model not in kept or not kept[model].holds(stamp, moment)]
         for model in stale:
             kept[model] = _Kept(holding=holding_of(self._reader, model, moment), stamp=stamps[model], since=moment)
@@ -58,6 +59,13 @@ class Inventory:
     def forget(self) -> None:
         """For when the log does not verify, so that a record may have been changed under its events."""
         self._keep({})
+
+    def _model_stamps(self) -> dict[str, str]:
+        """Read again only once the log has been written to, since every model's head is verified for them."""
+        written = change_stamp(self._reader.path)
+        if self._stamps is None or self._stamps[0] != written:
+            self._stamps = written, model_stamps(self._reader)
+        return self._stamps[1]
 
     def _keep(self, kept: dict[str, _Kept]) -> None:
         self._kept = kept
