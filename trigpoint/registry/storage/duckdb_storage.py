@@ -4,7 +4,7 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -65,7 +65,12 @@ class DuckDBStorage:
         return (self.folder / FILE).is_file()
 
     def change_stamp(self) -> object:
-        return (self.folder / FILE).stat().st_mtime_ns if self.exists() else None
+        """A writer that was killed leaves its commit in the journal alone."""
+        written = []
+        for name in (FILE, f"{FILE}.wal"):
+            with suppress(FileNotFoundError):
+                written.append((self.folder / name).stat().st_mtime_ns)
+        return tuple(written)
 
     @contextmanager
     def reading(self, *, low_memory: bool = False) -> Iterator[StoredLog]:
