@@ -14,9 +14,9 @@ from trigpoint.gate.findings import exceeds
 from trigpoint.gate.notices import notice, sentences
 from trigpoint.gate.stakes import Stake
 from trigpoint.gate.thresholds import NO_RULE_SHARE, item_deviation, level
+from trigpoint.stats.direction import worse_signs
 
 FEWEST_GROUPS = 10
-_WORSE_SIGNS: dict[object, tuple[int, ...]] = {"higher": (-1,), "lower": (1,), None: (-1, 1)}
 
 
 def harm_across_groups(pair: RecordPair, check: str, stakes: Sequence[Stake]) -> Iterator[Notice]:
@@ -51,7 +51,7 @@ def _is_averaged(stake: Stake) -> bool:
 def _is_plain_mean(figure: Measurement) -> bool:
     """Any other figure is biased in a small group, and many groups would make that bias significant."""
     is_mean = figure.kind in ("rate", "mean") and (figure.basis is None or figure.basis.statistic == "mean")
-    return is_mean and figure.formula is None and figure.better in _WORSE_SIGNS
+    return is_mean and figure.formula is None and figure.better in ("higher", "lower", None)
 
 
 def _changes(split: Sequence[Stake]) -> list[float]:
@@ -62,7 +62,7 @@ def _p_beyond_tolerance(split: Sequence[Stake]) -> float:
     from scipy.special import stdtr  # slow to import
 
     changes, tolerance = _changes(split), split[0].limit
-    signs = _WORSE_SIGNS[split[0].figure.better]
+    signs = worse_signs(split[0].figure)
     worsening = max(sign * fmean(changes) for sign in signs)
     if not exceeds(worsening, tolerance):
         return 1.0

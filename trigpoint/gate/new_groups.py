@@ -14,6 +14,7 @@ from trigpoint.gate.stakes import Stake, in_baseline
 from trigpoint.gate.thresholds import CLEAR_SHARE, NEW_GROUP_SHARE, TINY, gross_harm, level
 from trigpoint.gate.usual_size import FAR_SMALLER
 from trigpoint.stats.contrasts import unpaired
+from trigpoint.stats.direction import worse_signs
 
 
 def bad_new_groups(pair: RecordPair, check: str, stakes: Sequence[Stake]) -> Iterator[str]:
@@ -36,7 +37,7 @@ def bad_new_groups(pair: RecordPair, check: str, stakes: Sequence[Stake]) -> Ite
     threshold = level(pair, check, NEW_GROUP_SHARE, len({name for _, _, name in newcomers}))
     for stake, new, name in newcomers:
         groups = _yardsticks(stake, new, pair)
-        for sign in _worse_signs(new):
+        for sign in worse_signs(new):
             worst = max(groups, key=lambda old: sign * (old.value or 0.0), default=None)
             if worst and _is_worse(worst, new, sign, _tolerance(stake, worst), threshold, pair):
                 yardstick = f"worst group, {group_words(worst.group)}," if worst.group else "overall figure"
@@ -108,14 +109,6 @@ def _tolerance(stake: Stake, yardstick: Measurement) -> float:
     if stake.rule and stake.bound == "max_regression" and stake.figure.formula is None:
         return stake.limit
     return CLEAR_SHARE * gross_harm(yardstick)
-
-
-def _worse_signs(figure: Measurement) -> tuple[int, ...]:
-    if figure.better == "higher":
-        return (-1,)
-    if figure.better == "lower":
-        return (1,)
-    return (-1, 1)
 
 
 def _is_worse(old: Measurement, new: Measurement, sign: int, margin: float, threshold: float, pair: RecordPair) -> bool:

@@ -22,3 +22,12 @@ def worsened_by(old: float, new: float, better: Better) -> float:
     if better == "lower":
         return new - old
     return abs(new - better) - abs(old - better)
+
+
+def worse_signs(figure: Measurement) -> tuple[int, ...]:
+    """The signs of the changes that can be a harm to it."""
+    if figure.better == "higher":
+        return (-1,)
+    if figure.better == "lower":
+        return (1,)
+    return (-1, 1)
