@@ -12,7 +12,7 @@ from trigpoint.adapters.tabular.influences import with_influence, within
 from trigpoint.adapters.tabular.means import MEAN_SCORE, group_means
 from trigpoint.adapters.tabular.precision import average_precision
 from trigpoint.adapters.tabular.probabilities import probability_figures
-from trigpoint.adapters.tabular.ranking import Floats, Parts, Ranked, observed_to_expected, separation
+from trigpoint.adapters.tabular.ranking import Parts, Ranked, observed_to_expected, separation
 from trigpoint.adapters.tabular.sampling import Sampling
 from trigpoint.adapters.tabular.settings import FairnessSettings
 from trigpoint.adapters.tabular.splits import Split
@@ -68,7 +68,6 @@ def _against_labels(
     labels = np.array([stratum.label for stratum in table.strata], dtype=np.int8)
     if NONE in labels:
         order = order[np.repeat(labels != NONE, sampling.stratum_sizes)[order]]
-    assert table.entries.output is not None
     stratum = table.entries.stratum.astype(np.min_scalar_type(len(table.strata)))[order]
     positive = (labels == 1)[stratum]
     labelled = sampling.stratum_sizes * (labels != NONE).astype(np.float64)
@@ -82,7 +81,7 @@ def _against_labels(
         by_cluster, precisions = [], []
         for at, (group, own) in enumerate(zip(split.groups, places, strict=True)):
             index = order[own]
-            rows = _ranked(sampling, split, at, index, table.entries.output[index], positive[own])
+            rows = _ranked(sampling, split, at, index, positive[own])
             auc, ks, ratio = (
                 Subject(check=check, metric=metric, by=split.by, group=group)
                 for metric in ("auc", "ks", "observed_to_expected")
@@ -107,17 +106,16 @@ def _against_labels(
             sampling.keep_clusters(subject, split, by_cluster)
 
 
-def _ranked(
-    sampling: Sampling, split: Split, at: int, index: NDArray[np.int32], scores: Floats, positive: NDArray[np.bool_]
-) -> Ranked:
+def _ranked(sampling: Sampling, split: Split, at: int, index: NDArray[np.int32], positive: NDArray[np.bool_]) -> Ranked:
     """The rows `index`, which are those of the split's group `at`."""
     entries = sampling.table.entries
+    assert entries.output is not None
     weight = None if entries.weight is None else entries.weight[index]
     parts = None
     if clusters := sampling.clusters(split):
         span = clusters.spans[at]
         parts = Parts(clusters.part[index] - span.start, clusters.shared[span])
-    return Ranked(scores, positive, weight, parts)
+    return Ranked(entries.output[index], positive, weight, parts)
 
 
 def without_selective(
