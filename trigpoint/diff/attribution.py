@@ -24,10 +24,10 @@ def pin_changes(pair: RecordPair) -> Iterator[PinChange]:
         elif name not in new.checks:
             yield PinChange(cause="settings", check=name, pin="check", old=old.checks[name].tool, new=None)
         elif name in pair.comparability:
-            with_outputs = _cause_of_other_outputs(pair, name)
+            outputs_under = _cause_of_other_outputs(pair, name)
             with_method = bool(pair.comparability[name].corrected_metrics)
-            before = _pins_by_cause(old.checks[name], with_outputs=with_outputs, with_method=with_method)
-            after = _pins_by_cause(new.checks[name], with_outputs=with_outputs, with_method=with_method)
+            before = _pins_by_cause(old.checks[name], outputs_under=outputs_under, with_method=with_method)
+            after = _pins_by_cause(new.checks[name], outputs_under=outputs_under, with_method=with_method)
             for cause in before:
                 yield from _changes(cause, name, before[cause], after[cause])
 
@@ -46,24 +46,21 @@ def _changes(cause: Cause, check: str | None, old: _Pins, new: _Pins) -> Iterato
         yield PinChange(cause=cause, check=check, pin=name, old=old.get(name), new=new.get(name))
 
 
-def _pins_by_cause(check: CheckRecord, *, with_outputs: Cause | None, with_method: bool) -> dict[Cause, _Pins]:
+def _pins_by_cause(check: CheckRecord, *, outputs_under: Cause | None, with_method: bool) -> dict[Cause, _Pins]:
     """The method is a cause only where a correction of it keeps a figure from being compared."""
     tool: dict[str, JsonValue] = {"tool": check.tool, "version": check.version, "lock": check.lock_digest}
     if with_method:
         tool["method"] = check.pins.method.version
     pins = pins_to_compare(check)
-    model = dict(pins.model)
-    if with_outputs == "model":
-        model["outputs"] = check.outputs
-    data = pins.data | {"fingerprint": check.fingerprint_label}
-    if with_outputs == "data":
-        data["outputs"] = check.outputs
-    return {
-        "model": model,
-        "data": data,
+    by_cause: dict[Cause, _Pins] = {
+        "model": pins.model,
+        "data": pins.data | {"fingerprint": check.fingerprint_label},
         "tool": tool,
         "settings": pins.instrument | {"rolling": check.rolling},
     }
+    if outputs_under:
+        by_cause[outputs_under] = {**by_cause[outputs_under], "outputs": check.outputs}
+    return by_cause
 
 
 def _cause_of_other_outputs(pair: RecordPair, name: str) -> Cause | None:
